@@ -1,0 +1,1 @@
+"""The shared nouns and errors. Imports nothing else of popassess."""

@@ -1,0 +1,5 @@
+"""The events of a run that a replay needs."""
+
+
+class Trace:
+    """Events by rank."""

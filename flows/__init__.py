@@ -1,0 +1,1 @@
+"""Prefect flows, which join the other parts."""

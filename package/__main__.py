@@ -1,0 +1,5 @@
+"""`python -m popassess`."""
+
+from .app.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""Fixtures and rules for the whole suite."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.paths import ROOT
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=40, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_home(tmp_path_factory):
+    """No test touches the history or the Prefect server of whoever runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("POPASSESS_HOME", str(tmp_path_factory.mktemp("home")))
+        for name in ("POPASSESS_DATABASE_URL", "PREFECT_API_URL", "PREFECT_HOME"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@contextlib.contextmanager
+def running_sandbox(*options, **variables):
+    """Start a private Slurm; give its folder and the variables that select it."""
+    if not shutil.which("slurmctld", path=f"{os.environ['PATH']}:/usr/sbin"):
+        pytest.skip("Slurm is not installed: run `make test` as root, or install the packages that it names")
+    tool = ROOT / "tools/slurm-sandbox"
+    folder = tempfile.mkdtemp(prefix="slurm-", dir="/tmp")  # Slurm's sockets need a short path
+    script = 'exports=$("$@") && eval "$exports" && env -0'
+    started = subprocess.run(
+        ["bash", "-c", script, "bash", tool, "start", folder, *options],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **variables},
+    )
+    try:
+        assert started.returncode == 0, started.stderr
+        pairs = (entry.split("=", 1) for entry in started.stdout.split("\0") if entry)
+        ours = {name: value for name, value in pairs if os.environ.get(name) != value}
+        yield folder, {name: value for name, value in ours.items() if name not in {"_", "SHLVL", "PWD"}}
+    finally:
+        subprocess.run([tool, "stop", folder], capture_output=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def shared_sandbox():
+    with running_sandbox() as (_, variables):
+        yield variables
+
+
+@pytest.fixture
+def slurm(shared_sandbox, monkeypatch):
+    """Point Slurm's commands at a real cluster of 4 nodes with 4 CPUs each, without accounting."""
+    for name, value in shared_sandbox.items():
+        monkeypatch.setenv(name, value)
+    return shared_sandbox
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and item.get_closest_marker("slurm"):
+        report.outcome = "failed"
+        report.longrepr = f"A Slurm test may not be skipped in CI: {report.longrepr}"
+    return report
