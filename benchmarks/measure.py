@@ -1,0 +1,52 @@
+"""How a benchmark measures a process and states its result."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# A child's peak memory starts at its parent's, so a small process does the starting.
+_STARTER = """
+import os, subprocess, sys
+_, status, usage = os.wait4(subprocess.Popen(sys.argv[2:]).pid, 0)
+open(sys.argv[1], "w").write(f"{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss / 1024}")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_s: float
+    peak_mb: float
+    stdout: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Our figure beside a peer's, or beside a fixed budget. The target is `ours / peer <= most`."""
+
+    name: str
+    unit: str
+    ours: float
+    peer_name: str
+    peer: float
+    most: float
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.peer
+
+    @property
+    def met(self) -> bool:
+        return self.ratio <= self.most
+
+
+def measure(command: Sequence[str | Path]) -> Usage:
+    """CPU time and peak memory of a process and the children that it waits for."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        starter = [sys.executable, "-S", "-c", _STARTER, report.name]
+        done = subprocess.run([*starter, *command], stdout=subprocess.PIPE, text=True, check=True)
+        cpu_s, peak_mb = map(float, report.read().split())
+    return Usage(cpu_s, peak_mb, done.stdout)
