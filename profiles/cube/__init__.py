@@ -1,0 +1,83 @@
+"""Reads a Cube 4 file (.cubex), as Score-P and Scalasca write it."""
+
+from pathlib import Path
+
+from ...core.errors import ProfileError
+from ...core.kind import Kind
+from ...core.profile import Profile
+from ...core.quantity import Quantity
+from ...core.record import Notice
+from .devices import read_devices
+from .file import CubeFile
+from .limits import Damage
+from .measures import read_measures
+from .tasks import count_tasks_once
+
+DEVICE_QUANTITIES = (Quantity.KERNEL_MEAN, Quantity.KERNEL_MAX, Quantity.DEVICE_BUSY_MAX)
+_DEFAULT_FORMAT = "Run again without setting SCOREP_PROFILING_FORMAT."
+
+
+def read_cube(path: Path) -> Profile:
+    """The values stay in the file, which must remain in place while the Profile is in use."""
+    try:
+        with path.open("rb") as file:
+            return _profile(path, CubeFile(path, file))
+    except Damage as damage:
+        raise damage.error(path) from damage
+    except OSError as error:
+        raise ProfileError(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from error
+
+
+def _profile(path: Path, cube: CubeFile) -> Profile:
+    _require_time_by_thread(path, cube)
+    measures = read_measures(cube, path)
+    activity = read_devices(cube)
+    tree, values = count_tasks_once(cube.tree, measures.values, cube.task_breakdowns)
+    if activity.gap:
+        measures.gaps.update(dict.fromkeys(DEVICE_QUANTITIES, activity.gap))
+        measures.notices.append(Notice(code="kernels-missing", message=f"In {path}, {activity.gap}."))
+    provenance = {
+        "profiler": cube.anchor.attributes.get("Creator", "Score-P"),
+        "command": cube.anchor.command,
+    }
+    return Profile(
+        source=path,
+        tool="scorep",
+        rank=cube.system.rank,
+        thread=cube.system.thread,
+        tree=tree,
+        values=values,
+        hosts=cube.system.hosts,
+        gaps=measures.gaps,
+        sees_threads=not _is_preloaded(cube),
+        devices=activity.devices,
+        kernels=activity.kernels,
+        notices=tuple(measures.notices),
+        provenance={key: text for key, text in provenance.items() if text},
+    )
+
+
+def _require_time_by_thread(path: Path, cube: CubeFile) -> None:
+    metrics = cube.anchor.metrics
+    if "time" not in metrics:
+        raise ProfileError(
+            f"{path} has no time metric, which every POP metric needs.",
+            "Give the profile.cubex that Score-P wrote, or Scalasca's summary.cubex or scout.cubex.",
+        )
+    if not cube.has("time"):
+        raise ProfileError(
+            f"{path} does not store its time as a plain number for each thread.", _DEFAULT_FORMAT
+        )
+    if "num_threads" in metrics:
+        raise ProfileError(
+            f"{path} merges the threads of each rank, which hides their balance.", _DEFAULT_FORMAT
+        )
+
+
+def _is_preloaded(cube: CubeFile) -> bool:
+    """An uninstrumented program shows its MPI calls and nothing else, whatever threads it ran."""
+    own_code = (
+        region.kind is Kind.USEFUL and role != "artificial"
+        for region, role in zip(cube.tree.regions, cube.anchor.roles, strict=True)
+    )
+    return not any(own_code) and not cube.system.thread.any()

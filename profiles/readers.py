@@ -1,0 +1,33 @@
+"""The readers, in the order in which they are asked."""
+
+from pathlib import Path
+from typing import Protocol
+
+from ..core.context import Shape
+from ..core.profile import Profile
+from . import scorep
+
+
+class Reader(Protocol):
+    """A module that reads one tool's output.
+
+    Where a run is several sibling files or folders, it also offers `runs_in(folder) -> list[Path]`, with one
+    path for each run, or `whole_run(path) -> Path`, the folder that holds all of a file's run.
+    """
+
+    def recognises(self, path: Path) -> bool:
+        """Whether a file or folder is one run of this tool. It must be cheap."""
+
+    def read(self, path: Path, shape: Shape) -> Profile:
+        """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
+
+
+READERS: tuple[Reader, ...] = (scorep,)
+KNOWN_INPUTS = (
+    "popassess reads Score-P and Scalasca experiments (.cubex, .otf2), its built-in profiler's folders, "
+    "VTune results and reports, APS reports, Nsight Systems SQLite exports and TALP JSON."
+)
+
+
+def reader_of(path: Path) -> Reader | None:
+    return next((reader for reader in READERS if reader.recognises(path)), None)
