@@ -1,0 +1,165 @@
+"""The consultant's notes, every revision of them, and the approvals of those revisions."""
+
+import hashlib
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select, update
+
+from ..core.errors import InputError
+from ..core.record import Record
+from . import deliveries
+from .database import Database
+from .recording import replace_files
+from .tables import approvals, assessments, notes, now
+
+REPORT_PREFIX = "report."
+
+
+class ConflictError(InputError):
+    """The notes are no longer the ones that the consultant saw."""
+
+
+class Notes(Record):
+    revision: int = 0  # 0: there are none
+    text: str = ""
+    author: str | None = None  # None: taken from the assessment's folder
+    saved_at: datetime | None = None
+
+
+class Approval(Record):
+    """One revision of the notes, signed. The mail's subject and text are fixed with it."""
+
+    notes_revision: int
+    account: str
+    signer: str
+    approved_at: datetime
+    subject: str
+    message: str
+
+
+class StoredApproval(Approval):
+    id: int
+    pdf_sha256: str
+
+
+class Reviews:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def notes(self, key: str) -> Notes:
+        with self._database.reading() as connection:
+            return _latest(connection, key)
+
+    def revisions(self, key: str) -> list[Notes]:
+        """Oldest first."""
+        wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
+        with self._database.reading() as connection:
+            return [Notes.model_validate(row) for row in connection.execute(wanted).mappings()]
+
+    def save_notes(self, key: str, text: str, *, author: str, seen: int) -> Notes:
+        """Add a revision after the one `seen`, which makes the assessment a draft again."""
+        with self._database.writing() as connection:
+            latest = _lock(connection, key)
+            if text == latest.text:
+                return latest
+            _require_unchanged(latest, seen)
+            return _add_revision(connection, key, latest, text, author)
+
+    def save_draft(self, key: str, revision: int, report: dict[str, bytes]) -> None:
+        """Keep the report that was rendered from a revision, unless the notes have moved on meanwhile."""
+        with self._database.writing() as connection:
+            if _lock(connection, key).revision == revision:
+                replace_files(connection, key, REPORT_PREFIX, report)
+
+    def approvals(self, key: str) -> list[StoredApproval]:
+        """Oldest first."""
+        columns = (approvals.c[name] for name in StoredApproval.model_fields)
+        wanted = select(*columns).where(approvals.c.assessment_id == key).order_by(approvals.c.notes_revision)
+        with self._database.reading() as connection:
+            return [StoredApproval.model_validate(row) for row in connection.execute(wanted).mappings()]
+
+    def approval(self, key: str) -> StoredApproval | None:
+        """The approval of the notes as they are now."""
+        revision = self.notes(key).revision
+        return next((found for found in self.approvals(key) if found.notes_revision == revision), None)
+
+    def approved_pdf(self, key: str, approval_id: int) -> bytes | None:
+        wanted = select(approvals.c.pdf).where(
+            approvals.c.assessment_id == key, approvals.c.id == approval_id
+        )
+        with self._database.reading() as connection:
+            return connection.scalar(wanted)
+
+    def approve(self, key: str, approval: Approval, pdf: bytes, recipients: list[str]) -> None:
+        """Store the signed PDF and queue it for the recipients. A revision's first approval stands."""
+        with self._database.writing() as connection:
+            _require_unchanged(_lock(connection, key), approval.notes_revision)
+            approval_id = add_approval(self._database, connection, key, approval, pdf)
+            deliveries.queue(self._database, connection, approval_id, recipients)
+            deliveries.update_state(connection, key)
+
+    def address(self, key: str, recipients: list[str]) -> None:
+        """Queue the approved PDF for those of the recipients who do not have it yet."""
+        with self._database.writing() as connection:
+            approval_id = _approval_id(connection, key, _lock(connection, key).revision)
+            if approval_id is None:
+                raise ConflictError(f"Assessment {key} is a draft.", "Approve it before sending it.")
+            deliveries.queue(self._database, connection, approval_id, recipients)
+            deliveries.update_state(connection, key)
+
+
+def add_approval(database: Database, connection: Connection, key: str, approval: Approval, pdf: bytes) -> int:
+    digest = hashlib.sha256(pdf).hexdigest()
+    row = approval.model_dump(include=set(Approval.model_fields))
+    database.insert_new(connection, approvals, assessment_id=key, pdf=pdf, pdf_sha256=digest, **row)
+    approval_id = _approval_id(connection, key, approval.notes_revision)
+    assert approval_id is not None
+    return approval_id
+
+
+def take_from_folder(connection: Connection, key: str, text: str, report: dict[str, bytes]) -> None:
+    """Adopt a folder's notes if they were edited since it was last recorded, and the report that fits them.
+
+    A folder that did not change must not undo what was written in the portal since.
+    """
+    latest = _lock(connection, key)
+    taken = select(notes.c.text).where(notes.c.assessment_id == key, notes.c.author.is_(None))
+    last_taken = connection.scalar(taken.order_by(notes.c.revision.desc()).limit(1))
+    if text and text not in {last_taken, latest.text}:
+        latest = _add_revision(connection, key, latest, text, None)
+    if report and text == latest.text:
+        replace_files(connection, key, REPORT_PREFIX, report)
+
+
+def _latest(connection: Connection, key: str) -> Notes:
+    wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision.desc()).limit(1)
+    return Notes.model_validate(connection.execute(wanted).mappings().first() or {})
+
+
+def _lock(connection: Connection, key: str) -> Notes:
+    deliveries.lock_assessment(connection, key)
+    return _latest(connection, key)
+
+
+def _require_unchanged(latest: Notes, seen: int) -> None:
+    if latest.revision != seen:
+        editor = latest.author or "someone working in the assessment's folder"
+        raise ConflictError(
+            f"The notes were changed by {editor} after you opened them.", "Read them again, then repeat this."
+        )
+
+
+def _approval_id(connection: Connection, key: str, revision: int) -> int | None:
+    of_revision = approvals.c.assessment_id == key, approvals.c.notes_revision == revision
+    return connection.scalar(select(approvals.c.id).where(*of_revision))
+
+
+def _add_revision(connection: Connection, key: str, latest: Notes, text: str, author: str | None) -> Notes:
+    if "\0" in text:
+        raise InputError("The notes hold a NUL character.", "Save them as plain UTF-8 text.")
+    added = Notes(revision=latest.revision + 1, text=text, author=author, saved_at=now())
+    connection.execute(insert(notes).values(assessment_id=key, **added.model_dump()))
+    connection.execute(update(assessments).where(assessments.c.id == key).values(state="draft"))
+    replace_files(connection, key, REPORT_PREFIX, {})
+    deliveries.withdraw(connection, key)
+    return added

@@ -1,0 +1,185 @@
+"""The history's front door."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from sqlalchemy import func, select, update
+
+from ..core.assessment import FILE_NAME, Assessment
+from ..core.errors import InputError
+from ..core.settings import Branding
+from . import branding as branding_files
+from .database import Database
+from .deliveries import Deliveries
+from .listing import Entry, Filter, Order, TrendPoint, select_entries, select_points
+from .ordering import natural_key
+from .recording import add_assessment, identify, read_files, replace_files
+from .reviews import Reviews, take_from_folder
+from .staff import Staff
+from .tables import assessments, files, notices, now
+
+if TYPE_CHECKING:
+    import pandas
+
+NOTES_FILE = "notes.md"
+REPORT_FILES = ("report.pdf", "report.html")
+_ID_OR_START = re.compile(r"[a-z2-7]{4,12}")
+_ALL = Filter()
+
+
+class UnknownAssessmentError(InputError):
+    """No assessment has this id."""
+
+
+class History:
+    """Assessments with their reports, notes, approvals and deliveries. Threads may share one."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.reviews = Reviews(database)
+        self.deliveries = Deliveries(database)
+        self.staff = Staff(database)
+
+    @classmethod
+    def open(cls, url: str | None = None) -> Self:
+        """Open `url`, else POPASSESS_DATABASE_URL, else SQLite in POPASSESS_HOME. Creates or upgrades it."""
+        return cls(Database(url))
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def record(
+        self,
+        assessment: Assessment,
+        folder: Path | None = None,
+        *,
+        branding: Branding | None = None,
+        recipients: Sequence[str] = (),
+    ) -> str:
+        """Store an assessment with the report and notes in `folder`, and give its id.
+
+        Recording it again stores only what has changed since: edited notes, their report, new recipients.
+        """
+        key = identify(assessment)
+        place = {"folder": str(folder.absolute())} if folder else {}
+        text, report = _read_folder(folder) if folder else ("", {})
+        changes: dict[str, Any] = {"recipients": list(recipients)} if recipients else {}
+        if branding:
+            changes["branding"], artwork = branding_files.pack(branding)
+        with self.database.writing() as connection:
+            add_assessment(self.database, connection, key, assessment, **place)
+            take_from_folder(connection, key, text, report)
+            if branding:
+                replace_files(connection, key, branding_files.PREFIX, artwork)
+            this = assessments.c.id == key
+            held = connection.execute(select(assessments).where(this)).mappings().one()
+            if any(held[name] != value for name, value in changes.items()):
+                connection.execute(update(assessments).where(this).values(changes))
+        return key
+
+    def entry(self, key: str) -> Entry:
+        """The assessment whose id is `key`, or starts with it."""
+        start = key.strip().lower()
+        found = []
+        if _ID_OR_START.fullmatch(start):
+            same = assessments.c.id == start if len(start) == 12 else assessments.c.id.startswith(start)
+            with self.database.reading() as connection:
+                found = list(connection.execute(select_entries(_ALL, "newest").where(same)).mappings())
+        if not found:
+            raise UnknownAssessmentError(
+                f"The history at {self.database.location} has no assessment {key!r}.",
+                "`popassess history` lists the ids.",
+            )
+        if len(found) > 1:
+            raise InputError(f"{len(found)} ids start with {key!r}.", "Give more of the id.")
+        return Entry.model_validate(found[0])
+
+    def get(self, key: str) -> Assessment:
+        full = self.entry(key).id
+        return Assessment.from_dict(json.loads(self.file(full, FILE_NAME) or b"{}"), f"Assessment {full}")
+
+    def file(self, key: str, name: str) -> bytes | None:
+        wanted = select(files.c.content).where(files.c.assessment_id == key, files.c.name == name)
+        with self.database.reading() as connection:
+            return connection.scalar(wanted)
+
+    @contextmanager
+    def branding(self, key: str) -> Iterator[Branding]:
+        """The branding that an assessment was recorded with. Its files last until the block ends."""
+        with self.database.reading() as connection:
+            settings = connection.scalar(select(assessments.c.branding).where(assessments.c.id == key))
+            contents = read_files(connection, key, branding_files.PREFIX)
+        with TemporaryDirectory() as folder:
+            yield branding_files.unpack(settings or {}, contents, Path(folder))
+
+    def entries(
+        self, where: Filter = _ALL, *, order: Order = "newest", limit: int | None = None, offset: int = 0
+    ) -> list[Entry]:
+        with self.database.reading() as connection:
+            rows = connection.execute(select_entries(where, order).limit(limit).offset(offset))
+            return [Entry.model_validate(row) for row in rows.mappings()]
+
+    def count(self, where: Filter = _ALL) -> int:
+        with self.database.reading() as connection:
+            wanted = select(func.count()).select_from(assessments).where(*where.conditions())
+            return connection.scalar(wanted) or 0
+
+    def names(self, field: Literal["code", "version", "machine", "case"], where: Filter = _ALL) -> list[str]:
+        """The distinct names in natural order."""
+        wanted = select(assessments.c[field]).distinct().where(*where.conditions())
+        with self.database.reading() as connection:
+            return sorted(connection.scalars(wanted), key=lambda name: (natural_key(name), name))
+
+    def series(self, where: Filter, by: Literal["version", "machine"] = "version") -> list[Entry]:
+        """The latest assessment of each version or machine, in natural order. All else must be the same."""
+        found = self.entries(where, order=by)
+        for field in ("code", "case", "machine" if by == "version" else "version"):
+            if len(names := sorted({getattr(entry, field) for entry in found})) > 1:
+                shown = ", ".join(map(repr, names[:10]))
+                raise InputError(f"The series has more than one {field}: {shown}.", f"Choose one {field}.")
+        return list({getattr(entry, by): entry for entry in found}.values())
+
+    def trend(self, where: Filter = _ALL, *, order: Order = "version") -> list[TrendPoint]:
+        """Runtime and metrics at every point of the chosen assessments."""
+        with self.database.reading() as connection:
+            rows = connection.execute(select_points(where, order))
+            return [TrendPoint.model_validate(row) for row in rows.mappings()]
+
+    def frame(self, where: Filter = _ALL, *, order: Order = "version") -> "pandas.DataFrame":
+        """The trend with a column for each metric. `version` is a category in natural order."""
+        import pandas
+
+        rows = self.trend(where, order=order)
+        columns = [name for name in TrendPoint.model_fields if name != "metrics"]
+        table = pandas.DataFrame([row.model_dump() for row in rows], columns=columns)
+        versions = sorted({row.version for row in rows}, key=natural_key)
+        table["version"] = pandas.Categorical(table["version"], versions, ordered=True)
+        return table.join(pandas.DataFrame([row.metrics for row in rows]))
+
+    def was_notified(self, topic: str) -> bool:
+        with self.database.reading() as connection:
+            return connection.scalar(select(notices.c.key).where(notices.c.key == topic)) is not None
+
+    def mark_notified(self, topic: str) -> None:
+        with self.database.writing() as connection:
+            self.database.insert_new(connection, notices, key=topic, sent_at=now())
+
+
+def _read_folder(folder: Path) -> tuple[str, dict[str, bytes]]:
+    report = {name: (folder / name).read_bytes() for name in REPORT_FILES if (folder / name).is_file()}
+    notes = folder / NOTES_FILE
+    try:
+        return notes.read_text(encoding="utf-8-sig") if notes.is_file() else "", report
+    except UnicodeDecodeError as error:
+        raise InputError(f"{notes} is not UTF-8 text.", "Save it as UTF-8.") from error
