@@ -1,0 +1,49 @@
+"""`profiler: builtin`: a PMPI library, preloaded into a program that was built without it."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from ...core.errors import PopassessError
+from ...core.files import write_whole
+from ...core.pmpi import PLACES, rank_files, read_ranks
+from .base import Launch, RunSpec, Workbench
+from .commands import Program, preloading, with_variables
+from .pmpi.build import build_library, find_mpi
+from .pmpi.linkage import require_same_mpi
+from .pmpi.symbols import resolve
+
+
+class Builtin:
+    def __init__(self, workbench: Workbench) -> None:
+        self._workbench = workbench
+        self._library = workbench.folder / "libpopassess.so"
+
+    def prepare(self) -> None:
+        mpi = find_mpi(self._workbench)
+        require_same_mpi(self._workbench, Program(self._workbench), mpi.library)
+        build_library(self._workbench, mpi, self._library)
+
+    def launch(self, run: RunSpec) -> Launch:
+        variables = {
+            "POPASSESS_OUTPUT": str(run.folder / "pmpi"),
+            "POPASSESS_RANKS": str(run.ranks),
+            "POPASSESS_THREADS": str(run.threads),
+        }
+        return Launch(with_variables(variables, preloading(self._library, run.command)))
+
+    def result(self, run: RunSpec) -> Path:
+        folder = run.folder / "pmpi"
+        if not rank_files(folder):
+            raise PopassessError(
+                f"The run in {run.folder} left no profile: the built-in profiler saw no call of MPI_Init.",
+                "Check that the command starts an MPI program that is linked dynamically, and that no "
+                "script on the way clears LD_PRELOAD.",
+            )
+        offsets = defaultdict(set)
+        for record in read_ranks(folder, run.ranks):
+            for site in record.sites:
+                if site.object and site.function is None:
+                    offsets[site.object].add(site.offset)
+        if not (folder / PLACES).exists():  # a later build must not rename an earlier run's sites
+            write_whole(folder / PLACES, resolve(self._workbench, offsets).model_dump_json(indent=1))
+        return folder

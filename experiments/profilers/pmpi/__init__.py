@@ -1,0 +1,1 @@
+"""The built-in profiler's preload library: its C sources, and the code that generates and builds it."""

@@ -1,0 +1,74 @@
+"""Turning call sites' addresses into functions, files and lines, while the binaries are at hand."""
+
+import bisect
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ....core.pmpi import Place, Places
+from ..base import Workbench
+
+_BATCH = 2000  # addresses on one command line
+_SOURCE_LINE = re.compile(r"(.+):([1-9]\d*)( \(discriminator \d+\))?")
+_CODE_SYMBOL = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [tTwW] (.+)$", re.MULTILINE)
+
+
+def resolve(workbench: Workbench, offsets: Mapping[str, Iterable[int]]) -> Places:
+    """Sites of which nothing is known are left out."""
+    places = {}
+    for binary, unordered in offsets.items():
+        wanted = sorted(unordered)
+        found = _from_debug_information(workbench, binary, wanted)
+        if rest := [offset for offset in wanted if offset not in found]:
+            found |= _from_symbol_table(workbench, binary, rest)
+        places[binary] = found
+    return Places(places=places)
+
+
+def _from_debug_information(workbench: Workbench, binary: str, offsets: list[int]) -> dict[int, Place]:
+    found = {}
+    for start in range(0, len(offsets), _BATCH):
+        batch = offsets[start : start + _BATCH]
+        lines = workbench.shell(["addr2line", "-f", "-C", "-e", binary, *map(hex, batch)]).stdout.splitlines()
+        if len(lines) != 2 * len(batch):
+            continue
+        for offset, function, source in zip(batch, lines[::2], lines[1::2], strict=True):
+            if (known := _SOURCE_LINE.fullmatch(source)) and function != "??":
+                found[offset] = Place(function=readable(function), file=known[1], line=int(known[2]))
+    return found
+
+
+def _from_symbol_table(workbench: Workbench, binary: str, offsets: list[int]) -> dict[int, Place]:
+    """addr2line names the nearest symbol even when the address is past its end; this does not."""
+    listing = ["nm", "--demangle", "--print-size", "--defined-only", binary]
+    table = workbench.shell(listing).stdout or workbench.shell([*listing, "--dynamic"]).stdout
+    symbols = sorted(
+        (int(start, 16), int(size, 16), name) for start, size, name in _CODE_SYMBOL.findall(table)
+    )
+    found = {}
+    for offset in offsets:
+        if after := bisect.bisect_right(symbols, offset, key=lambda symbol: symbol[0]):
+            start, size, name = symbols[after - 1]
+            if offset < start + size:
+                found[offset] = Place(function=readable(name), file=Path(binary).name)
+    return found
+
+
+def readable(symbol: str) -> str:
+    """The name in the source: no parameter list, and nothing that a compiler or linker added."""
+    name = re.sub(r" \[clone [^]]*\]|@.*", "", symbol)
+    if "(" in name:
+        return _without_parameters(name)
+    name = re.sub(r"\.(constprop|isra|part|cold|lto_priv|_omp_fn|llvm|localalias)\b.*", "", name)
+    if module := re.fullmatch(r"__(\w+)_MOD_(\w+)|(\w+)_mp_(\w+)_", name):  # gfortran, Intel
+        return "::".join(filter(None, module.groups()))
+    return "main" if name == "MAIN__" else name
+
+
+def _without_parameters(name: str) -> str:
+    depth = 0
+    for position in range(name.rfind(")"), 0, -1):
+        depth += {")": 1, "(": -1}.get(name[position], 0)
+        if depth == 0:
+            return name[:position]
+    return name
