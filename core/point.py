@@ -35,16 +35,12 @@ class RegionResult(Record):
     name: str
     time_s: float  # exclusive, summed over threads
     kind: Kind = Kind.USEFUL
-    share: float = 0.0  # of all threads' time
+    share: float = 0.0  # of all the time that was measured; idle threads are not measured
     max_s: float | None = None  # on the thread that spends most in it
     slowest_rank: int | None = None
     load_balance: float | None = None
-    rank_excess_s: float | None = (
-        None  # its time on the main thread longest outside MPI, less the ranks' mean
-    )
-    thread_excess_s: float | None = (
-        None  # in parallel code: each rank's busiest thread less its mean, averaged
-    )
+    rank_excess_s: float | None = None  # on the main thread longest outside MPI, less the ranks' mean
+    thread_excess_s: float | None = None  # in parallel code: a rank's busiest thread less its mean, averaged
     serial_s: float | None = None  # on the main thread outside parallel regions, mean over ranks
     visits: float | None = None
     bytes_sent: float | None = None
@@ -84,7 +80,8 @@ class Run(Record):
     quantities: dict[Quantity, float]
     gaps: dict[Quantity, str] = {}
     ideal_method: str | None = None  # how the ideal runtime was found: `replay` or `wait states`
-    estimated: bool = False
+    estimated: bool = False  # from sampling
+    streams_merged: bool = True  # False: device times are sums over streams, which may overlap
     outlier: bool = False
     context: RunContext = RunContext()
 
@@ -93,9 +90,7 @@ class Point(Record):
     ranks: int
     threads: int
     repeats: int
-    runtime_s: (
-        float | None
-    )  # None only when the source holds no elapsed time, as in a bare table of functions
+    runtime_s: float | None  # None only when the source holds no elapsed time: a bare table of functions
     metrics: dict[str, Metric]
     regions: tuple[RegionResult, ...] = ()
     cores: int
@@ -103,6 +98,8 @@ class Point(Record):
     gpus: int | None = None
     work: float = 1.0  # relative to the reference
     is_reference: bool = False
+    qualifier: str = ""  # what tells it from another point with the same ranks and threads
+    doubts: tuple[str, ...] = ()  # codes of the warnings that say not to draw conclusions from it
     runtime_low_s: float | None = None
     runtime_high_s: float | None = None
     speedup: float | None = None  # work * reference runtime / runtime
@@ -120,7 +117,9 @@ class Point(Record):
 
     @property
     def label(self) -> str:
-        return f"{self.ranks}x{self.threads}"
+        """Unique within an assessment."""
+        shape = f"{self.ranks}x{self.threads}"
+        return f"{shape} ({self.qualifier})" if self.qualifier else shape
 
     def value(self, key: str) -> float | None:
         """A metric's value; None when it is unavailable or not part of this model."""

@@ -10,6 +10,7 @@ class Quantity(StrEnum):
     IDEAL_RUNTIME = "ideal_runtime"  # on a network with no latency and unlimited bandwidth
     USEFUL_MEAN = "useful_mean"
     USEFUL_MAX = "useful_max"
+    USEFUL_NODE_MAX = "useful_node_max"  # the largest of the nodes' means
     OUTSIDE_MPI_MEAN = "outside_mpi_mean"  # of each rank's main thread, weighted by the rank's threads
     OUTSIDE_MPI_MAX = "outside_mpi_max"
     OUTSIDE_MPI_NODE_MAX = "outside_mpi_node_max"  # the largest of the nodes' means
@@ -22,4 +23,5 @@ class Quantity(StrEnum):
     ACCELERATOR_API_MEAN = "accelerator_api_mean"
     KERNEL_MEAN = "kernel_mean"  # over devices
     KERNEL_MAX = "kernel_max"
+    KERNEL_SUM = "kernel_sum"
     DEVICE_BUSY_MAX = "device_busy_max"  # kernels plus the transfers that they do not hide

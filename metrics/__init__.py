@@ -1,1 +1,120 @@
-""" """
+"""From profiles to an assessment: pure mathematics, with no files and no processes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+
+from ..core.assessment import Assessment
+from ..core.errors import InputError
+from ..core.node_level import LoopRemark
+from ..core.point import Point
+from ..core.profile import Profile
+from ..core.record import Notice
+from ..core.settings import HybridModel, Scaling, Subject, Thresholds
+from . import variants
+from .checks import check_points
+from .loops import attach_loops
+from .points import gather
+from .reduction import reduce_profile
+from .series import evaluate_series
+
+__all__ = ["assess", "recompute"]
+
+_MOST_ALIKE = 5  # warnings of one code from single runs; values of one provenance key
+_UNNAMED = Subject()
+_USUAL = Thresholds()
+
+
+def assess(
+    profiles: Iterable[Profile],
+    *,
+    scaling: Scaling | None = None,
+    focus: str | None = None,
+    model: HybridModel | None = None,
+    reference: str | int | None = None,
+    subject: Subject = _UNNAMED,
+    thresholds: Thresholds = _USUAL,
+    loops: Iterable[LoopRemark] = (),
+    provenance: Mapping[str, str] = MappingProxyType({}),
+    notices: Iterable[Notice] = (),
+) -> Assessment:
+    """Assess a series. Each profile is reduced and let go before the next is taken from `profiles`."""
+    runs: dict[str, list[Point]] = defaultdict(list)
+    facts: dict[str, list[Mapping[str, str]]] = defaultdict(list)
+    from_runs: list[Notice] = []
+    for profile in profiles:
+        run, found = reduce_profile(profile, focus, thresholds)
+        runs[profile.context.variant].append(run)
+        facts[profile.context.variant].append(profile.provenance)
+        from_runs += found
+        del profile
+    if not runs:
+        raise InputError("There are no runs to assess.", "Give the file or folder of at least one run.")
+    by_variant = {name: gather(members) for name, members in runs.items()}
+    chosen = variants.fastest(by_variant)
+    points = by_variant[chosen]
+    measured = Assessment(
+        **subject.model_dump(include=set(Subject.model_fields)),
+        scaling=scaling or "strong",
+        scaling_declared=scaling is not None,
+        focus=focus,
+        thresholds=thresholds,
+        points=tuple(points),
+        warnings=(
+            *notices,
+            *_condense(from_runs),
+            *check_points(points, thresholds),
+            *variants.check_coverage(by_variant),
+        ),
+        variant=chosen,
+        variants=variants.rank(by_variant),
+        loops=attach_loops(loops, points),
+        provenance=_merge_provenance(facts[chosen]) | dict(provenance),
+    )
+    return recompute(measured, model=model, reference=reference)
+
+
+def recompute(
+    assessment: Assessment,
+    *,
+    scaling: Scaling | None = None,
+    model: HybridModel | None = None,
+    reference: str | int | None = None,
+) -> Assessment:
+    """Compute the metrics again from the stored quantities. A choice that is None stays as it was."""
+    if bare := [point.label for point in assessment.points if not point.runs]:
+        raise InputError(
+            f"The assessment holds no measurements for {', '.join(bare)}.", "Analyse its profiles again."
+        )
+    if model is None and assessment.model in ("additive", "multiplicative"):
+        model = assessment.model
+    if reference is None:
+        reference = next((point.label for point in assessment.points if point.is_reference), None)
+    declared = assessment.model_copy(
+        update={"scaling_declared": assessment.scaling_declared or bool(scaling)}
+    )
+    return evaluate_series(declared, scaling or assessment.scaling, model, reference)
+
+
+def _condense(notices: Iterable[Notice]) -> list[Notice]:
+    """A fault that every run of a long study shares must not bury the other warnings."""
+    by_code: dict[str, list[Notice]] = defaultdict(list)
+    for notice in dict.fromkeys(notices):
+        by_code[notice.code].append(notice)
+    for code, alike in by_code.items():
+        if len(alike) > _MOST_ALIKE + 1:
+            more = f"{len(alike) - _MOST_ALIKE} more warnings of this kind are not listed."
+            alike[_MOST_ALIKE:] = [Notice(code=code, message=more)]
+    return [notice for alike in by_code.values() for notice in alike]
+
+
+def _merge_provenance(facts: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    distinct: dict[str, dict[str, None]] = defaultdict(dict)
+    for fact in facts:
+        for key, value in fact.items():
+            distinct[key][value] = None
+    return {
+        key: "; ".join(list(values)[:_MOST_ALIKE])
+        + (f"; and {len(values) - _MOST_ALIKE} more" if len(values) > _MOST_ALIKE else "")
+        for key, values in distinct.items()
+    }

@@ -1,0 +1,107 @@
+"""Runs gathered into points."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from statistics import fmean, median
+
+from ..core.device import Kernel
+from ..core.kind import Kind
+from ..core.point import Point, Run
+from ..core.replay import Wait
+from .reduction.ranks import mean_bands, mean_hosts
+from .reduction.regions import mean_regions
+from .repeats import half_width, outliers
+
+MOST_WAITS = 100
+MOST_KERNELS = 100
+
+# What, besides ranks and threads, keeps two runs from being repeats; each as the words for a label.
+_DISTINCTIONS: tuple[Callable[[Point], str], ...] = (
+    lambda run: _counted(run.runs[0].context.nodes, "node"),
+    lambda run: _counted(run.runs[0].context.gpus, "GPU"),
+    lambda run: "" if (work := run.runs[0].context.work) is None else f"work {work:.15g}",
+    lambda run: _counted(run.cores, "core"),
+    lambda run: run.runs[0].tool,
+    lambda run: "no runtime" if run.runtime_s is None else "",
+)
+
+
+def gather(runs: Iterable[Point]) -> list[Point]:
+    """Merge points of one run each into points with repeats, sorted by cores."""
+    shapes: dict[tuple[int, int], dict[tuple[str, ...], list[Point]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        shapes[run.ranks, run.threads][tuple(describe(run) for describe in _DISTINCTIONS)].append(run)
+    points = []
+    for groups in shapes.values():
+        differing = [len(set(words)) > 1 for words in zip(*groups, strict=True)]
+        for words, repeats in groups.items():
+            telling = (word for word, differs in zip(words, differing, strict=True) if differs and word)
+            points.append(_merge(repeats, ", ".join(telling)))
+    return sorted(
+        points, key=lambda each: (each.cores, each.threads, each.nodes or 0, each.gpus or 0, each.label)
+    )
+
+
+def _counted(count: int | None, noun: str) -> str:
+    return "" if count is None else f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
+    runs = [repeat.runs[0] for repeat in repeats]
+    runtimes = [repeat.runtime_s for repeat in repeats if repeat.runtime_s is not None]
+    flags = outliers(runtimes) or [False] * len(runs)
+    runtime, width = fmean(runtimes) if runtimes else None, half_width(runtimes)
+    middle = median(runtimes) if runtimes else 0.0
+    # Pictures cannot be averaged, so they come from the most ordinary repeat that has one.
+    typical = sorted(repeats, key=lambda repeat: abs((repeat.runtime_s or 0) - middle))
+    return repeats[0].model_copy(
+        update={
+            "qualifier": qualifier,
+            "repeats": len(runs),
+            "nodes": max(repeat.nodes or 0 for repeat in repeats) or None,
+            "runtime_s": runtime,
+            "runtime_low_s": max(runtime - width, 0.0) if runtime and width is not None else None,
+            "runtime_high_s": runtime + width if runtime and width is not None else None,
+            "overhead": _overhead(runs),
+            "regions": mean_regions([repeat.regions for repeat in repeats]),
+            "time_by_kind": _mean_kinds(repeats),
+            "rank_bands": mean_bands([repeat.rank_bands for repeat in repeats]),
+            "hosts": mean_hosts([repeat.hosts for repeat in repeats]),
+            "waits": _mean_waits(
+                [repeat.waits for repeat in repeats if repeat.runs[0].ideal_method == "replay"]
+            ),
+            "timeline": next((repeat.timeline for repeat in typical if repeat.timeline), None),
+            "node_level": next((repeat.node_level for repeat in typical if repeat.node_level), None),
+            "devices": next((repeat.devices for repeat in typical if repeat.devices), ()),
+            "kernels": _longest(next((repeat.kernels for repeat in typical if repeat.kernels), ())),
+            "runs": tuple(
+                run.model_copy(update={"outlier": flag}) for run, flag in zip(runs, flags, strict=True)
+            ),
+        }
+    )
+
+
+def _longest(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
+    return tuple(sorted(kernels, key=lambda kernel: -kernel.time_s)[:MOST_KERNELS])
+
+
+def _overhead(runs: Sequence[Run]) -> float | None:
+    """From medians, so that one slow launch is not taken for the profiler's cost."""
+    profiled = [run.context.wall_s for run in runs if run.context.wall_s]
+    baselines = [wall_s for run in runs for wall_s in run.context.baseline_wall_s if wall_s > 0]
+    return median(profiled) / median(baselines) - 1 if profiled and baselines else None
+
+
+def _mean_kinds(repeats: Sequence[Point]) -> dict[Kind, float]:
+    splits = [repeat.time_by_kind for repeat in repeats]
+    present = [kind for kind in Kind if any(kind in split for split in splits)] if all(splits) else []
+    return {kind: fmean(split.get(kind, 0.0) for split in splits) for kind in present}
+
+
+def _mean_waits(repeats: Sequence[Sequence[Wait]]) -> tuple[Wait, ...]:
+    means: dict[Wait, float] = defaultdict(float)
+    for waits in repeats:
+        for wait in waits:
+            means[wait.model_copy(update={"time_s": 0.0})] += wait.time_s / len(repeats)
+    longest = sorted(means, key=lambda wait: -means[wait])[:MOST_WAITS]
+    return tuple(wait.model_copy(update={"time_s": means[wait]}) for wait in longest)

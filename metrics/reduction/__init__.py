@@ -1,0 +1,84 @@
+"""One profile, reduced to a size that does not grow with the job."""
+
+import numpy as np
+
+from ...core.errors import ProfileError
+from ...core.kind import Kind
+from ...core.point import Point, Run
+from ...core.profile import Profile
+from ...core.quantity import Quantity
+from ...core.record import Notice
+from ...core.settings import Thresholds
+from .checks import check_run
+from .focus import select
+from .ideal import add_ideal_runtime
+from .layout import lay_out
+from .quantities import COUNTERS, Values, measure_quantities
+from .ranks import measure_bands, measure_hosts
+from .regions import measure_regions
+from .times import Times
+
+
+def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) -> tuple[Point, list[Notice]]:
+    """The run as a point with one repeat and no metrics yet, and its warnings."""
+    layout, notices = lay_out(profile)
+    times = Times(profile, focus, select(profile, focus), layout)
+    if not np.isfinite(times.measured).all():
+        raise ProfileError(
+            f"{profile.source} holds times that are not numbers.", "It is damaged: repeat the run."
+        )
+    found = measure_quantities(times)
+    method, replayed = add_ideal_runtime(found, times)
+    counters = [measure for quantity, measure in COUNTERS.items() if quantity in found.values]
+    regions = measure_regions(times, counters)
+    context = profile.context
+    run = Run(
+        source=str(profile.source),
+        tool=profile.tool,
+        quantities=found.values,
+        gaps=found.gaps,
+        ideal_method=method,
+        estimated=profile.estimated,
+        streams_merged=all(device.streams_merged for device in profile.devices),
+        context=context,
+    )
+    point = Point(
+        ranks=layout.ranks,
+        threads=layout.threads,
+        cores=layout.cores,
+        nodes=context.nodes
+        or len(set(layout.hosts if layout.complete else ()) or set(context.hosts))
+        or None,
+        gpus=context.gpus or len(profile.devices) or None,
+        repeats=1,
+        runtime_s=found.values.get(Quantity.RUNTIME),
+        metrics={},
+        regions=regions,
+        time_by_kind=_time_by_kind(times, found.values),
+        rank_bands=measure_bands(times),
+        hosts=measure_hosts(times, counters),
+        waits=replayed.waits if replayed else (),
+        timeline=replayed.timeline if replayed else None,
+        devices=profile.devices,
+        kernels=profile.kernels,
+        node_level=profile.node_level,
+        runs=(run,),
+    )
+    checked = check_run(times, found.values, regions, thresholds)
+    told = {notice.code for notice in profile.notices} - {"overhead"}  # which has several causes
+    ours = [notice for notice in (*notices, *found.notices, *checked) if notice.code not in told]
+    return point, [*profile.notices, *ours]
+
+
+def _time_by_kind(times: Times, values: Values) -> dict[Kind, float]:
+    layout = times.layout
+    if Quantity.RUNTIME not in values or not layout.complete:
+        return {}
+    means = {kind: float(by_thread.sum()) / layout.observed for kind, by_thread in times.by_kind.items()}
+    runtime = values[Quantity.RUNTIME]
+    # Columns that disagree with the tool's own totals are not a split of the runtime.
+    useful = values.get(Quantity.USEFUL_MEAN, None if layout.sees_threads else means.get(Kind.USEFUL, 0))
+    if useful is None or abs(useful - means.get(Kind.USEFUL, 0)) > 1e-6 * runtime:
+        return {}
+    means[Kind.IDLE] = runtime - sum(means.values())
+    return {kind: seconds for kind, seconds in means.items() if seconds > 1e-12 * runtime}

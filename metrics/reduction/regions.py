@@ -1,0 +1,160 @@
+"""Each region's time and how it is spread, from one pass over the call paths."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ...core.kind import Kind
+from ...core.point import RegionResult
+from ...core.profile import Floats, Measure, Region
+from .times import Times
+
+MOST_REGIONS = 250  # of one point; MPI calls are kept besides
+_COUNTS = ("visits", "bytes_sent", "bytes_received", "instructions", "cycles")  # fields named as measures
+_AVERAGED = ("time_s", "share", "max_s", "rank_excess_s", "thread_excess_s", "serial_s")
+
+
+@dataclass
+class _Paths:
+    """The call paths charged to one region."""
+
+    region: Region
+    by_origin: dict[tuple[str, bool], list[int]] = field(default_factory=lambda: defaultdict(list))
+    own: list[int] = field(default_factory=list)  # without those below an MPI call
+
+
+def measure_regions(times: Times, counters: Sequence[Measure]) -> tuple[RegionResult, ...]:
+    """The longest regions, longest first."""
+    reducer = _Reducer(times)
+    groups = _group(times)
+    fields = [reducer.spread(group) for group in groups]
+    measured = sum(max(each["time_s"], 0) for each in fields)
+    ranked = sorted(zip(groups, fields, strict=True), key=lambda pair: -pair[1]["time_s"])
+    return tuple(
+        RegionResult(
+            name=group.region.name,
+            kind=group.region.kind,
+            file=group.region.file,
+            line=group.region.line,
+            share=spread["time_s"] / measured,
+            **spread,
+            **_counts(times, group, counters),
+        )
+        for place, (group, spread) in enumerate(ranked)
+        if spread["time_s"] > 0 and (place < MOST_REGIONS or group.region.kind.is_mpi)
+    )
+
+
+def _group(times: Times) -> list[_Paths]:
+    regions, chosen = times.profile.tree.regions, times.selection
+    groups: dict[tuple[str, Kind], _Paths] = {}
+    columns = (chosen.paths, chosen.owner, chosen.caller, chosen.in_team, chosen.nested)
+    for path, owner, caller, in_team, nested in zip(*(column.tolist() for column in columns), strict=True):
+        region = regions[owner]
+        key = (region.name, region.kind)
+        if key not in groups:
+            groups[key] = _Paths(region)
+        groups[key].by_origin[regions[caller].name if caller >= 0 else "", in_team].append(path)
+        if not nested:
+            groups[key].own.append(path)
+    return list(groups.values())
+
+
+@dataclass(frozen=True)
+class _Reducer:
+    times: Times
+
+    @cached_property
+    def critical_rank(self) -> int:
+        return int(self.times.outside_mpi.argmax())
+
+    @cached_property
+    def uniform(self) -> bool:
+        """Whether every rank has a column for each thread, so that a slice picks one thread of each."""
+        return len(self.times.profile.thread) == self.times.layout.ranks * self.times.layout.threads
+
+    def spread(self, group: _Paths) -> dict[str, Any]:
+        values = self.times.profile.values[Measure.TIME]
+        rows: dict[bool, Floats] = {}  # inside and outside parallel regions
+        by_caller: dict[str, float] = defaultdict(float)
+        for (caller, in_team), paths in group.by_origin.items():
+            row = values.total(np.array(paths, dtype=np.int64))
+            by_caller[caller] += float(row.sum())
+            rows[in_team] = rows[in_team] + row if in_team in rows else row
+        time_s = sum(by_caller.values())
+        fields = {"time_s": time_s, "caller": max(by_caller, key=by_caller.__getitem__)}
+        return fields | self._balance(rows, time_s) if self.times.resolved and time_s > 0 else fields
+
+    def _balance(self, rows: dict[bool, Floats], time_s: float) -> dict[str, Any]:
+        layout = self.times.layout
+        row = rows[True] + rows[False] if len(rows) == 2 else next(iter(rows.values()))
+        slowest = int(row.argmax())
+        main_mean = self._main_mean(row)
+        fields = {
+            "max_s": float(row[slowest]),
+            "slowest_rank": int(self.times.profile.rank[slowest]),
+            "load_balance": min(time_s / layout.observed / float(row[slowest]), 1.0),
+            "rank_excess_s": float(row[layout.main[self.critical_rank]]) - main_mean,
+        }
+        if layout.threads > 1 and layout.sees_threads and self.times.sees_teams:
+            if False in rows:
+                fields["serial_s"] = self._main_mean(rows[False]) if True in rows else main_mean
+            if True in rows:
+                fields["thread_excess_s"] = (
+                    self._busiest_mean(rows[True]) - float(rows[True].sum()) / layout.cores
+                )
+        return fields
+
+    def _main_mean(self, row: Floats) -> float:
+        layout = self.times.layout
+        if self.uniform:
+            return float(row[:: layout.threads].sum()) / layout.ranks
+        return float((row[layout.main] * layout.weights).sum())
+
+    def _busiest_mean(self, row: Floats) -> float:
+        layout = self.times.layout
+        return float((np.maximum.reduceat(row, layout.main) * layout.weights).sum())
+
+
+def _counts(times: Times, group: _Paths, counters: Sequence[Measure]) -> dict[str, float]:
+    measures = [Measure.VISITS]
+    if group.region.kind.is_mpi:
+        measures += [Measure.BYTES_SENT, Measure.BYTES_RECEIVED]
+    elif group.region.kind is Kind.USEFUL:
+        measures += counters
+    values, paths = times.profile.values, np.array(group.own, dtype=np.int64)
+    counts = {each.value: float(values[each].total(paths).sum()) for each in measures if each in values}
+    return {name: count for name, count in counts.items() if 0 <= count < np.inf}
+
+
+def mean_regions(repeats: Sequence[Sequence[RegionResult]]) -> tuple[RegionResult, ...]:
+    """The mean over the repeats; a region that one of them lacks took no time in it."""
+    if len(repeats) == 1:
+        return tuple(repeats[0])
+    found: dict[tuple[str, Kind], list[RegionResult]] = defaultdict(list)
+    for regions in repeats:
+        for region in regions:
+            found[region.name, region.kind].append(region)
+    means = sorted((_mean(same, len(repeats)) for same in found.values()), key=lambda each: -each.time_s)
+    return tuple(each for place, each in enumerate(means) if place < MOST_REGIONS or each.kind.is_mpi)
+
+
+def _mean(same: Sequence[RegionResult], repeats: int) -> RegionResult:
+    def held(name: str) -> list[Any]:
+        return [value for region in same if (value := getattr(region, name)) is not None]
+
+    presence = len(same) / repeats
+    means = {name: fmean(values) * presence for name in (*_AVERAGED, *_COUNTS) if (values := held(name))}
+    if balances := held("load_balance"):
+        means["load_balance"] = fmean(balances, held("max_s"))
+    usual = {
+        name: Counter(values).most_common(1)[0][0]
+        for name in ("slowest_rank", "caller")
+        if (values := held(name))
+    }
+    return same[0].model_copy(update=means | usual)

@@ -1,0 +1,85 @@
+"""Points measured against their reference: everything that follows from the stored quantities."""
+
+from collections.abc import Sequence
+
+from ..core.assessment import Assessment
+from ..core.errors import InputError
+from ..core.kind import Kind
+from ..core.point import Point, RegionResult
+from ..core.quantity import Quantity
+from ..core.settings import HybridModel, Scaling
+from .checks import SERIES_CODES, check_series
+from .evaluation import Sample, evaluate
+from .models import Model, choose_model
+
+
+def evaluate_series(
+    assessment: Assessment, scaling: Scaling, wanted: HybridModel | None, reference: str | int | None
+) -> Assessment:
+    model = choose_model(assessment.points, wanted)
+    chosen = _find_reference(assessment.points, reference)
+    base = Sample(chosen.model_copy(update={"work": 1.0, "is_reference": True}))
+    points = [
+        _evaluate_point(model, base if point is chosen else _against(point, chosen, scaling), base)
+        for point in assessment.points
+    ]
+    notices, doubts = check_series(points, model, scaling)
+    kept = [notice for notice in assessment.warnings if notice.code not in SERIES_CODES]
+    return assessment.model_copy(
+        update={
+            "scaling": scaling,
+            "model": model.name,
+            "tree": model.rows(),
+            "points": tuple(point.model_copy(update={"doubts": doubts[point.label]}) for point in points),
+            "warnings": (*kept, *notices),
+        }
+    )
+
+
+def _find_reference(points: Sequence[Point], wanted: str | int | None) -> Point:
+    """By its label or shape; a bare number is its ranks, as in a study file, or else its cores."""
+    if wanted is None:
+        return next((point for point in points if point.runtime_s is not None), points[0])
+    name = str(wanted).strip().casefold().replace("×", "x")
+    for found in (
+        [point for point in points if point.label.casefold() in (name, f"{name}x1")],
+        [point for point in points if f"{point.ranks}x{point.threads}" == name],
+        [point for point in points if str(point.ranks) == name],
+        [point for point in points if str(point.cores) == name],
+    ):
+        if len(found) == 1:
+            return found[0]
+        if found:
+            break
+    problem = "matches several points" if found else "is not one of the points"
+    labels = ", ".join(point.label for point in found or points)
+    raise InputError(f"The reference {wanted!r} {problem}.", f"Choose one of: {labels}.")
+
+
+def _against(point: Point, reference: Point, scaling: Scaling) -> Sample:
+    declared, declared_at_reference = point.runs[0].context.work, reference.runs[0].context.work
+    if declared and declared_at_reference:
+        work = declared / declared_at_reference
+    else:
+        work = point.cores / reference.cores if scaling == "weak" else 1.0
+    return Sample(point.model_copy(update={"work": work, "is_reference": False}))
+
+
+def _evaluate_point(model: Model, sample: Sample, base: Sample) -> Point:
+    point, reference = sample.point, base.point
+    runtime, reference_runtime = point.runtime_s, reference.runtime_s
+    comparable = all(Quantity.USEFUL_MEAN in each.mean for each in (sample, base))
+    before = {each.name: each.time_s for each in reference.regions if comparable and each.kind is Kind.USEFUL}
+
+    def scaled(region: RegionResult) -> RegionResult:
+        known = region.kind is Kind.USEFUL and region.name in before
+        scaling = point.work * before[region.name] / region.time_s if known else None
+        return region.model_copy(update={"scaling": scaling})
+
+    return point.model_copy(
+        update={
+            "metrics": {formula.key: evaluate(formula, sample, base) for formula in model.formulas},
+            "speedup": point.work * reference_runtime / runtime if runtime and reference_runtime else None,
+            "regions": tuple(map(scaled, point.regions)),
+        }
+    )
