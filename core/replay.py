@@ -7,7 +7,7 @@ from .record import Record
 
 
 class Wait(Record):
-    """Time that ranks spent waiting for each other in one call path, summed over ranks."""
+    """Waiting in one call path that an ideal network would not remove, summed over ranks."""
 
     path: tuple[str, ...]  # region names, outermost first
     pattern: Literal["late_sender", "wait_at_collective"]
@@ -29,5 +29,6 @@ class Replay(Record):
     runtime_s: float
     ideal_runtime_s: float
     outside_mpi_max_s: float
+    file_io_s: float = 0.0  # the part of `runtime_s - ideal_runtime_s` that is MPI-IO, not the network
     waits: tuple[Wait, ...] = ()
     timeline: Timeline | None = None

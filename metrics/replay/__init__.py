@@ -1,0 +1,125 @@
+"""A trace, replayed on a network with no latency and unlimited bandwidth.
+
+The whole run is always replayed. The focus is then measured on the replayed run as it is on the real one.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.kind import Kind
+from ...core.profile import Floats, Ints
+from ...core.replay import Replay, Wait
+from ...core.trace import Trace
+from .clocks import ideal_waits
+from .dependencies import Dependencies, find_dependencies, refusal
+from .timeline import KINDS, timeline
+
+MOST_WAITS = 200
+
+Mask = NDArray[np.bool_]
+
+
+def replay(trace: Trace, focus: str | None = None) -> Replay:
+    """`focus` is None (all but MPI_Init and MPI_Finalize), "whole", or the name of a region."""
+    if trace.obstacle:
+        raise refusal(trace, trace.obstacle)
+    kind, in_focus = _classify(trace, focus)
+    outside_mpi = ~_is(kind, *(each for each in Kind if each.is_mpi))
+    file_io = _is(kind, Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA)
+    runtime, outside, with_io = _seconds(
+        trace, [in_focus, in_focus & outside_mpi, in_focus & (outside_mpi | file_io)]
+    )
+    if runtime.max() <= 0:
+        raise refusal(trace, f"no main thread spends time in {focus or 'the run'}")
+
+    dependencies = find_dependencies(trace)
+    waiting, by_path = _waiting(trace, dependencies, outside_mpi, in_focus)
+    # Waiting that the real network hid, or that took place outside the focus, can move into it.
+    ideal = min(runtime.max(), (outside + waiting).max())
+    ideal_with_io = ideal
+    if file_io.any():
+        waiting, _ = _waiting(trace, dependencies, outside_mpi | file_io, in_focus)
+        ideal_with_io = np.clip((with_io + waiting).max(), ideal, runtime.max())
+    return Replay(
+        runtime_s=runtime.max(),
+        ideal_runtime_s=ideal,
+        outside_mpi_max_s=min(ideal, outside.max()),
+        file_io_s=ideal_with_io - ideal,
+        waits=_longest_waits(trace, by_path),
+        timeline=timeline(trace, kind, *_span(trace, kind, in_focus)),
+    )
+
+
+def _is(kind: Ints, *wanted: Kind) -> Mask:
+    return np.isin(kind, [KINDS.index(each) for each in wanted])
+
+
+def _classify(trace: Trace, focus: str | None) -> tuple[Ints, Mask]:
+    """Each call path's place in KINDS, and whether it is in the focus."""
+    kinds: list[Kind] = []
+    inside: list[bool] = []
+    for region, parent in zip(trace.tree.region.tolist(), trace.tree.parent.tolist(), strict=True):
+        own = trace.tree.regions[region]
+        kinds.append(kinds[parent] if parent >= 0 and kinds[parent].is_mpi else own.kind)
+        inside.append(
+            own.name == focus or (inside[parent] if parent >= 0 else focus in (None, "whole", trace.program))
+        )
+    kind = np.array([KINDS.index(each) for each in kinds])
+    return kind, np.array(inside) & ~(_is(kind, Kind.MPI_STARTUP) & (focus != "whole"))
+
+
+def _seconds(trace: Trace, selections: list[Mask]) -> Floats:
+    """For each selection of call paths, each rank's time in it."""
+    weights = np.array(selections, np.float64)
+    paths = weights.shape[1]
+    return np.array([weights @ np.bincount(rank.path, np.diff(rank.time), paths) for rank in trace.ranks]).T
+
+
+def _waiting(trace: Trace, dependencies: Dependencies, kept: Mask, in_focus: Mask) -> tuple[Floats, Floats]:
+    """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
+    by_rank = np.zeros(len(trace.ranks))
+    by_path = np.zeros((len(in_focus), 2))
+    for rank, waits in enumerate(ideal_waits(trace, dependencies, kept)):
+        operations, waited = dependencies.ranks[rank], np.flatnonzero(waits)
+        path = trace.ranks[rank].path[operations.step[waited]]
+        seconds = waits[waited] * in_focus[path]
+        collective = ~operations.slot[waited] >= dependencies.messages
+        by_rank[rank] = seconds.sum()
+        np.add.at(by_path.reshape(-1), 2 * path + collective, seconds)
+    return by_rank, by_path
+
+
+def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:
+    waits = []
+    for place in np.argsort(-by_path, axis=None, kind="stable")[:MOST_WAITS]:
+        path, collective = divmod(place, 2)
+        if (seconds := by_path[path, collective]) <= 0:
+            break
+        names = []
+        while path > 0:
+            names.append(trace.tree.regions[trace.tree.region[path]].name)
+            path = trace.tree.parent[path]
+        waits.append(
+            Wait(
+                path=tuple(reversed(names)),
+                pattern="wait_at_collective" if collective else "late_sender",
+                time_s=seconds,
+            )
+        )
+    return tuple(waits)
+
+
+def _span(trace: Trace, kind: Ints, in_focus: Mask) -> tuple[float, float]:
+    """From the focus's first step to its last, but not into a start-up or shutdown that it leaves out."""
+    left_out = _is(kind, Kind.MPI_STARTUP) & ~in_focus
+    start, end = np.inf, -np.inf
+    for rank in trace.ranks:
+        shown = in_focus[rank.path]
+        startup = np.flatnonzero(left_out[rank.path])
+        if len(startup) > 1:
+            between = np.diff(startup).argmax()
+            shown[: startup[between]] = shown[startup[between + 1] :] = False
+        if shown.any():
+            start = min(start, rank.time[shown.argmax()])
+            end = max(end, rank.time[len(shown) - shown[::-1].argmax()])
+    return float(start), float(end)

@@ -1,0 +1,88 @@
+"""The ranks' clocks on an ideal network: each runs until it needs a rank that has not got there yet."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core import jit
+from ...core.profile import Floats, Ints
+from ...core.trace import Indices, Trace
+from .dependencies import Dependencies, refusal
+
+_EMPTY, _FILLED, _READY = 0, 1, 2
+_NOBODY = -1
+
+
+def ideal_waits(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_]) -> list[Floats]:
+    """How long each rank waits in each operation, when only the `kept` call paths take any time."""
+    bounds = np.cumsum([0, *(len(rank.step) for rank in dependencies.ranks)], dtype=np.int64)
+    seconds = np.empty(bounds[-1])
+    by_rank = np.split(seconds, bounds[1:-1])
+    for events, operations, work in zip(trace.ranks, dependencies.ranks, by_rank, strict=True):
+        work[:] = np.cumsum(np.diff(events.time) * kept[events.path])[operations.step]
+
+    slot = np.concatenate([rank.slot for rank in dependencies.ranks])
+    position, end = bounds[:-1].copy(), bounds[1:]
+    run = _run
+    if jit.worth_compiling(len(slot)):
+        run = jit.compiled(_run, "void(int32[::1], float64[::1], boolean[::1], int64[::1], int64[::1])")
+    run(slot, seconds, dependencies.chained, position, end)
+
+    if (stuck := np.flatnonzero(position < end)).size:
+        rank = stuck[0]
+        step = dependencies.ranks[rank].step[position[rank] - bounds[rank]]
+        call = trace.tree.regions[trace.tree.region[trace.ranks[rank].path[step]]].name
+        raise refusal(
+            trace,
+            f"its events deadlock; {len(stuck)} of {len(end)} ranks wait for ever, rank {rank} in {call}",
+        )
+    return by_rank
+
+
+def _run(slot: Indices, seconds: Floats, chained: NDArray[np.bool_], position: Ints, end: Ints) -> None:
+    """Advance each rank's `position` to its `end`. `seconds` holds work so far, and then the waits."""
+    clock = np.zeros(len(chained))
+    state = np.zeros(len(chained), np.int8)
+    first_waiter = np.full(len(chained), _NOBODY, np.int32)
+    next_waiter = np.full(len(end), _NOBODY, np.int32)
+    waited = np.zeros(len(end))
+    runnable = list(range(len(end)))
+    while runnable:
+        rank = runnable.pop()
+        while position[rank] < end[rank]:
+            at = position[rank]
+            now = seconds[at] + waited[rank]
+            if slot[at] >= 0:
+                clock[slot[at]], state[slot[at]], seconds[at] = now, _FILLED, 0.0
+                _release(slot[at], chained, clock, state, first_waiter, next_waiter, runnable)
+            elif state[~slot[at]] == _READY:
+                seconds[at] = max(0.0, clock[~slot[at]] - now)
+                waited[rank] += seconds[at]
+            else:
+                next_waiter[rank] = first_waiter[~slot[at]]
+                first_waiter[~slot[at]] = rank
+                break
+            position[rank] += 1
+
+
+@jit.helper
+def _release(
+    slot: int,
+    chained: NDArray[np.bool_],
+    clock: Floats,
+    state: NDArray[np.int8],
+    first_waiter: Indices,
+    next_waiter: Indices,
+    runnable: list[int],
+) -> None:
+    """Make ready what a newly filled slot completes of its chain, and wake the ranks that wait for it."""
+    while slot < len(state) and state[slot] == _FILLED:
+        if chained[slot]:
+            if state[slot - 1] != _READY:
+                return
+            clock[slot] = max(clock[slot], clock[slot - 1])
+        state[slot] = _READY
+        waiter = first_waiter[slot]
+        while waiter != _NOBODY:
+            runnable.append(waiter)
+            waiter = next_waiter[waiter]
+        slot += 1

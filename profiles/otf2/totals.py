@@ -1,0 +1,83 @@
+"""Time, visits, bytes and counters by call path and thread: the profile that a trace implies."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.profile import Floats, Ints, Measure
+from ...core.trace import Indices
+from . import callbacks
+from .call_paths import IDLE
+from .events import Batch
+
+_COUNTER_COLUMNS = {Measure.INSTRUCTIONS: callbacks.INSTRUCTIONS, Measure.CYCLES: callbacks.CYCLES}
+
+
+@dataclass(frozen=True)
+class SparseValues:
+    """PathValues without their zeros. The entries of path `p` run from `starts[p]` to `starts[p + 1]`."""
+
+    starts: Ints
+    column: Ints
+    value: Floats
+    threads: int
+
+    def total(self, paths: Ints) -> Floats:
+        counts = self.starts[paths + 1] - self.starts[paths]
+        entries = np.arange(counts.sum()) + np.repeat(self.starts[paths + 1] - np.cumsum(counts), counts)
+        return np.bincount(self.column[entries], self.value[entries], self.threads).astype(np.float64)
+
+
+class Totals:
+    """Takes the batches of one thread after another."""
+
+    def __init__(self, counters: list[Measure]) -> None:
+        self._counters = counters
+        self._finished: dict[Measure, list[tuple[Ints, Floats]]] = defaultdict(list)
+        self._begin_thread()
+
+    def _begin_thread(self) -> None:
+        measures = (Measure.TIME, Measure.VISITS, Measure.BYTES_SENT, Measure.BYTES_RECEIVED, *self._counters)
+        self._sums = {measure: np.zeros(1) for measure in measures}  # IDLE first, then the paths
+        self._path, self._time = IDLE, 0.0
+        self._readings = dict.fromkeys(self._counters, 0)
+
+    def add(self, batch: Batch) -> None:
+        place = batch.path.astype(np.int64) - IDLE
+        self._count(Measure.TIME, np.array([self._path - IDLE]), batch.time[:1] - self._time)
+        self._count(Measure.TIME, place[:-1], np.diff(batch.time))
+        self._path, self._time = int(batch.path[-1]), batch.time[-1]
+        entering = (batch.event == callbacks.ENTER) | (batch.event == callbacks.FLUSH_BEGIN)
+        self._count(Measure.VISITS, place, entering | (batch.event == callbacks.PROGRAM_BEGIN))
+        mpi = np.flatnonzero(batch.event >= callbacks.SEND)
+        self._count(Measure.BYTES_SENT, place[mpi], batch.columns[callbacks.SENT][mpi].clip(min=0))
+        self._count(Measure.BYTES_RECEIVED, place[mpi], batch.columns[callbacks.RECEIVED][mpi].clip(min=0))
+        for measure in self._counters:
+            rows = np.flatnonzero(batch.event == callbacks.COUNTERS)
+            readings = np.append(self._readings[measure], batch.columns[_COUNTER_COLUMNS[measure]][rows])
+            self._count(measure, place[rows], np.diff(readings))
+            self._readings[measure] = readings[-1]
+
+    def _count(self, measure: Measure, place: Ints | Indices, amounts: np.ndarray) -> None:
+        earlier = self._sums[measure]
+        sums = np.bincount(place, amounts, len(earlier)).astype(np.float64, copy=False)
+        sums[: len(earlier)] += earlier
+        self._sums[measure] = sums
+
+    def end_thread(self) -> None:
+        for measure, sums in self._sums.items():
+            paths = np.flatnonzero(sums[1:])
+            self._finished[measure].append((paths, sums[1:][paths]))
+        self._begin_thread()
+
+    def values(self, paths: int) -> dict[Measure, SparseValues]:
+        values = {}
+        for measure, threads in self._finished.items():
+            path = np.concatenate([own for own, _ in threads])
+            column = np.repeat(np.arange(len(threads)), [len(own) for own, _ in threads])
+            value = np.concatenate([amounts for _, amounts in threads])
+            order = np.argsort(path, kind="stable")
+            starts = np.searchsorted(path[order], np.arange(paths + 1))
+            values[measure] = SparseValues(starts, column[order], value[order], len(threads))
+        return values
