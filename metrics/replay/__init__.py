@@ -4,19 +4,18 @@ The whole run is always replayed. The focus is then measured on the replayed run
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ...core.errors import InputError
 from ...core.kind import Kind
 from ...core.profile import Floats, Ints
 from ...core.replay import Replay, Wait
 from ...core.trace import Trace
+from ..reduction.focus import KINDS, WHOLE, Mask, select
 from .clocks import ideal_waits
 from .dependencies import Dependencies, find_dependencies, refusal
-from .timeline import KINDS, timeline
+from .timeline import timeline
 
 MOST_WAITS = 200
-
-Mask = NDArray[np.bool_]
 
 
 def replay(trace: Trace, focus: str | None = None) -> Replay:
@@ -56,16 +55,13 @@ def _is(kind: Ints, *wanted: Kind) -> Mask:
 
 def _classify(trace: Trace, focus: str | None) -> tuple[Ints, Mask]:
     """Each call path's place in KINDS, and whether it is in the focus."""
-    kinds: list[Kind] = []
-    inside: list[bool] = []
-    for region, parent in zip(trace.tree.region.tolist(), trace.tree.parent.tolist(), strict=True):
-        own = trace.tree.regions[region]
-        kinds.append(kinds[parent] if parent >= 0 and kinds[parent].is_mpi else own.kind)
-        inside.append(
-            own.name == focus or (inside[parent] if parent >= 0 else focus in (None, "whole", trace.program))
-        )
-    kind = np.array([KINDS.index(each) for each in kinds])
-    return kind, np.array(inside) & ~(_is(kind, Kind.MPI_STARTUP) & (focus != "whole"))
+    try:
+        # A profile names its root after the program.
+        selected = select(trace, WHOLE if focus == trace.program else focus)
+    except InputError:
+        raise refusal(trace, f"it has no region named {focus!r}") from None
+    kind = select(trace, WHOLE).kind
+    return kind, np.isin(np.arange(len(kind)), selected.paths)
 
 
 def _seconds(trace: Trace, selections: list[Mask]) -> Floats:

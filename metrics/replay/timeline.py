@@ -7,10 +7,10 @@ from ...core.kind import Kind
 from ...core.profile import Floats, Ints
 from ...core.replay import Timeline
 from ...core.trace import RankEvents, Trace
+from ..reduction.focus import KINDS
 
 LANES = 32
 BINS = 400
-KINDS = tuple(Kind)
 
 
 def timeline(trace: Trace, kind: Ints, start: float, end: float) -> Timeline | None:

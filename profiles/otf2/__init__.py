@@ -5,7 +5,7 @@ from pathlib import Path
 from ...core import jit
 from ...core.errors import ProfileError
 from ...core.profile import Profile
-from ..cube.limits import Damage
+from ..cube.limits import DamageError
 from . import limits
 from .definitions import read_definitions
 from .events import EventReader
@@ -35,7 +35,7 @@ def read_trace(anchor: Path) -> Profile:
         reader = EventReader(definitions, fast=jit.worth_compiling(events))
         cpu_s = _BASE_S + events // _EVENTS_PER_S + len(locations) // _LOCATIONS_PER_S
         return isolated(lambda: read_run(anchor, definitions, reader), cpu_s)
-    except Damage as damage:
+    except DamageError as damage:
         raise damage.error(anchor) from None
     except OSError as error:
         raise ProfileError(

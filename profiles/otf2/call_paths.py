@@ -8,7 +8,7 @@ from ...core import jit
 from ...core.kind import Kind
 from ...core.profile import CallTree, Ints, Region
 from ...core.trace import Indices
-from ..cube.limits import CALL_PATHS, DEPTH, Damage
+from ..cube.limits import CALL_PATHS, DEPTH, DamageError
 from .callbacks import ENTER, FLUSH_BEGIN, FLUSH_END, LEAVE, TEAM_BEGIN
 from .limits import require_within
 
@@ -63,7 +63,7 @@ class CallPaths:
         path = np.empty(len(event), np.int32)
         fault = self._follow(event, subject, path, self._nodes, self._buckets, self._state)
         if fault == _BADLY_NESTED:
-            raise Damage(f"{file} leaves a region that it is not in")
+            raise DamageError(f"{file} leaves a region that it is not in")
         require_within(DEPTH + (fault == _TOO_DEEP), DEPTH, "nested calls")
         require_within(CALL_PATHS + (fault == _TOO_MANY), CALL_PATHS, "call paths")
         return path
@@ -77,7 +77,7 @@ def regions_of(numbers: Ints, defined: dict[int, Region]) -> list[Region]:
     try:
         return [_ARTIFICIAL.get(number) or defined[number] for number in numbers.tolist()]
     except KeyError:
-        raise Damage("its events enter a region that is not defined") from None
+        raise DamageError("its events enter a region that is not defined") from None
 
 
 def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Indices, state: Ints) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 
 from ...core.profile import Floats, Ints
 from ...core.trace import NO_ROOT, Collectives, Communicator, Flow, Indices, Messages, RankEvents
-from ..cube.limits import Damage
+from ..cube.limits import DamageError
 from . import callbacks as row
 from .call_paths import CallPaths
 from .definitions import Definitions
@@ -46,7 +46,7 @@ class Communicators:
     def places(self, ids: Indices) -> Indices:
         places = np.searchsorted(self._ids, ids).clip(max=len(self._ids) - 1)
         if (self._ids[places] != ids).any() or (self._sizes[2 * places] == 0).any():
-            raise Damage("its events use a communicator that is not defined")
+            raise DamageError("its events use a communicator that is not defined")
         return places.astype(np.int32)
 
     def peers(self, rank: int, places: Indices, peers: Indices) -> Indices:
@@ -56,7 +56,7 @@ class Communicators:
             side_of[place] += rank in self.members[place].local
         side = np.where(self._is_global, 2 * _EVERYONE, side_of)[places]
         if ((peers < 0) | (peers >= self._sizes[side])).any():
-            raise Damage(f"rank {rank} communicates with a rank that does not exist")
+            raise DamageError(f"rank {rank} communicates with a rank that does not exist")
         return np.where(self.is_self[places], np.int32(rank), self._ranks[self._starts[side] + peers])
 
 
@@ -87,11 +87,11 @@ class MainThread:
     def finish(self, paths: CallPaths, startup_regions: list[int]) -> RankEvents:
         rank, communicators = self._rank, self._communicators
         if self._steps < 2:
-            raise Damage(f"rank {rank} has no events")
+            raise DamageError(f"rank {rank} has no events")
         path = np.concatenate(self._paths)[:-1]
         step, event, subject, peer, detail = np.concatenate(self._fields, axis=1)
         if len(step) and (step[0] < 0 or step[-1] >= len(path)):
-            raise Damage(f"rank {rank} communicates outside its run")
+            raise DamageError(f"rank {rank} communicates outside its run")
         origin = beginnings(
             np.concatenate(self._requests),
             begins=(event == row.ISEND) | (event == row.REQUEST_BEGIN),

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.profile import Measure, Region
 from ...core.trace import Communicator, Indices
-from ..cube.limits import Damage
+from ..cube.limits import DamageError
 from ..cube.regions import classify
 from . import limits
 from .library import Archive
@@ -78,7 +78,7 @@ def read_definitions(anchor: Path) -> Definitions:
     archive = Archive(anchor)
     records = read_records(archive)
     if records["CallingContext"]:
-        raise limits.Unreadable(
+        raise limits.UnreadableError(
             "was recorded with stack unwinding or sampling, and such traces are not read",
             "Record it with SCOREP_ENABLE_UNWINDING=false, or use the run's profile.",
         )
@@ -86,13 +86,13 @@ def read_definitions(anchor: Path) -> Definitions:
     try:
         return _interpret(archive.creator, records)
     except (LookupError, OverflowError):
-        raise Damage("its definitions refer to others that do not exist") from None
+        raise DamageError("its definitions refer to others that do not exist") from None
 
 
 def _interpret(creator: str, records: Records) -> Definitions:
     clock = records["ClockProperties"][0]
     if clock.resolution == 0 or clock.offset >= 2**63:
-        raise Damage("its clock is invalid")
+        raise DamageError("its clock is invalid")
     strings = {string.id: (string.text or b"").decode(errors="replace") for string in records["String"]}
     roles = {region.id: _word(_otf2.RegionRole, region.role) for region in records["Region"]}
     world = {
@@ -152,9 +152,9 @@ def _processes(records: Records, strings: dict[int, str], main_threads: list[int
         if location.kind == _CPU_THREAD:
             threads[location.group].append(Location(location.id, location.events))
     if not threads:
-        raise Damage("it defines no CPU thread")
+        raise DamageError("it defines no CPU thread")
     if main_threads and main_threads != [own[0].id for own in threads.values()]:
-        raise Damage("its MPI ranks are not the processes that it defines")
+        raise DamageError("its MPI ranks are not the processes that it defines")
     groups, nodes = _by_id(records["LocationGroup"]), _by_id(records["SystemTreeNode"])
     return tuple(
         Process(strings[nodes[groups[group].node].name], tuple(own)) for group, own in threads.items()
@@ -193,7 +193,7 @@ def _communicators(records: Records, ranks: int) -> dict[int, MpiCommunicator]:
         if group.kind == _otf2.GROUP_TYPE_COMM_GROUP.value
     }
     if any(own.max(initial=0) >= ranks for own in members.values()):
-        raise Damage("a communicator holds a rank that does not exist")
+        raise DamageError("a communicator holds a rank that does not exist")
     found = {}
     for record in records["Comm"] + records["InterComm"]:
         if record.group in members:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.profile import Floats, Ints, Measure
 from ...core.trace import Indices
-from ..cube.limits import Damage
+from ..cube.limits import DamageError
 from . import callbacks
 from .call_paths import IDLE, ROOT, CallPaths
 from .callbacks import BATCH, CAPACITY, COLUMNS, EVENT, FLUSH_END, HEADER, SUBJECT, TEAM_BEGIN, TIME
@@ -72,7 +72,7 @@ class EventReader:
             if columns.size:
                 yield Batch(columns, self._seconds(columns, file), self._follow(columns, location, file))
         if total != location.events:
-            raise Damage(f"{file} does not hold the {location.events:,} events declared")
+            raise DamageError(f"{file} does not hold the {location.events:,} events declared")
         self._archive.close_location()
 
     def _seconds(self, columns: Ints, file: str) -> Floats:
@@ -83,7 +83,7 @@ class EventReader:
         backwards = np.flatnonzero(steps[1:] < -_ROUNDING_S)
         beyond = clock.ticks and time.max() > clock.ticks / clock.ticks_per_second + _CLOCK_MARGIN_S
         if beyond or steps[0] < -_ROUNDING_S or (columns[EVENT, backwards] != FLUSH_END).any():
-            raise Damage(f"{file} has impossible time stamps")
+            raise DamageError(f"{file} has impossible time stamps")
         self._latest = time[-2 if columns[EVENT, -1] == FLUSH_END else -1]
         if time[0] < self._flushed_until or steps.min() < 0:
             time = np.maximum.accumulate(np.maximum(time, self._flushed_until))

@@ -8,8 +8,8 @@ import signal
 from collections.abc import Callable
 from typing import BinaryIO, NoReturn, TypeVar
 
-from ..cube.limits import Damage
-from .limits import Unreadable
+from ..cube.limits import DamageError
+from .limits import UnreadableError
 
 Result = TypeVar("Result")
 
@@ -35,14 +35,14 @@ def isolated(work: Callable[[], Result], cpu_s: int) -> Result:
         finally:
             status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if isinstance(outcome, MemoryError) or status == -signal.SIGKILL:
-        raise Unreadable(
+        raise UnreadableError(
             "does not fit in memory", "Use a machine with more memory, or record a smaller trace."
         )
     if isinstance(outcome, Exception):
         raise outcome
     if outcome is None:
         endless = -status in (signal.SIGPROF, signal.SIGALRM)
-        raise Damage(f"the OTF2 library {'did not finish reading' if endless else 'crashed on'} it")
+        raise DamageError(f"the OTF2 library {'did not finish reading' if endless else 'crashed on'} it")
     return outcome
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from _otf2.Config import conf
 
-from ..cube.limits import Damage
+from ..cube.limits import DamageError
 from . import limits
 
 UNDEFINED_32 = 2**32 - 1
@@ -32,12 +32,12 @@ def _function(name: str, returns: type) -> Any:
 
 def _call(name: str, *arguments: object, file: str) -> None:
     if _function(name, c_int)(*arguments) != 0:
-        raise Damage(f"{file} is corrupt")
+        raise DamageError(f"{file} is corrupt")
 
 
 def _create(name: str, *arguments: object, file: str) -> c_void_p:
     if not (address := _function(name, c_void_p)(*arguments)):
-        raise Damage(f"{file} is corrupt")
+        raise DamageError(f"{file} is corrupt")
     return c_void_p(address)
 
 
@@ -72,7 +72,7 @@ class Archive:
         self._do("GetCreator", byref(creator))
         self.creator = (creator.value or b"").decode(errors="replace")
         if substrate.value != _PLAIN_FILES:
-            raise limits.Unreadable(
+            raise limits.UnreadableError(
                 "keeps its events in SIONlib containers, which the otf2 package cannot open",
                 "Record the trace with SCOREP_TRACING_USE_SION=false.",
             )
@@ -84,12 +84,12 @@ class Archive:
         """The file's size. The library would read past the end of a short file, into stale memory."""
         path = self._anchor.parent / name
         if not path.is_file():
-            raise Damage(f"{name} is missing")
+            raise DamageError(f"{name} is missing")
         with path.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(0, size - len(_END_OF_FILE)))
             if file.read() != _END_OF_FILE:
-                raise Damage(f"{name} is cut short")
+                raise DamageError(f"{name} is cut short")
         if path.suffix == ".def":
             limits.require_within(size, limits.DEFINITION_BYTES, f"bytes in {name}")
         return size
@@ -103,7 +103,9 @@ class Archive:
         self._do("GetNumberOfGlobalDefinitions", byref(declared))
         self._do("ReadAllGlobalDefinitions", reader, byref(found), file=file)
         if found.value != declared.value:
-            raise Damage(f"{file} holds {found.value:,} definitions, not the {declared.value:,} declared")
+            raise DamageError(
+                f"{file} holds {found.value:,} definitions, not the {declared.value:,} declared"
+            )
 
     def prepare_events(self, locations: list[int], callbacks: Mapping[str, Any], data: c_void_p) -> None:
         """Each callback is to get `data`. Missing files are found here, before any is read."""

@@ -1,7 +1,7 @@
 """How large a trace may be."""
 
 from ...core.errors import ProfileError
-from ..cube.limits import Damage
+from ..cube.limits import DamageError
 
 EVENTS = 500_000_000
 LOCATIONS = 200_000
@@ -9,7 +9,7 @@ DEFINITION_BYTES = 1 << 30  # of one .def file
 ANCHOR_BYTES = 1 << 20
 
 
-class Unreadable(Damage):
+class UnreadableError(DamageError):
     """A sound trace that is past a limit or of a kind that is not read. The arguments are cause and fix."""
 
     def error(self, file: object) -> ProfileError:
@@ -18,7 +18,7 @@ class Unreadable(Damage):
 
 def require_within(amount: int, limit: int, what: str) -> None:
     if amount > limit:
-        raise Unreadable(
+        raise UnreadableError(
             f"is past a limit: it has more than {limit:,} {what}",
             "Record a smaller trace, with a Score-P filter or fewer time steps.",
         )
