@@ -52,7 +52,7 @@ def read(path: Path, shape: Shape | None = None) -> Profile:
     first = ranks[0]
     if len({record.first_switch is None for record in ranks}) > 1:
         raise ProfileError(
-            f"{folder}: only some ranks called MPI_Pcontrol, so the ranks measured different parts of the run.",
+            f"{folder}: only some ranks called MPI_Pcontrol, so they measured different parts of the run.",
             "Call it on every rank, or on none.",
         )
     threads = shape.threads or first.threads
@@ -161,7 +161,7 @@ def _other_threads_gap(ranks: Sequence[RankRecord]) -> str | None:
     if share <= _OTHER_THREADS_TOLERATED:
         return None
     return (
-        f"threads other than the main one spent up to {share:.0%} of the run in MPI, and the built-in profiler "
+        f"threads besides the main one spent up to {share:.0%} of the run in MPI, and the built-in profiler "
         "cannot tell whether the main thread worked or waited meanwhile: measure with `profiler: scorep`"
     )
 
@@ -173,7 +173,8 @@ def _notices(
         whole_s = max(record.elapsed_ns for record in ranks) / 1e9
         yield Notice(
             code="pcontrol",
-            message=f"MPI_Pcontrol limits the measurement to {time.sum(axis=0).max():.3g} s of a run of {whole_s:.3g} s.",
+            message=f"MPI_Pcontrol limits the measurement to {time.sum(axis=0).max():.3g} s "
+            f"of a run of {whole_s:.3g} s.",
         )
     if gap:
         yield Notice(code="mpi_from_threads", message=f"Efficiencies are left out: {gap}.")
@@ -181,6 +182,6 @@ def _notices(
     if busy > _THREADS_EVIDENT and (threads or 1) == 1 and ranks[0].elapsed_ns > 1e9:
         yield Notice(
             code="unseen_threads",
-            message=f"A rank kept {busy:.1f} cores busy, but counts as one thread. The built-in profiler sees "
-            "MPI only, not threads: give the point as RANKSxTHREADS, or measure with `profiler: scorep`.",
+            message=f"A rank kept {busy:.1f} cores busy, but counts as one thread. The built-in profiler "
+            "sees MPI only, not threads: give the point as RANKSxTHREADS, or use `profiler: scorep`.",
         )

@@ -1,7 +1,7 @@
 """What the launchers share: asking about tools and programs, and wrapping a rank's command."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,10 +9,11 @@ from ...core.errors import InputError
 from .base import Workbench
 
 _LINKED = re.compile(r"^\s*(\S+) => (?:not found|(.+) \(0x[0-9a-f]+\))$", re.MULTILINE)
+_MPI_LIBRARY = re.compile(r"libmpi(ch|_abi|_ibm|_mt|_cray|_(gnu|intel|nvidia|amd|aocc)\w*)?(-\w+)?\.so.*")
 
-_PRELOAD = 'LD_PRELOAD="$0${LD_PRELOAD:+:$LD_PRELOAD}" exec "$@"'
-# LD_PRELOAD cannot quote, so such a path goes through a file descriptor that the rank keeps open.
-_PRELOAD_OPENED = 'exec {fd}<"$0" && LD_PRELOAD="/proc/$$/fd/$fd${LD_PRELOAD:+:$LD_PRELOAD}" exec "$@"'
+_PRELOAD = 'export LD_PRELOAD="$library$1${LD_PRELOAD:+:$LD_PRELOAD}"; shift; exec "$@"'
+# LD_PRELOAD cannot quote, so an awkward path goes through a file descriptor that the rank keeps open.
+_OPEN_LIBRARY = 'exec {fd}<"$0" || exit; library=/proc/$$/fd/$fd'
 
 
 def output_of(workbench: Workbench, words: Sequence[str], fix: str, cwd: Path | None = None) -> str:
@@ -48,9 +49,37 @@ def with_variables(variables: Mapping[str, str], command: Sequence[str]) -> tupl
     return ("env", *assignments, *shield, *command)
 
 
-def preloading(library: Path, command: Sequence[str]) -> tuple[str, ...]:
-    shell = ("bash", "-c", _PRELOAD_OPENED) if re.search(r"[\s:$]", str(library)) else ("sh", "-c", _PRELOAD)
-    return (*shell, str(library), *command)
+def preloading(library: Path, command: Sequence[str], others: Sequence[str] = ()) -> tuple[str, ...]:
+    """Preload into the rank only, ahead of whatever the site preloads."""
+    shell, naming = ("bash", _OPEN_LIBRARY) if re.search(r"[\s:$]", str(library)) else ("sh", "library=$0")
+    return (
+        shell,
+        "-c",
+        f"{naming}; {_PRELOAD}",
+        str(library),
+        "".join(f":{path}" for path in others),
+        *command,
+    )
+
+
+def in_new_folder(name: str, command: Sequence[str]) -> tuple[str, ...]:
+    """Make a folder for the command's output first."""
+    return ("sh", "-c", 'mkdir -p "$0" && exec "$@"', name, *command)
+
+
+def unless_given(defaults: Sequence[str], flags: Sequence[str]) -> tuple[str, ...]:
+    """The user's flags, after those of ours that they do not replace."""
+    given = {flag.lstrip("-").partition("=")[0] for flag in flags}
+    return (*(flag for flag in defaults if flag.lstrip("-").partition("=")[0] not in given), *flags)
+
+
+def linked_libraries(workbench: Workbench, binary: str) -> dict[str, str]:
+    """Paths by soname; empty for a library that is not found."""
+    return dict(_LINKED.findall(workbench.shell(["ldd", binary]).stdout))
+
+
+def mpi_among(sonames: Iterable[str]) -> str | None:
+    return next(filter(_MPI_LIBRARY.fullmatch, sonames), None)
 
 
 class Program:
@@ -62,8 +91,11 @@ class Program:
 
     @cached_property
     def libraries(self) -> dict[str, str]:
-        """Paths by soname; empty for a library that is not found."""
-        return dict(_LINKED.findall(self._workbench.shell(["ldd", self.path]).stdout))
+        return linked_libraries(self._workbench, self.path)
+
+    @property
+    def has_scorep(self) -> bool:
+        return any(name.startswith("libscorep") for name in self.libraries) or self.defines(r"SCOREP_\w+")
 
     @property
     def is_static(self) -> bool:

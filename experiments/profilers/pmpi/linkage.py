@@ -1,32 +1,30 @@
 """Whether the preload library fits a program, as far as can be told without running it."""
 
-import re
-import shutil
 from pathlib import Path
 
 from ....core.errors import InputError
 from ..base import Workbench
-from ..commands import Program
+from ..commands import Program, mpi_among
 
-_MPI_LIBRARY = re.compile(r"libmpi(ch|_abi|_ibm|_mt|_cray|_(gnu|intel|nvidia|amd|aocc)\w*)?(-\w+)?\.so.*")
 _DEBIAN_WRAPPERS = {"libmpi.so.40": "mpicc.openmpi", "libmpich.so.12": "mpicc.mpich"}
 
 
 def require_same_mpi(workbench: Workbench, program: Program, ours: Path) -> None:
     """Scripts and interpreters pass; the library checks what they start, at its first MPI call."""
-    if any(name.startswith("libscorep") for name in program.libraries):
+    if program.has_scorep:
         raise InputError(
-            f"{program.path} is instrumented with Score-P, whose cost the built-in profiler would count as work.",
+            f"{program.path} is instrumented with Score-P, whose cost would count as the program's work.",
             "Set `profiler: scorep`, or use a build without Score-P.",
         )
     if ours.name in program.libraries:
         return
-    for name, path in program.libraries.items():
-        if _MPI_LIBRARY.fullmatch(name):
-            raise InputError(
-                f"{program.path} is linked to {path or name}, but {workbench.mpicc} builds for another MPI, {ours}.",
-                f"Set `mpicc` in the site file to {_wrapper_for(name, path)}.",
-            )
+    if name := mpi_among(program.libraries):
+        path = program.libraries[name]
+        raise InputError(
+            f"{program.path} is linked to {path or name}, "
+            f"but {workbench.mpicc} builds for another MPI, {ours}.",
+            f"Set `mpicc` in the site file to {_wrapper_for(name, path)}.",
+        )
     if program.defines(r"P?MPI_Init(_thread)?") or program.is_static:
         raise InputError(
             f"{program.path} is linked statically, so the built-in profiler cannot see its MPI calls.",
@@ -36,8 +34,7 @@ def require_same_mpi(workbench: Workbench, program: Program, ours: Path) -> None
 
 def _wrapper_for(name: str, path: str) -> str:
     if name in _DEBIAN_WRAPPERS and path.startswith(("/lib/", "/usr/lib/")):
-        if wrapper := shutil.which(_DEBIAN_WRAPPERS[name]):
-            return wrapper
+        return _DEBIAN_WRAPPERS[name]
     for prefix in Path(path).parents[1:3]:  # above lib/, or above Intel MPI's lib/release/
         if (prefix / "bin/mpicc").exists() and prefix not in (Path("/"), Path("/usr")):
             return str(prefix / "bin/mpicc")

@@ -129,7 +129,8 @@ def _counting(function: Function, succeeded: str, value: Callable[[str, str], st
         if re.fullmatch(names, function.plain_name, re.IGNORECASE):
             values = [value(kind, f"a{position}") for position, kind in enumerate(function.types)]
             width = "sizeof(int)" if function.name == function.plain_name else "sizeof(MPI_Count)"
-            return f" if (call.tally && {succeeded}) call.tally->bytes += {payload.format(*values, width=width)};"
+            moved = payload.format(*values, width=width)
+            return f" if (call.tally && {succeeded}) call.tally->bytes += {moved};"
     return ""
 
 

@@ -1,0 +1,134 @@
+"""`profiler: scorep`: a trial run, a filter, a buffer size and counters, and then the series."""
+
+import re
+from pathlib import Path
+
+from ....core.errors import InputError, PopassessError
+from ..base import Launch, RunSpec, Workbench
+from ..commands import Program, preloading, require_tool, with_variables
+from ..options import ScorepOptions
+from . import counters, scoring
+from .experiment import PROFILE, count_processes
+from .instrumentation import Preload, interpreter_position, require_instrumented, through_bindings
+
+_EXPERIMENT = "scorep"  # Score-P renames a folder that exists, so only Score-P creates it
+_FIXED = {
+    "SCOREP_ENABLE_PROFILING": "true",
+    "SCOREP_PROFILING_FORMAT": "cube4",  # the others merge threads
+    "CUBEW_ZLIB_COMPRESSION": "false",  # it writes a broken archive
+}
+_DEFAULTS = {
+    "SCOREP_TOTAL_MEMORY": f"{scoring.LEAST_MEMORY_MB}M",
+    "SCOREP_MPI_MAX_COMMUNICATORS": "1000",
+    "SCOREP_PROFILING_MAX_CALLPATH_DEPTH": "500",
+    **dict.fromkeys(("SCOREP_CUDA_ENABLE", "SCOREP_HIP_ENABLE", "SCOREP_OPENCL_ENABLE"), "yes"),
+}
+
+
+class Scorep:
+    def __init__(self, options: ScorepOptions, workbench: Workbench) -> None:
+        self._options = options
+        self._workbench = workbench
+        self._mode = options.mode
+        if self._mode == "auto":
+            self._mode = "instrumented" if interpreter_position(workbench.command) is None else "python"
+        self._preload = Preload(workbench)
+        self._tuned: dict[str, str] = {}
+        self._set_by_user: set[str] = set()
+        self._trace_mb = 0.0
+
+    def prepare(self) -> None:
+        workbench, options = self._workbench, self._options
+        workbench.folder.mkdir(parents=True, exist_ok=True)
+        self._require_program()
+        self._set_by_user = set(re.findall(r"^(SCOREP_\w+)=", workbench.shell(["env"]).stdout, re.MULTILINE))
+        self._tuned = {}
+        chosen = (
+            {} if self._set_by_user & counters.VARIABLES else counters.choose(workbench, options.counters)
+        )
+        own_filter = "SCOREP_FILTERING_FILE" in self._set_by_user
+        suggest = options.filter == "auto" and self._mode != "preload" and not own_filter
+        size = options.trace and not options.total_memory and "SCOREP_TOTAL_MEMORY" not in self._set_by_user
+        profile = self._trial_profile() if suggest or size else None
+        filter_file = (
+            None if own_filter else scoring.write_filter(workbench, options, profile if suggest else None)
+        )
+        if profile and size:
+            self._trace_mb = scoring.trace_megabytes(workbench, profile, filter_file, chosen)
+        self._tuned = {**chosen, **({"SCOREP_FILTERING_FILE": str(filter_file)} if filter_file else {})}
+
+    def launch(self, run: RunSpec) -> Launch:
+        return self._launch(run, trace=self._options.trace)
+
+    def result(self, run: RunSpec) -> Path:
+        experiment = self._finished_experiment(run.folder)
+        ranks = count_processes(experiment / PROFILE)
+        if ranks != run.ranks:
+            raise PopassessError(
+                f"{experiment / PROFILE}: the MPI world size was {ranks}, not {run.ranks}.",
+                "Check that the launcher matches the program's MPI (`mpi_plugin` in the site file).",
+            )
+        if self._options.trace and not (experiment / "traces.otf2").is_file():
+            raise PopassessError(
+                f"{experiment} has no traces.otf2.", "Check the run's log and the disk quota."
+            )
+        return experiment
+
+    def _require_program(self) -> None:
+        workbench = self._workbench
+        if self._mode == "instrumented":
+            require_instrumented(Program(workbench))
+        elif self._mode == "preload":
+            self._preload.build()
+        else:
+            through_bindings(workbench.command)
+            require_tool(workbench, "scorep-config")
+            python = workbench.command[interpreter_position(workbench.command) or 0]
+            if workbench.shell([python, "-c", "import scorep.instrumenter"]).returncode:
+                raise InputError(
+                    f"{python} cannot import Score-P's Python bindings.",
+                    f"With Score-P on PATH, run: {python} -m pip install scorep",
+                )
+
+    def _trial_profile(self) -> Path:
+        require_tool(self._workbench, "scorep-score")
+        trial = self._workbench.trial(f"score-{self._mode}", lambda run: self._launch(run, trace=False))
+        if not trial.succeeded:
+            raise PopassessError(
+                f"Score-P's trial run in {trial.folder} failed. Its log ends:\n{trial.log_tail}",
+                "Mend the cause. If Score-P ran out of memory, raise `total_memory` under `scorep:`.",
+            )
+        return self._finished_experiment(trial.folder) / PROFILE
+
+    def _launch(self, run: RunSpec, *, trace: bool) -> Launch:
+        defaults = {**_DEFAULTS, **self._tuned}
+        if trace:
+            defaults["SCOREP_TOTAL_MEMORY"] = scoring.total_memory(self._trace_mb, run.threads)
+        variables = {name: value for name, value in defaults.items() if name not in self._set_by_user}
+        variables |= _FIXED
+        variables["SCOREP_EXPERIMENT_DIRECTORY"] = str(run.folder / _EXPERIMENT)
+        variables["SCOREP_ENABLE_TRACING"] = str(trace).lower()
+        if self._options.total_memory:
+            variables["SCOREP_TOTAL_MEMORY"] = self._options.total_memory
+        command = run.command
+        if self._mode == "python":
+            command = through_bindings(command)
+        elif self._mode == "preload":
+            command = preloading(self._preload.library, command, self._preload.adapters)
+        return Launch(with_variables(variables, command))
+
+    def _finished_experiment(self, folder: Path) -> Path:
+        experiment = folder / _EXPERIMENT
+        if (experiment / PROFILE).is_file():
+            return experiment
+        if experiment.is_dir():
+            raise PopassessError(
+                f"{experiment} has no {PROFILE}: Score-P writes it only when every rank ends normally.",
+                "Check that every rank calls MPI_Finalize, and read the run's log.",
+            )
+        instrument = "Build it with Score-P's wrappers, or set `mode: preload` under `scorep:`."
+        raise PopassessError(
+            f"The run in {folder} left no Score-P profile: the program is not instrumented, or never "
+            "initialised MPI.",
+            instrument if self._mode == "instrumented" else "Check that the program calls MPI_Init.",
+        )

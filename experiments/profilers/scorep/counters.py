@@ -1,0 +1,75 @@
+"""Which counters Score-P can read on a compute node.
+
+An unavailable counter ends the program, and a Score-P without PAPI ignores PAPI's names silently.
+So a tiny instrumented program tries them, and its profile is the evidence.
+"""
+
+import hashlib
+import shlex
+from collections.abc import Mapping
+
+from ....core.errors import InputError
+from ....core.files import write_whole
+from ..base import Launch, Workbench
+from ..commands import output_of, require_tool
+from .experiment import PROFILE, metric_names
+
+_PAPI, _PERF, _RUSAGE = "SCOREP_METRIC_PAPI", "SCOREP_METRIC_PERF", "SCOREP_METRIC_RUSAGE"
+VARIABLES = frozenset((_PAPI, _PERF))
+_USUAL = (("PAPI_TOT_INS", "PAPI_TOT_CYC"), ("instructions", "cycles"))
+_FIX = "Load the compiler that Score-P was built with, or set `counters: none` under `scorep:`."
+
+
+def choose(workbench: Workbench, wanted: str | tuple[str, ...]) -> dict[str, str]:
+    """Score-P's variables for the wanted counters. With `auto`, there may be none."""
+    if wanted == "none" or not wanted:
+        return {}
+    candidates = _USUAL if isinstance(wanted, str) else (wanted,)
+    script = "".join(_attempt(number, _variables(names)) for number, names in enumerate(candidates))
+    probe = _build_probe(workbench)
+    trial = workbench.trial(
+        f"counters-{hashlib.sha256(script.encode()).hexdigest()[:8]}",
+        lambda _: Launch(("sh", "-c", f"{script}true", probe)),
+    )
+    for number, names in enumerate(candidates):
+        profile = next(trial.folder.glob(f"counters-{number}-*/{PROFILE}"), None)
+        if profile and metric_names(profile) >= set(names):
+            return _variables(names)
+    if wanted == "auto":
+        return {}
+    raise InputError(
+        f"Score-P cannot read the counters {', '.join(wanted)} on a compute node (see {trial.folder}).\n"
+        f"{trial.log_tail}".rstrip(),
+        "Choose others from `papi_avail` or `perf list`, or set `counters: auto` under `scorep:`.",
+    )
+
+
+def _variables(names: tuple[str, ...]) -> dict[str, str]:
+    grouped: dict[str, list[str]] = {}
+    for name in names:
+        source = (
+            _PAPI
+            if name.startswith("PAPI_") or "::" in name
+            else _RUSAGE
+            if name.startswith("ru_")
+            else _PERF
+        )
+        grouped.setdefault(source, []).append(name)
+    return {source: ",".join(members) for source, members in grouped.items()}
+
+
+def _attempt(number: int, variables: Mapping[str, str]) -> str:
+    assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
+    folder = f'SCOREP_EXPERIMENT_DIRECTORY="counters-{number}-$(uname -n)-$$"'  # each rank runs it alone
+    return f'{assignments} {folder} CUBEW_ZLIB_COMPRESSION=false "$0"; '
+
+
+def _build_probe(workbench: Workbench) -> str:
+    probe = workbench.folder / "counter-probe"
+    if not probe.exists():
+        require_tool(workbench, "scorep")
+        write_whole(workbench.folder / "counter-probe.c", "int main(void) { return 0; }\n")
+        compiler = output_of(workbench, ["scorep-config", "--cc"], _FIX).split()
+        words = ["scorep", "--mpp=none", "--thread=none", *compiler, "counter-probe.c", "-o", probe.name]
+        output_of(workbench, words, _FIX, workbench.folder)
+    return str(probe)
