@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test quick lint bench install demo-packages test-packages
+.NOTPARALLEL:
+
+demo: demo-packages install
+	@command -v mpicc >/dev/null || test -x $(BIN)/mpicc || $(PIP) -e '.[demo]'
+	$(BIN)/popassess demo
+
+test: test-packages .venv/dev-installed
+	$(BIN)/python -m pytest
+
+quick: .venv/dev-installed
+	$(BIN)/python -m pytest -m 'not slow and not slurm'
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	tools/link-types
+	$(BIN)/mypy -p popassess -p benchmarks
+	PYTHONPATH=build/types $(BIN)/lint-imports --no-cache
+
+bench: test-packages .venv/dev-installed
+	$(BIN)/python -m benchmarks $(TOPICS)
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) -e .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	$(PIP) -e '.[dev,postgresql]'
+	@touch $@
+
+# The demo goes on without Pango, and then writes HTML only.
+demo-packages:
+	-@PYTHON=$(PYTHON) tools/system-packages demo
+
+test-packages:
+	@PYTHON=$(PYTHON) tools/system-packages test

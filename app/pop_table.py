@@ -1,0 +1,93 @@
+"""The POP table, for a terminal and for a spreadsheet."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from ..core.assessment import Assessment
+from ..core.cells import to_csv
+from ..core.point import Metric, Point
+from ..core.settings import Thresholds
+from .terminal import out
+
+_LABEL_WIDTH = 42
+_COLUMN_WIDTH = 11
+_HOT_SPOTS = 5
+
+
+def as_csv(assessment: Assessment) -> str:
+    """A row per point. An unavailable metric is an empty cell."""
+    keys = list(dict.fromkeys(key for point in assessment.points for key in point.metrics))
+    header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys]
+    rows = (
+        [point.ranks, point.threads, point.repeats, point.runtime_s, point.speedup, *map(point.value, keys)]
+        for point in assessment.points
+    )
+    return to_csv([header, *rows])
+
+
+def print_table(assessment: Assessment) -> None:
+    declared = "" if assessment.scaling_declared else " (the default; see --scaling)"
+    focus = assessment.focus or "all but MPI_Init and MPI_Finalize"
+    _say(f"POP metrics, {assessment.model} model, {assessment.scaling} scaling{declared}")
+    _say(f"Focus: {focus}. Reference: {assessment.reference.label}.")
+    per_table = max(1, (out.width - _LABEL_WIDTH) // _COLUMN_WIDTH)
+    for first in range(0, len(assessment.points), per_table):
+        out.print()
+        out.print(_table(assessment, assessment.points[first : first + per_table]))
+    out.print()
+    _print_footnotes(assessment)
+    _print_hot_spots(assessment.points[-1])
+
+
+def _table(assessment: Assessment, points: Sequence[Point]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Ranks x threads")
+    for point in points:
+        table.add_column(point.label, justify="right", overflow="fold")
+    table.add_row("Repeats", *(str(point.repeats) for point in points))
+    table.add_row("Runtime (s)", *(_number(point.runtime_s, ".5g") for point in points))
+    table.add_row("Speed-up", *(_number(point.speedup, ".2f") for point in points))
+    for row in assessment.tree:
+        cells = (_cell(point.metrics.get(row.key), assessment.thresholds) for point in points)
+        table.add_row("  " * row.depth + row.label, *cells)
+    return table
+
+
+def _number(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
+def _cell(metric: Metric | None, thresholds: Thresholds) -> Text:
+    if metric is None or metric.value is None:
+        return Text("-", style="dim")
+    colour = (
+        "cyan" if metric.value >= thresholds.good else "yellow" if metric.value >= thresholds.poor else "red"
+    )
+    return Text(f"{'~' if metric.estimated else ''}{metric.value:.3f}", style=colour)
+
+
+def _print_footnotes(assessment: Assessment) -> None:
+    labels_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in assessment.tree:
+        for point in assessment.points:
+            metric = point.metrics.get(row.key)
+            if metric and metric.reason:
+                labels_by_reason[metric.reason][row.label] = None
+    for reason, labels in labels_by_reason.items():
+        _say(f"- {', '.join(labels)}: {reason}")
+    if any(metric.estimated for point in assessment.points for metric in point.metrics.values()):
+        _say("~ estimated from sampling")
+
+
+def _print_hot_spots(point: Point) -> None:
+    if point.regions:
+        _say(f"\nHot spots at {point.label}, summed over threads:")
+    for region in point.regions[:_HOT_SPOTS]:
+        _say(f"{region.time_s:12.3f} s {region.share:6.1%}  {region.name}")
+
+
+def _say(line: str) -> None:
+    out.print(line, soft_wrap=True)

@@ -1,0 +1,1 @@
+"""Prefect deployments, service units and example site files."""
