@@ -113,6 +113,7 @@ class Point(Record):
     kernels: tuple[Kernel, ...] = ()
     node_level: NodeLevel | None = None
     ledger: tuple[LedgerEntry, ...] = ()
+    quantities: dict[Quantity, float] = {}  # the centre of the repeats, from which `metrics` are computed
     runs: tuple[Run, ...] = ()
 
     @property

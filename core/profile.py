@@ -95,6 +95,8 @@ class Profile:
     gaps: Mapping[Quantity, str] = field(default_factory=dict)  # the reason, and the run that would supply it
     estimated: bool = False  # from sampling
     sees_threads: bool = True  # False: only MPI was seen; `context.shape.threads` may still say how many ran
+    regions_by_thread: bool = True  # False: a thread's total of each kind is measured, but not its regions
+    totals_only: bool = False  # True: the tool gave sums over threads, and `values` spread them evenly
     trace: Trace | None = None
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 from ..core.point import Metric, Point, Run
 from ..core.quantity import Quantity
 from .models.formula import REFERENCE, Formula
 from .models.reasons import REASONS
-from .repeats import centre, half_width, with_ideal_runtime
+from .repeats import half_width, with_ideal_runtime
 
 Values = Mapping[Quantity, float]
 
@@ -20,37 +18,14 @@ _NOTHING_MEASURED = (
 )
 
 
-@dataclass(frozen=True)
-class Sample:
-    """A point's repeats, ready for the formulas."""
-
-    point: Point
-
-    @cached_property
-    def mean(self) -> Values:
-        return centre(self.point.runs)
-
-    def runs_with(self, needs: Sequence[Quantity]) -> list[Run]:
-        runs = with_ideal_runtime(self.point.runs) if Quantity.IDEAL_RUNTIME in needs else self.point.runs
-        return [run for run in runs if all(quantity in run.quantities for quantity in needs)]
-
-    def lack(self, needs: Sequence[Quantity]) -> str | None:
-        """The reason for the first need that is not met; one that a reader gave is preferred."""
-        missing = [quantity for quantity in needs if quantity not in self.mean]
-        given = (
-            run.gaps[quantity] for quantity in missing for run in self.point.runs if quantity in run.gaps
-        )
-        return next(given, REASONS[missing[0]]) if missing else None
-
-
-def evaluate(formula: Formula, own: Sample, reference: Sample) -> Metric:
-    if reason := own.lack(formula.needs):
+def evaluate(formula: Formula, own: Point, reference: Point) -> Metric:
+    if reason := _lack(own, formula.needs):
         return Metric(value=None, reason=reason)
-    if reason := reference.lack(formula.reference_needs):
-        return Metric(value=None, reason=f"at the reference, {reference.point.label}: {reason}")
+    if reason := _lack(reference, formula.reference_needs):
+        return Metric(value=None, reason=f"at the reference, {reference.label}: {reason}")
 
     def compute(values: Values, reference_values: Values) -> float | None:
-        named = {"work": own.point.work, "cores": own.point.cores, f"{REFERENCE}cores": reference.point.cores}
+        named = {"work": own.work, "cores": own.cores, f"{REFERENCE}cores": reference.cores}
         named |= {quantity.value: values[quantity] for quantity in formula.needs}
         named |= {REFERENCE + quantity: reference_values[quantity] for quantity in formula.reference_needs}
         try:
@@ -59,17 +34,17 @@ def evaluate(formula: Formula, own: Sample, reference: Sample) -> Metric:
             return None
         return (1.0 if abs(value - 1) < _ROUNDING else value) if 0 < value < math.inf else None
 
-    value = compute(own.mean, reference.mean)
+    value = compute(own.quantities, reference.quantities)
     if value is None:
         return Metric(value=None, reason=_NOTHING_MEASURED)
-    runs = own.runs_with(formula.needs)
-    others = reference.runs_with(formula.reference_needs) if formula.reference_needs else []
+    runs = _runs_with(own, formula.needs)
+    others = _runs_with(reference, formula.reference_needs) if formula.reference_needs else []
     if own is reference:
         width = half_width([each for run in runs if (each := compute(run.quantities, run.quantities))])
     else:
         width = half_width(
-            [each for run in runs if (each := compute(run.quantities, reference.mean))],
-            [each for run in others if (each := compute(own.mean, run.quantities))],
+            [each for run in runs if (each := compute(run.quantities, reference.quantities))],
+            [each for run in others if (each := compute(own.quantities, run.quantities))],
         )
     ceiling = max(value, 1.0) if formula.bounded else math.inf
     sampled = any(run.estimated for run in (*runs, *others))
@@ -82,3 +57,15 @@ def evaluate(formula: Formula, own: Sample, reference: Sample) -> Metric:
         method=runs[0].ideal_method if Quantity.IDEAL_RUNTIME in formula.needs else method,
         estimated=sampled or summed or None,
     )
+
+
+def _runs_with(point: Point, needs: Sequence[Quantity]) -> list[Run]:
+    runs = with_ideal_runtime(point.runs) if Quantity.IDEAL_RUNTIME in needs else point.runs
+    return [run for run in runs if all(quantity in run.quantities for quantity in needs)]
+
+
+def _lack(point: Point, needs: Sequence[Quantity]) -> str | None:
+    """Why a need is not met. A reason that a reader gave is preferred."""
+    missing = [quantity for quantity in needs if quantity not in point.quantities]
+    given = (run.gaps[quantity] for quantity in missing for run in point.runs if quantity in run.gaps)
+    return next(given, REASONS[missing[0]]) if missing else None

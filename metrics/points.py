@@ -10,7 +10,7 @@ from ..core.point import Point, Run
 from ..core.replay import Wait
 from .reduction.ranks import mean_bands, mean_hosts
 from .reduction.regions import mean_regions
-from .repeats import half_width, outliers
+from .repeats import centre, half_width, outliers
 
 MOST_WAITS = 100
 MOST_KERNELS = 100
@@ -62,6 +62,7 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
             "runtime_s": runtime,
             "runtime_low_s": max(runtime - width, 0.0) if runtime and width is not None else None,
             "runtime_high_s": runtime + width if runtime and width is not None else None,
+            "quantities": centre(runs),
             "overhead": _overhead(runs),
             "regions": mean_regions([repeat.regions for repeat in repeats]),
             "time_by_kind": _mean_kinds(repeats),

@@ -9,8 +9,9 @@ from ..core.point import Point, RegionResult
 from ..core.quantity import Quantity
 from ..core.settings import HybridModel, Scaling
 from .checks import SERIES_CODES, check_series
-from .evaluation import Sample, evaluate
+from .evaluation import evaluate
 from .models import Model, choose_model
+from .repeats import centre
 
 
 def evaluate_series(
@@ -18,11 +19,9 @@ def evaluate_series(
 ) -> Assessment:
     model = choose_model(assessment.points, wanted)
     chosen = _find_reference(assessment.points, reference)
-    base = Sample(chosen.model_copy(update={"work": 1.0, "is_reference": True}))
-    points = [
-        _evaluate_point(model, base if point is chosen else _against(point, chosen, scaling), base)
-        for point in assessment.points
-    ]
+    placed = [_against(point, chosen, scaling) for point in assessment.points]
+    base = next(point for point in placed if point.is_reference)
+    points = [_evaluate_point(model, point, base) for point in placed]
     notices, doubts = check_series(points, model, scaling)
     kept = [notice for notice in assessment.warnings if notice.code not in SERIES_CODES]
     return assessment.model_copy(
@@ -56,19 +55,20 @@ def _find_reference(points: Sequence[Point], wanted: str | int | None) -> Point:
     raise InputError(f"The reference {wanted!r} {problem}.", f"Choose one of: {labels}.")
 
 
-def _against(point: Point, reference: Point, scaling: Scaling) -> Sample:
+def _against(point: Point, reference: Point, scaling: Scaling) -> Point:
     declared, declared_at_reference = point.runs[0].context.work, reference.runs[0].context.work
     if declared and declared_at_reference:
         work = declared / declared_at_reference
     else:
         work = point.cores / reference.cores if scaling == "weak" else 1.0
-    return Sample(point.model_copy(update={"work": work, "is_reference": False}))
+    return point.model_copy(
+        update={"work": work, "is_reference": point is reference, "quantities": centre(point.runs)}
+    )
 
 
-def _evaluate_point(model: Model, sample: Sample, base: Sample) -> Point:
-    point, reference = sample.point, base.point
+def _evaluate_point(model: Model, point: Point, reference: Point) -> Point:
     runtime, reference_runtime = point.runtime_s, reference.runtime_s
-    comparable = all(Quantity.USEFUL_MEAN in each.mean for each in (sample, base))
+    comparable = all(Quantity.USEFUL_MEAN in each.quantities for each in (point, reference))
     before = {each.name: each.time_s for each in reference.regions if comparable and each.kind is Kind.USEFUL}
 
     def scaled(region: RegionResult) -> RegionResult:
@@ -78,7 +78,7 @@ def _evaluate_point(model: Model, sample: Sample, base: Sample) -> Point:
 
     return point.model_copy(
         update={
-            "metrics": {formula.key: evaluate(formula, sample, base) for formula in model.formulas},
+            "metrics": {formula.key: evaluate(formula, point, reference) for formula in model.formulas},
             "speedup": point.work * reference_runtime / runtime if runtime and reference_runtime else None,
             "regions": tuple(map(scaled, point.regions)),
         }

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from ..core.assessment import VariantResult
 from ..core.point import Point
 from ..core.record import Notice
-from .evaluation import Sample, evaluate
+from .evaluation import evaluate
 from .models.standard import PARALLEL
 
 Variants = Mapping[str, Sequence[Point]]
@@ -39,7 +39,6 @@ def rank(variants: Variants) -> tuple[VariantResult, ...]:
 
 
 def _result(name: str, point: Point, runtime_s: float) -> VariantResult:
-    sample = Sample(point)
     return VariantResult(
         name=name,
         point=point.label,
@@ -47,7 +46,7 @@ def _result(name: str, point: Point, runtime_s: float) -> VariantResult:
         runtime_s=runtime_s,
         runtime_low_s=point.runtime_low_s,
         runtime_high_s=point.runtime_high_s,
-        parallel_efficiency=evaluate(PARALLEL, sample, sample).value,
+        parallel_efficiency=evaluate(PARALLEL, point, point).value,
     )
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ...core.errors import InputError
 from ...core.kind import Kind
 from ...core.profile import Ints, Profile
+from ...core.quantity import Quantity
 
 WHOLE = "whole"
 KINDS = tuple(Kind)
@@ -36,6 +37,12 @@ def is_named(focus: str | None) -> bool:
 
 
 def select(profile: Profile, focus: str | None) -> Selection:
+    if is_named(focus) and (Quantity.RUNTIME in profile.stated or Quantity.RUNTIME in profile.gaps):
+        raise InputError(
+            f"{profile.source} cannot be focused on {focus!r}: {profile.tool} gives no elapsed time by "
+            "region.",
+            "Leave out --focus, or pause the collection outside that region and run again.",
+        )
     tree = profile.tree
     regions = tree.regions
     count = len(tree.region)

@@ -12,6 +12,7 @@ from .times import MPI_KINDS, Times
 
 REPLAY = "replay"
 WAIT_STATES = "wait states"
+_NOTICEABLE_IO = 0.01  # of the runtime
 _MOST_DISAGREEMENT = 0.05  # between the runtimes of a trace and of the profile beside it
 
 
@@ -61,6 +62,12 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
         )
         _refuse(found, "trace_mismatch", reason)
         return None
+    if replayed.file_io_s > _NOTICEABLE_IO * runtime:
+        message = (
+            f"{profile.source}: {replayed.file_io_s:.3g} s of the transfer loss is MPI-IO, not the network. "
+            "Read transfer efficiency beside I/O efficiency."
+        )
+        found.notices.append(Notice(code="io_in_transfer", message=message))
     return replayed
 
 

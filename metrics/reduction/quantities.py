@@ -27,6 +27,8 @@ _NODE_MEANS = {
     Quantity.USEFUL_NODE_MAX: Quantity.USEFUL_MAX,
     Quantity.OUTSIDE_MPI_NODE_MAX: Quantity.OUTSIDE_MPI_MAX,
 }
+_LARGEST = (*_NODE_MEANS, *_NODE_MEANS.values(), Quantity.IO_MAX)
+_TOTALS_ONLY = "the source holds sums over threads only: give a result with each thread's own times"
 _THREADS_UNSEEN = "the profiler saw MPI only, not the threads: run with Score-P or VTune"
 _WHOLE_RUN_ONLY = "the profiler gives this for the whole run only: leave out --focus"
 
@@ -51,6 +53,8 @@ def measure_quantities(times: Times) -> Quantities:
     if not layout.complete:
         reason = f"only {len(layout.main)} of {layout.ranks} ranks were measured: profile all of them"
         found.withhold(reason, *(quantity for quantity in found.values if quantity is not Quantity.RUNTIME))
+    if profile.totals_only and layout.cores > 1:
+        found.withhold(_TOTALS_ONLY, *(quantity for quantity in _LARGEST if quantity in found.values))
     if not layout.sees_threads:
         found.withhold(_THREADS_UNSEEN, *_THREAD_LEVEL)
     totals = _over_devices(times) | dict(profile.stated)
@@ -136,7 +140,7 @@ def _follow_overruled(found: Quantities, times: Times) -> None:
     # A sampler misses the time in which a thread sleeps, yet a process without MPI is outside it throughout.
     if (
         times.layout.ranks == 1
-        and times.resolved
+        and not times.profile.totals_only
         and not times.mpi.any()
         and Quantity.RUNTIME in found.values
     ):

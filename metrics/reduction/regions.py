@@ -1,7 +1,7 @@
 """Each region's time and how it is spread, from one pass over the call paths."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
@@ -14,7 +14,7 @@ from ...core.point import RegionResult
 from ...core.profile import Floats, Measure, Region
 from .times import Times
 
-MOST_REGIONS = 250  # of one point; MPI calls are kept besides
+MOST_OF_A_KIND = 200  # regions kept for one point
 _COUNTS = ("visits", "bytes_sent", "bytes_received", "instructions", "cycles")  # fields named as measures
 _AVERAGED = ("time_s", "share", "max_s", "rank_excess_s", "thread_excess_s", "serial_s")
 
@@ -34,7 +34,7 @@ def measure_regions(times: Times, counters: Sequence[Measure]) -> tuple[RegionRe
     groups = _group(times)
     fields = [reducer.spread(group) for group in groups]
     measured = sum(max(each["time_s"], 0) for each in fields)
-    ranked = sorted(zip(groups, fields, strict=True), key=lambda pair: -pair[1]["time_s"])
+    kept = _longest([(group.region.kind, each["time_s"]) for group, each in zip(groups, fields, strict=True)])
     return tuple(
         RegionResult(
             name=group.region.name,
@@ -45,9 +45,17 @@ def measure_regions(times: Times, counters: Sequence[Measure]) -> tuple[RegionRe
             **spread,
             **_counts(times, group, counters),
         )
-        for place, (group, spread) in enumerate(ranked)
-        if spread["time_s"] > 0 and (place < MOST_REGIONS or group.region.kind.is_mpi)
+        for group, spread in ((groups[index], fields[index]) for index in kept)
     )
+
+
+def _longest(regions: Sequence[tuple[Kind, float]]) -> Iterator[int]:
+    """Indexes of those that are kept, longest first."""
+    taken: Counter[Kind] = Counter()
+    for index, (kind, time_s) in sorted(enumerate(regions), key=lambda entry: -entry[1][1]):
+        taken[kind] += 1
+        if time_s > 0 and taken[kind] <= MOST_OF_A_KIND:
+            yield index
 
 
 def _group(times: Times) -> list[_Paths]:
@@ -88,7 +96,8 @@ class _Reducer:
             rows[in_team] = rows[in_team] + row if in_team in rows else row
         time_s = sum(by_caller.values())
         fields = {"time_s": time_s, "caller": max(by_caller, key=by_caller.__getitem__)}
-        return fields | self._balance(rows, time_s) if self.times.resolved and time_s > 0 else fields
+        by_thread = self.times.resolved and self.times.profile.regions_by_thread
+        return fields | self._balance(rows, time_s) if by_thread and time_s > 0 else fields
 
     def _balance(self, rows: dict[bool, Floats], time_s: float) -> dict[str, Any]:
         layout = self.times.layout
@@ -140,8 +149,8 @@ def mean_regions(repeats: Sequence[Sequence[RegionResult]]) -> tuple[RegionResul
     for regions in repeats:
         for region in regions:
             found[region.name, region.kind].append(region)
-    means = sorted((_mean(same, len(repeats)) for same in found.values()), key=lambda each: -each.time_s)
-    return tuple(each for place, each in enumerate(means) if place < MOST_REGIONS or each.kind.is_mpi)
+    means = [_mean(same, len(repeats)) for same in found.values()]
+    return tuple(means[index] for index in _longest([(each.kind, each.time_s) for each in means]))
 
 
 def _mean(same: Sequence[RegionResult], repeats: int) -> RegionResult:

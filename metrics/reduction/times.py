@@ -85,5 +85,5 @@ class Times:
     @cached_property
     def resolved(self) -> bool:
         """Whether the columns are each rank's own times, rather than a tool's totals."""
-        overruled = {*self.profile.stated, *self.profile.gaps}
-        return self.layout.complete and not {Quantity.USEFUL_MAX, Quantity.OUTSIDE_MPI_MAX} <= overruled
+        unknown = {Quantity.USEFUL_MAX, Quantity.OUTSIDE_MPI_MAX} <= self.profile.gaps.keys()
+        return self.layout.complete and not (self.profile.totals_only or unknown)
