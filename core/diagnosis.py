@@ -18,10 +18,11 @@ class Finding(Record):
     id: str  # the same from one version of the code to the next
     metric: str
     region: str | None  # the region that causes the loss, not the call that waits for it
-    loss_s: float  # seconds of runtime at the largest point, and so the most that a cure can gain
+    loss_s: float  # seconds of runtime at `point`, and so the most that a cure can gain
     symptom: str
     share: float  # of the runtime
     core_hours: float
+    point: str = ""  # its label: the largest point that is not in doubt
     file: str = ""
     line: int | None = None
     evidence: dict[str, float | str] = {}

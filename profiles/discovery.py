@@ -53,7 +53,7 @@ def unrecognised(path: Path) -> ProfileError:
     if path.name == "assessment.json" or (path.is_dir() and (path / "assessment.json").is_file()):
         return ProfileError(
             f"{path} holds a finished assessment and no profiles.",
-            "Use `popassess report` or `popassess compare` on it, or give the profiles that it was made from.",
+            "Use `popassess report` or `popassess compare` on it, or give the profiles behind it.",
         )
     if path.is_dir():
         return ProfileError(f"No profile was found in {path}.", KNOWN_INPUTS)
@@ -90,7 +90,7 @@ class _Search:
         self._entries += len(entries)
         if level > MOST_FOLDER_LEVELS or self._entries > MOST_ENTRIES:
             raise ProfileError(
-                f"{self._top} is too large to search: it has more than {MOST_FOLDER_LEVELS} levels of folders "
+                f"{self._top} is too large to search: it has over {MOST_FOLDER_LEVELS} levels of folders "
                 f"or {MOST_ENTRIES:,} entries outside its runs.",
                 "Give the runs, or the folder that holds only them.",
             )

@@ -76,7 +76,7 @@ def _first_sound(views: list[Path]) -> tuple[Path, Profile]:
             errors.append(error)
             continue
         notices = [
-            Notice(code="damaged-view", message=f"{e.cause} {view.name} was used instead.") for e in errors
+            Notice(code="damaged_view", message=f"{e.cause} {view.name} was used instead.") for e in errors
         ]
         return view, replace(profile, notices=(*profile.notices, *notices))
     raise errors[0]
@@ -93,13 +93,11 @@ def _with_trace(profile: Profile, anchor: Path) -> Profile:
         )
     if traced.devices and profile.devices:  # a trace merges overlapping streams, and knows the transfers
         profile = replace(profile, devices=traced.devices)
-    if traced.trace is None and Quantity.IDEAL_RUNTIME in traced.gaps:
-        return _without_trace(profile, traced.gaps[Quantity.IDEAL_RUNTIME])
     return replace(profile, trace=traced.trace)
 
 
 def _without_trace(profile: Profile, cause: str) -> Profile:
-    notice = Notice(code="trace-unusable", message=f"Only the profile was used: {cause}")
+    notice = Notice(code="trace_unusable", message=f"Only the profile was used: {cause}")
     gap = (
         {}
         if Measure.MPI_WAIT in profile.values

@@ -44,7 +44,8 @@ _STATUSES = {
     143: ("the job was terminated (SIGTERM)", _MORE_TIME),
 }
 _UNFINISHED = (
-    "the run did not end normally (a crash, MPI_Abort, a kill or a time limit), and Score-P writes only at the end",
+    "the run did not end normally (a crash, MPI_Abort, a kill or a time limit), "
+    "and Score-P writes its data only at the end",
     "Read the job's output, mend the cause and run again.",
 )
 
@@ -70,7 +71,7 @@ def notices_from_logs(experiment: Path) -> list[Notice]:
     if status is None:
         return []
     message = f"The program ended with exit status {status}, yet {experiment} is complete. Check its results."
-    return [Notice(code="exit-status", message=message)]
+    return [Notice(code="exit_status", message=message)]
 
 
 def _job_folders(experiment: Path) -> list[Path]:

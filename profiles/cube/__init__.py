@@ -9,11 +9,11 @@ from ...core.quantity import Quantity
 from ...core.record import Notice
 from .devices import read_devices
 from .file import CubeFile
-from .limits import Damage
+from .limits import DamageError
 from .measures import read_measures
 from .tasks import count_tasks_once
 
-DEVICE_QUANTITIES = (Quantity.KERNEL_MEAN, Quantity.KERNEL_MAX, Quantity.DEVICE_BUSY_MAX)
+_DEVICE_QUANTITIES = (Quantity.KERNEL_MEAN, Quantity.KERNEL_MAX, Quantity.DEVICE_BUSY_MAX)
 _DEFAULT_FORMAT = "Run again without setting SCOREP_PROFILING_FORMAT."
 
 
@@ -22,7 +22,7 @@ def read_cube(path: Path) -> Profile:
     try:
         with path.open("rb") as file:
             return _profile(path, CubeFile(path, file))
-    except Damage as damage:
+    except DamageError as damage:
         raise damage.error(path) from damage
     except OSError as error:
         raise ProfileError(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from error
@@ -34,8 +34,14 @@ def _profile(path: Path, cube: CubeFile) -> Profile:
     activity = read_devices(cube)
     tree, values = count_tasks_once(cube.tree, measures.values, cube.task_breakdowns)
     if activity.gap:
-        measures.gaps.update(dict.fromkeys(DEVICE_QUANTITIES, activity.gap))
-        measures.notices.append(Notice(code="kernels-missing", message=f"In {path}, {activity.gap}."))
+        measures.gaps.update(dict.fromkeys(_DEVICE_QUANTITIES, activity.gap))
+        measures.notices.append(Notice(code="kernels_missing", message=f"In {path}, {activity.gap}."))
+    if any(region.name == "COLLAPSE" for region in tree.regions):
+        message = (
+            f"In {path}, Score-P merged the deepest call paths into COLLAPSE, so MPI calls in them count as "
+            "useful time. Raise SCOREP_PROFILING_MAX_CALLPATH_DEPTH or filter the recursion, and run again."
+        )
+        measures.notices.append(Notice(code="collapsed_paths", message=message))
     provenance = {
         "profiler": cube.anchor.attributes.get("Creator", "Score-P"),
         "command": cube.anchor.command,

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...core.profile import CallTree, Region
 from . import limits
-from .limits import Damage, require_within
+from .limits import DamageError, require_within
 from .regions import classify, implied_role
 from .system import System, parse_system
 
@@ -36,23 +36,23 @@ class Anchor:
 
 def parse_anchor(xml: bytes) -> Anchor:
     if b"<!DOCTYPE" in xml:
-        raise Damage("anchor.xml declares a document type, which no Cube writer does")
+        raise DamageError("anchor.xml declares a document type, which no Cube writer does")
     system = _SYSTEM.search(xml)
     if system is None or b"</cube>" not in xml[-1024:]:
-        raise Damage("anchor.xml is incomplete")
+        raise DamageError("anchor.xml is incomplete")
     definitions = xml[: system.start()]
     require_within(definitions.count(b"<cnode"), limits.CALL_PATHS, "call paths")
     require_within(definitions.count(b"<") - definitions.count(b"</"), limits.XML_ELEMENTS, "XML elements")
     try:
-        root = ElementTree.fromstring(definitions.decode("utf-8", "replace") + "</cube>")  # noqa: S314
+        root = ElementTree.fromstring(definitions.decode("utf-8", "replace") + "</cube>")
     except ElementTree.ParseError as error:
-        raise Damage(f"anchor.xml is not well-formed XML ({error})") from error
+        raise DamageError(f"anchor.xml is not well-formed XML ({error})") from error
 
     called, parent = _call_paths(root)
     declared = {region.get("id"): region for region in root.iterfind("program/region")}
     number = {key: position for position, key in enumerate(dict.fromkeys(called))}
     if not number.keys() <= declared.keys():
-        raise Damage("a call path runs a region that is not defined")
+        raise DamageError("a call path runs a region that is not defined")
     elements = [declared[key] for key in number]
     roles = tuple(
         _words(element, "role") or implied_role(element.findtext("name", "")) for element in elements
@@ -85,7 +85,7 @@ def _call_paths(root: Element) -> tuple[list[str], list[int]]:
         called.append(node.get("calleeId", ""))
         parents.append(parent)
     if not called:
-        raise Damage("it has no call paths")
+        raise DamageError("it has no call paths")
     return called, parents
 
 

@@ -1,4 +1,4 @@
-"""The members of a .cubex: a tar file whose checksums and sizes cannot be trusted, so `tarfile` rejects it."""
+"""The members of a .cubex: a tar file that `tarfile` may reject, for its wrong checksums and sizes."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.profile import Ints
 from . import limits
-from .limits import Damage, require_within
+from .limits import DamageError, require_within
 
 ANCHOR = "anchor.xml"
 PACKED_MAGIC = b"ZCUBEX.DATA"
@@ -36,13 +36,13 @@ class Archive:
 
     def read(self, member: Member, offset: int, size: int) -> bytes:
         if offset + size > member.size:
-            raise Damage(f"{member.name} is too short")
+            raise DamageError(f"{member.name} is too short")
         return self._bytes(member.start + offset, size)
 
     def anchor(self) -> bytes:
         member = self.members.get(ANCHOR)
         if member is None:
-            raise Damage(f"it has no {ANCHOR}, so it was truncated or never finished")
+            raise DamageError(f"it has no {ANCHOR}, so it was truncated or never finished")
         if self._bytes(member.start, 2) == _GZIP_MAGIC:
             return b"".join(piece for piece, _ in self._inflate(member.start))
         require_within(member.size, limits.ANCHOR_BYTES, f"bytes in {ANCHOR}")
@@ -58,7 +58,7 @@ class Archive:
         raw = self.read(member, head + 8, 24 * count)
         table = np.frombuffer(raw, "<i8" if count == little else ">i8").astype(np.int64).reshape(-1, 3)
         if ((table[:, 1:] < 0) | (table[:, 1:] > self._size)).any():
-            raise Damage(f"{member.name} points outside the file")
+            raise DamageError(f"{member.name} points outside the file")
         return member.start + head + 8 + len(raw) + table[:, 1], table[:, 2]
 
     def _bytes(self, start: int, size: int) -> bytes:
@@ -67,19 +67,19 @@ class Archive:
 
     def _walk(self) -> Iterator[Member]:
         if not self._size:
-            raise Damage("it is empty")
+            raise DamageError("it is empty")
         position, extended_size = 0, None
         for _ in range(limits.MEMBERS):
             header = self._bytes(position, _BLOCK)
             if not any(header):
                 return
             if len(header) < _BLOCK:
-                raise Damage("it is truncated")
+                raise DamageError("it is truncated")
             name = header[:100].partition(b"\0")[0].decode("ascii", "replace").removeprefix("./")
             size = _size_in(header, position) if extended_size is None else extended_size
             member = self._with_true_size(Member(name, position + _BLOCK, size))
             if member.start + member.size > self._size:
-                raise Damage(f"it is truncated inside {name!r}")
+                raise DamageError(f"it is truncated inside {name!r}")
             extended_size = self._pax_size(member) if header[156:157] == b"x" else None
             yield member
             position = member.start + -(-member.size // _BLOCK) * _BLOCK
@@ -102,16 +102,16 @@ class Archive:
         return Member(member.name, member.start, end - member.start)
 
     def _inflate(self, position: int) -> Iterator[tuple[bytes, int]]:
-        """Pieces of the gzip stream at `position`, each with the place in the file up to which it was read."""
+        """Pieces of the gzip stream at `position`, each with how far the file was read."""
         stream, unpacked = zlib.decompressobj(zlib.MAX_WBITS | 16), 0
         while not stream.eof:
             packed = self._bytes(position, _CHUNK // 16)
             try:
                 piece = stream.decompress(packed, _CHUNK)
             except zlib.error as error:
-                raise Damage(f"{ANCHOR} cannot be unpacked") from error
+                raise DamageError(f"{ANCHOR} cannot be unpacked") from error
             if not packed and not piece:
-                raise Damage(f"it is truncated inside {ANCHOR!r}")
+                raise DamageError(f"it is truncated inside {ANCHOR!r}")
             position += len(packed) - len(stream.unused_data if stream.eof else stream.unconsumed_tail)
             unpacked += len(piece)
             require_within(unpacked, limits.ANCHOR_BYTES, f"bytes in {ANCHOR} once unpacked")
@@ -124,7 +124,7 @@ def _size_in(header: bytes, position: int) -> int:
         return int.from_bytes(field[1:], "big")
     digits = field.strip(b"\0 ")
     if not re.fullmatch(rb"[0-7]+", digits):
-        raise Damage(
+        raise DamageError(
             f"a member's header at byte {position:,} is overwritten, "
             "as when ranks write to one file because Score-P ran without MPI support (--mpp=mpi)"
             if position

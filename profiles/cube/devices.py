@@ -66,7 +66,7 @@ def _by_region(cube: CubeFile, metric: str, columns: Ints) -> Floats:
 
 def _lost(launches: int, recorded: int) -> str:
     if not launches:
-        return "no kernel was recorded on the device: check that SCOREP_CUDA_ENABLE or its like includes `kernel`"
+        return "no kernel was recorded: check that SCOREP_CUDA_ENABLE or its like includes `kernel`"
     return (
         f"Score-P recorded {recorded:,} of {launches:,} kernel launches, so the device's time is unknown: "
         "see its warnings (it loses OpenCL kernels that have their own cl_event, and those past its buffer)"

@@ -15,7 +15,7 @@ DEPTH = 5_000
 LOCATIONS = 2_000_000
 
 
-class Damage(Exception):
+class DamageError(Exception):
     """The file breaks the format. The message completes "FILE is damaged: "."""
 
     def error(self, file: object) -> ProfileError:
@@ -25,7 +25,7 @@ class Damage(Exception):
         )
 
 
-class PastLimit(Damage):
+class LimitError(DamageError):
     def error(self, file: object) -> ProfileError:
         return ProfileError(
             f"{file} is past a limit: {self}.",
@@ -35,4 +35,4 @@ class PastLimit(Damage):
 
 def require_within(amount: int, limit: int, what: str) -> None:
     if amount > limit:
-        raise PastLimit(f"it has more than {limit:,} {what}")
+        raise LimitError(f"it has more than {limit:,} {what}")

@@ -6,7 +6,7 @@ from ...core.profile import Measure, PathValues
 from ...core.quantity import Quantity
 from ...core.record import Notice
 from .file import CubeFile
-from .limits import Damage
+from .limits import DamageError
 from .values import CombinedValues, StoredValues, Survey
 
 _MPI_WAITS = (
@@ -50,13 +50,13 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
     by_path = _survey_seconds(time, "time").by_path
     negative, total = -by_path[by_path < 0].sum(), by_path.sum()
     if total <= 0:
-        raise Damage("its time is zero everywhere")
+        raise DamageError("its time is zero everywhere")
     if negative > _NEGATIVE_SHARE * total:
         message = (
             f"In {file}, some regions are shorter than what they call, by {negative:.3g} s of {total:.3g} s. "
             "The file may be damaged: repeat the run before relying on it."
         )
-        found.notices.append(Notice(code="negative-time", message=message))
+        found.notices.append(Notice(code="negative_time", message=message))
     found.values[Measure.TIME] = time
     if cube.has("omp_idle_threads"):  # remapping added it to the time
         found.values[Measure.TIME] = CombinedValues((time,), (_seconds(cube, "omp_idle_threads"),))
@@ -66,7 +66,7 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
     wrapped = [name for name in _counters(cube) if cube.values(name).survey().least < 0]
     if wrapped:
         message = f"In {file}, counters wrapped round and are not used: {', '.join(wrapped)}."
-        found.notices.append(Notice(code="wrapped-counter", message=message))
+        found.notices.append(Notice(code="wrapped_counter", message=message))
     for measure, alternatives in _SOURCES.items():
         names = next((list(filter(cube.has, names)) for names in alternatives if cube.has(names[0])), [])
         if measure in _COUNTED and set(names) & set(wrapped):
@@ -105,5 +105,5 @@ def _survey_seconds(values: StoredValues, name: str) -> Survey:
 
 def _require_between(survey: Survey, bound: float, name: str) -> Survey:
     if not -bound < survey.least <= survey.most < bound:
-        raise Damage(f"the metric {name} holds impossible values")
+        raise DamageError(f"the metric {name} holds impossible values")
     return survey

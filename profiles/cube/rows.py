@@ -15,7 +15,7 @@ from ...core.profile import Ints
 from . import limits
 from .anchor import MetricDefinition
 from .archive import PACKED_MAGIC, Archive, Member
-from .limits import Damage, require_within
+from .limits import DamageError, require_within
 
 # Unsigned 64-bit values are read as signed, so that a counter that wrapped shows as negative.
 NUMBER_TYPES = {
@@ -41,7 +41,7 @@ class Rows:
     packed_sizes: Ints | None
 
     def blocks(self, rows: Ints) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """The given ascending rows, a few at a time: which of them, and a matrix that the next block reuses."""
+        """The given ascending rows, a few at a time: which of them, and their matrix, which is reused."""
         height = max(1, min(len(rows), _BLOCK_BYTES // (self.locations * self.dtype.itemsize)))
         buffer = np.empty((height, self.locations), self.dtype)
         try:
@@ -50,7 +50,7 @@ class Rows:
                     chosen = rows[first : first + height]
                     self._fill(file.fileno(), chosen, buffer)
                     yield slice(first, first + len(chosen)), buffer[: len(chosen)]
-        except Damage as damage:
+        except DamageError as damage:
             raise damage.error(self.file) from damage
         except OSError as error:
             raise ProfileError(f"Cannot read {self.file}: {error.strerror}.") from error
@@ -65,7 +65,7 @@ class Rows:
         for first, last in zip([0, *breaks], [*breaks, len(rows)], strict=True):
             target = buffer[first:last].view(np.uint8)
             if os.preadv(descriptor, [target.data], self.offsets[rows[first]]) != target.nbytes:
-                raise Damage("it was truncated while it was read")
+                raise DamageError("it was truncated while it was read")
 
 
 def _unpack(packed: bytes, size: int) -> bytes:
@@ -73,9 +73,9 @@ def _unpack(packed: bytes, size: int) -> bytes:
     try:
         plain = stream.decompress(packed, size + 1)
     except zlib.error as error:
-        raise Damage("a compressed row cannot be unpacked") from error
+        raise DamageError("a compressed row cannot be unpacked") from error
     if len(plain) != size or not stream.eof:
-        raise Damage("a compressed row has the wrong length")
+        raise DamageError("a compressed row has the wrong length")
     return plain
 
 
@@ -85,13 +85,13 @@ def locate_rows(file: Path, archive: Archive, metric: MetricDefinition, paths: i
     data = archive.members.get(f"{metric.member}.data")
     none = np.empty(0, np.int64)
     if index is None and data is not None:
-        raise Damage(f"the metric {metric.name} has no index")
+        raise DamageError(f"the metric {metric.name} has no index")
     order, positions = _read_index(archive, index, paths) if index else ("<", none)
     dtype = np.dtype(order + NUMBER_TYPES[metric.dtype])
     if not len(positions):
         return Rows(file, dtype, locations, none, none, None)
     if data is None:
-        raise Damage(f"the metric {metric.name} has no data")
+        raise DamageError(f"the metric {metric.name} has no data")
 
     row_bytes = locations * dtype.itemsize
     magic = archive.read(data, 0, len(PACKED_MAGIC))
@@ -99,12 +99,12 @@ def locate_rows(file: Path, archive: Archive, metric: MetricDefinition, paths: i
         require_within(len(positions) * row_bytes, limits.METRIC_BYTES, "bytes in one metric once unpacked")
         offsets, sizes = archive.packed_rows(data)
         if len(offsets) < len(positions) or sizes.max() > 2 * row_bytes + 1024:
-            raise Damage(f"{data.name} does not match its index")
+            raise DamageError(f"{data.name} does not match its index")
         return Rows(file, dtype, locations, positions, offsets, sizes)
     # The index gives the number of rows: an older Scalasca appends a surplus one.
     stored, rest = divmod(data.size - len(_PLAIN_MAGIC), row_bytes)
     if not magic.startswith(_PLAIN_MAGIC) or rest or stored < len(positions):
-        raise Damage(f"{data.name} does not match its index and the system tree")
+        raise DamageError(f"{data.name} does not match its index and the system tree")
     offsets = data.start + len(_PLAIN_MAGIC) + row_bytes * np.arange(len(positions))
     return Rows(file, dtype, locations, positions, offsets, None)
 
@@ -114,13 +114,13 @@ def _read_index(archive: Archive, index: Member, paths: int) -> tuple[str, Ints]
     head = archive.read(index, 0, 18)
     order = _BYTE_ORDERS.get(head[11:15])
     if not head.startswith(_INDEX_MAGIC) or order is None or head[17] not in (_SPARSE, _DENSE):
-        raise Damage(f"{index.name} is not a Cube index")
+        raise DamageError(f"{index.name} is not a Cube index")
     if head[17] == _DENSE:
         return order, np.arange(paths)
     count = int(np.frombuffer(archive.read(index, 18, 4), order + "u4")[0])
     if count > paths:
-        raise Damage(f"{index.name} lists more rows than there are call paths")
+        raise DamageError(f"{index.name} lists more rows than there are call paths")
     positions = np.frombuffer(archive.read(index, 22, 4 * count), order + "u4").astype(np.int64)
     if count and (positions.max() >= paths or np.bincount(positions).max() > 1):
-        raise Damage(f"{index.name} lists call paths that do not exist, or lists one twice")
+        raise DamageError(f"{index.name} lists call paths that do not exist, or lists one twice")
     return order, positions

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.profile import Ints
 from . import limits
-from .limits import Damage, require_within
+from .limits import DamageError, require_within
 
 _ATTRIBUTES = rb"(?:<attr\s[^<>]*>\s*)*+"
 _NAME = _ATTRIBUTES + rb"<name>(?P<name>[^<]*)</name>\s*"
@@ -77,7 +77,7 @@ def parse_system(xml: bytes, start: int) -> System:
             continue
         end = xml.find(b"</locationgroup>", position)
         if node is None or end < 0:
-            raise Damage("its system tree is malformed")
+            raise DamageError("its system tree is malformed")
         threads = _THREAD.findall(xml, position, end) if tag["type"] == b"process" else []
         if threads:
             named = _MPI_RANK.fullmatch(tag["name"])  # devices take numbers too, so the name knows best
@@ -91,14 +91,14 @@ def parse_system(xml: bytes, start: int) -> System:
                     streams.setdefault((node.host or node, identity), (name, []))[1].append(int(other[1]))
         position = end
     if not processes:
-        raise Damage("its system tree has no CPU threads")
+        raise DamageError("its system tree has no CPU threads")
 
     location, number = np.array(b" ".join(numbers).split()).astype(np.int64).reshape(-1, 2).T
     if not np.array_equal(np.sort(np.append(location, others)), np.arange(locations)):
-        raise Damage("the locations in its system tree are malformed, missing or defined twice")
+        raise DamageError("the locations in its system tree are malformed, missing or defined twice")
     ranks, hosts, sizes = zip(*processes, strict=True)
     if len(set(ranks)) < len(ranks):
-        raise Damage("its system tree defines a rank twice")
+        raise DamageError("its system tree defines a rank twice")
     by_rank = np.argsort(ranks)
     order = np.lexsort((number, np.repeat(ranks, sizes)))
     sorted_sizes = np.array(sizes, dtype=np.int64)[by_rank]

@@ -2,7 +2,7 @@
 
 Score-P books a task's time twice: on a childless stub below the barrier in which it ran, and by function
 below TASKS. The functions are moved below the stubs, so that a focus finds them, and TASKS is dropped.
-Where one task construct ran below several stubs, each thread's functions are shared out as its stubs' time is.
+Where a task construct has several stubs, each thread's functions are shared out as its stubs' time is.
 """
 
 from collections.abc import Mapping
@@ -82,7 +82,7 @@ def count_tasks_once(
 
 
 def _shares(time: PathValues, stubs: Ints, functions: Ints, grafts_so_far: int) -> list[Floats]:
-    """Each stub's part of each thread's time in a task; none if the functions would not fit into the stubs."""
+    """Each stub's part of each thread's time in a task; none if the functions do not fit into the stubs."""
     in_stubs = time.total(stubs)
     if (grafts_so_far + len(stubs)) * len(in_stubs) > _MOST_SHARES:
         return []

@@ -1,0 +1,84 @@
+"""From a large Score-P profile to the POP table, beside pycubexr's time for useful time alone."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from .cubex_writer import Call, Cubex, Metric
+from .measure import Comparison, Usage, measure
+
+CALL_PATHS = 329
+THREADS = 12
+SMALL_PROFILE = Path(__file__).parents[1] / "tests/data/recorded/regression/v1-4x1"
+
+# Each prints the total useful time, and the CPU time that it took once its imports were done.
+_OURS = """
+import sys, time
+from popassess.metrics import assess
+from popassess.profiles import read
+start = time.process_time()
+point = assess([read(sys.argv[1])]).points[0]
+print(point.value("parallel_efficiency") * point.runtime_s * point.cores, time.process_time() - start)
+"""
+_PYCUBEXR = """
+import sys, time
+from pycubexr import CubexParser
+start = time.process_time()
+with CubexParser(sys.argv[1]) as cube:
+    seconds = cube.get_metric_values(cube.get_metric_by_name("time"))
+    useful = 0
+    for node in cube.all_cnodes():
+        if node.region.paradigm != "mpi" and node.region.role != "implicit barrier":
+            useful = useful + seconds.cnode_values(node, convert_to_exclusive=True)
+print(useful.sum(), time.process_time() - start)
+"""
+
+
+def run() -> list[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "profile.cubex"
+        write_profile(file, ranks=819)
+        tenth, _, tenth_s = _time(_OURS, file)
+        write_profile(file, ranks=8192)
+        ours, our_useful, our_s = _time(_OURS, file)
+        peer, peer_useful, peer_s = _time(_PYCUBEXR, file)
+    if not np.isclose(our_useful, peer_useful, rtol=1e-6):
+        raise RuntimeError(f"The readers disagree on the useful time: {our_useful} and {peer_useful}")
+    small = measure([sys.executable, "-m", "popassess", "metrics", SMALL_PROFILE])
+    name = "profile of 98,304 threads"
+    return [
+        Comparison(f"{name}: CPU time", "s", our_s, "pycubexr", peer_s, 1 / 4),
+        Comparison(f"{name}: peak memory", "MB", ours.peak_mb, "pycubexr", peer.peak_mb, 1 / 2),
+        Comparison(f"{name}: growth of CPU time", "s", our_s, "a tenth of the threads", tenth_s, 12),
+        Comparison(
+            f"{name}: growth of memory", "MB", ours.peak_mb, "a tenth of the threads", tenth.peak_mb, 12
+        ),
+        Comparison("popassess metrics on a small profile", "s", small.cpu_s, "budget", 1.0, 1),
+    ]
+
+
+def write_profile(file: Path, ranks: int) -> None:
+    """A hybrid solver: functions that each hold a parallel loop and an MPI call."""
+    calls = [Call("solver", -1, "measurement", "artificial"), Call("main", 0)]
+    calls += [Call("setup", 1), Call("MPI_Allreduce", 1, "mpi", "all2all")]
+    for step in range((CALL_PATHS - len(calls)) // 5):
+        first = len(calls)
+        calls += [
+            Call(f"step_{step}", 1),
+            Call(f"!$omp parallel @solver.c:{step}", first, "openmp", "parallel"),
+            Call(f"!$omp for @solver.c:{step}", first + 1, "openmp", "loop"),
+            Call(f"!$omp implicit barrier @solver.c:{step}", first + 2, "openmp", "implicit barrier"),
+            Call("MPI_Waitall", first, "mpi"),
+        ]
+    seconds = np.random.default_rng(1).uniform(0.5, 1.0, (len(calls), ranks * THREADS))
+    workers = np.arange(ranks * THREADS) % THREADS > 0
+    seconds[np.ix_([call.paradigm != "openmp" for call in calls], workers)] = 0
+    Cubex(calls, [Metric("time", seconds)], ranks, THREADS).write(file)
+
+
+def _time(program: str, file: Path) -> tuple[Usage, float, float]:
+    usage = measure([sys.executable, "-c", program, file])
+    useful, seconds = map(float, usage.stdout.split())
+    return usage, useful, seconds
