@@ -1,0 +1,1 @@
+"""Vector charts. Importing any module here loads matplotlib."""

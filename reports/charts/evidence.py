@@ -1,0 +1,88 @@
+"""The figure of each finding: its evidence, beside the course of its metric over the job sizes."""
+
+from collections.abc import Iterator
+
+from ...core.assessment import Assessment
+from ...core.diagnosis import Finding
+from ...core.point import Point
+from .. import kinds
+from ..sizes import Sizes
+from . import ranks, series
+from .bars import ranked
+from .canvas import Panel
+
+_GROWTH = ("replicated_work", "memory_bound", "frequency", "computation_growth")
+_CALLS = {
+    **dict.fromkeys(("serialisation", "latency", "bandwidth", "transfer", "communication"), kinds.MPI),
+    **dict.fromkeys(("io", "io_metadata"), kinds.IO),
+    **dict.fromkeys(("offload", "device_transfer"), kinds.ACCELERATOR),
+    "locks": kinds.LOCKS,
+    "openmp_overhead": kinds.OPENMP,
+    "other_runtime": kinds.OTHER,
+}
+_REGION_SECONDS = {
+    "imbalance": ("rank_excess_s", "Slowest rank's time above the mean"),
+    "serial_region": ("serial_s", "Time outside parallel regions"),
+    "thread_imbalance": ("thread_excess_s", "Busiest thread's time above the mean"),
+}
+
+
+class EvidencePanels:
+    """Hands out each panel once, so that two findings of one kind do not repeat a figure."""
+
+    def __init__(self, assessment: Assessment, sizes: Sizes) -> None:
+        self._assessment, self._sizes = assessment, sizes
+        self.used: set[str] = set()
+
+    def for_finding(self, finding: Finding) -> dict[str, Panel]:
+        """By the name of the panel's kind, which selects its caption."""
+        trend = series.metric_trend(self._assessment, self._sizes, finding.metric)
+        panels: dict[str, Panel] = {}
+        for candidates in (self._evidence(finding), [(f"trend:{finding.metric}", trend)]):
+            for name, panel in candidates:
+                if panel and name not in self.used:
+                    self.used.add(name)
+                    panels[name.partition(":")[0]] = panel
+                    break
+        return panels
+
+    def _evidence(self, finding: Finding) -> Iterator[tuple[str, Panel | None]]:
+        """Best first."""
+        point, symptom = self._assessment.points[-1], finding.symptom
+        if symptom == "slow_node":
+            hosts = [(host.name, host.useful_mean_s) for host in point.hosts]
+            yield (
+                "hosts",
+                ranked("Computation on the slowest nodes", hosts, str(finding.evidence.get("host"))),
+            )
+        if symptom in ("imbalance", "slow_node"):
+            yield "ranks", ranks.useful_by_rank(point)
+        if symptom in _GROWTH:
+            yield (
+                f"growth:{finding.region}",
+                series.region_growth(self._assessment, self._sizes, finding.region),
+            )
+        if symptom in _REGION_SECONDS:
+            field, title = _REGION_SECONDS[symptom]
+            seconds = [
+                (region.name, getattr(region, field) or 0) for region in kinds.regions_of(point, kinds.USEFUL)
+            ]
+            yield f"regions:{symptom}:{finding.region}", ranked(title, seconds, finding.region)
+        if symptom == "device_imbalance":
+            devices = [(device.name, device.kernel_s) for device in point.devices]
+            yield "devices", ranked("Kernel time", devices, str(finding.evidence.get("device")))
+        if symptom in _CALLS:
+            yield f"calls:{_CALLS[symptom].label}", _calls(point, finding)
+        yield f"loss:{finding.id}", _against_the_rest(point, finding)
+
+
+def _calls(point: Point, finding: Finding) -> Panel | None:
+    activity = _CALLS[finding.symptom]
+    seconds = [(region.name, region.time_s / point.cores) for region in kinds.regions_of(point, activity)]
+    return ranked(f"{activity.label}: time per thread", seconds, str(finding.evidence.get("call")))
+
+
+def _against_the_rest(point: Point, finding: Finding) -> Panel | None:
+    parts = [(entry.label, entry.seconds) for entry in point.ledger[:1]]
+    bars = [("Runtime", point.runtime_s or 0), *parts, ("This loss", finding.loss_s)]
+    return ranked("The loss beside the runtime", bars, "This loss")

@@ -1,0 +1,74 @@
+"""Every table and figure that an assessment has data for, by the name of its file."""
+
+from ..core.assessment import Assessment
+from ..core.node_level import NodeLevel
+from . import kinds
+from .charts import ranks, series
+from .charts.canvas import Panel, to_svg
+from .charts.evidence import EvidencePanels
+from .facts import Facts
+from .findings import WordedFinding
+from .tables import detail
+from .tables import series as per_size
+from .tables.pop import PopColumn, PopTable
+from .tables.table import Table
+
+
+def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
+    sizes, largest = facts.sizes, facts.largest
+    node = (facts.sampled or largest).node_level or NodeLevel()
+    columns = [PopColumn(sizes.short(point), point) for point in assessment.points]
+    others = (kinds.OPENMP, kinds.LOCKS, kinds.IO, kinds.OTHER)
+    return {
+        "runs": per_size.runs(assessment),
+        "scaling": per_size.job_sizes(assessment, sizes),
+        "variants": per_size.variants(assessment),
+        "efficiencies": PopTable(assessment.tree, columns, assessment.thresholds),
+        "ledger": per_size.ledger(largest),
+        "ledgers": per_size.all_ledgers(assessment),
+        "hot_spots": detail.hot_spots(largest),
+        "runtime_calls": detail.runtime_calls(largest, *others),
+        "loops": detail.loops(assessment),
+        "indicators": detail.indicators(node),
+        "hot_lines": detail.hot_lines(node),
+        "hot_paths": detail.hot_paths(node),
+        "devices": detail.devices(facts.accelerated or largest),
+        "kernels": detail.kernels(facts.accelerated or largest),
+        "accelerator_calls": detail.runtime_calls(facts.accelerated or largest, kinds.ACCELERATOR),
+        "mpi_calls": detail.runtime_calls(largest, kinds.MPI),
+        "waits": detail.waits(facts.traced or largest),
+        "ranks": detail.rank_times(largest),
+        "forecast": per_size.forecast(assessment),
+        "fits": per_size.fits(assessment),
+        "spread": per_size.spread(assessment, sizes),
+        "sources": per_size.sources(assessment, sizes),
+    }
+
+
+def figures(
+    assessment: Assessment, facts: Facts, findings: list[WordedFinding]
+) -> tuple[dict[str, str], dict[str, list[str]]]:
+    """The SVGs, and for those of findings the kinds of panel that they hold."""
+    sizes, largest = facts.sizes, facts.largest
+    evidence = EvidencePanels(assessment, sizes)
+    of_findings = {
+        f"finding_{number}": evidence.for_finding(worded.measured)
+        for number, worded in enumerate(findings, 1)
+        if worded.measured
+    }
+    trace = facts.traced.timeline if facts.traced else None
+    panels: dict[str, list[Panel] | Panel | None] = {
+        "summary": series.runtime_strip(largest),
+        "activities": series.activities(assessment, sizes),
+        "scaling": series.scaling(assessment, sizes),
+        "ledgers": series.ledgers(assessment, sizes),
+        **{name: list(by_kind.values()) for name, by_kind in of_findings.items()},
+        "ranks": None if "ranks" in evidence.used else ranks.useful_by_rank(largest),
+        "devices": ranks.device_times(facts.accelerated or largest),
+        "timeline": ranks.timeline(trace) if trace else None,
+        "forecast": series.forecast(assessment),
+    }
+    drawn = {
+        name: to_svg(*(some if isinstance(some, list) else [some])) for name, some in panels.items() if some
+    }
+    return drawn, {name: list(by_kind) for name, by_kind in of_findings.items()}

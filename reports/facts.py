@@ -1,0 +1,162 @@
+"""What the sentences of a report rest on, worked out here so that the templates only word it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ..core.assessment import Assessment, MetricRow, VariantResult
+from ..core.diagnosis import LedgerEntry, SizeOption
+from ..core.node_level import Indicator, NodeLevel
+from ..core.point import Point, RegionResult
+from . import formats, kinds
+from .sizes import Sizes
+from .tables.pop import Grade, grade
+
+Situation = Literal["unknown", "one_core", "healthy", "losses"]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Metrics that are unavailable for one reason; `points` is empty when that holds at every size."""
+
+    reason: str
+    metrics: list[str]
+    points: list[Point]
+
+
+class Facts:
+    def __init__(self, assessment: Assessment) -> None:
+        self._assessment = assessment
+        self.sizes = Sizes(assessment.points)
+        self.reference, self.largest = assessment.reference, assessment.points[-1]
+        self.efficiency_key = next(
+            (
+                key
+                for key in ("global_efficiency", "parallel_efficiency")
+                if self.largest.value(key) is not None
+            ),
+            "parallel_efficiency",
+        )
+        self.efficiency = self.largest.value(self.efficiency_key)
+        self.runs = [run for point in assessment.points for run in point.runs]
+        self.tools = list(dict.fromkeys(run.tool for run in self.runs))
+        self.estimated = any(run.estimated for run in self.runs)
+        self.hot_spots = kinds.regions_of(self.largest, kinds.USEFUL)
+        self.activities = kinds.activity_shares(self.largest)
+        self.mpi_share = self.activities.get(kinds.MPI)
+
+    @property
+    def situation(self) -> Situation:
+        if self._assessment.findings:
+            return "losses"
+        if self.efficiency is None:
+            return "unknown"
+        if self.largest.cores == 1:
+            return "one_core"
+        return "healthy" if self.grade == "good" else "losses"
+
+    @property
+    def grade(self) -> Grade:
+        return "missing" if self.efficiency is None else grade(self.efficiency, self._assessment.thresholds)
+
+    @property
+    def recommended(self) -> SizeOption | None:
+        """None for a single size, which leaves nothing to choose."""
+        advice = self._assessment.recommendation
+        if advice is None or len(advice.options) < 2:
+            return None
+        return next(option for option in advice.options if option.point == advice.point)
+
+    @property
+    def fastest(self) -> SizeOption | None:
+        """The quickest size, if it is a larger one than the recommended, for the same problem."""
+        advice, chosen = self._assessment.recommendation, self.recommended
+        if advice is None or chosen is None or self._assessment.scaling == "weak":
+            return None
+        fastest = min(advice.options, key=lambda option: option.runtime_s)
+        return fastest if fastest.cores > chosen.cores else None
+
+    @property
+    def losses(self) -> list[LedgerEntry]:
+        """At the largest size, those worth a mention, the greatest first."""
+        least = self._assessment.thresholds.finding * (self.largest.runtime_s or 0)
+        return sorted((e for e in self.largest.ledger[1:] if e.seconds > least), key=lambda e: -e.seconds)
+
+    @property
+    def has_gain(self) -> bool:
+        return any(e.seconds < -0.005 * (p.runtime_s or 0) for p in self._assessment.points for e in p.ledger)
+
+    @cached_property
+    def weakest(self) -> tuple[MetricRow, float] | None:
+        """The lowest of the measured factors that are not split further, at the largest size."""
+        values = {
+            row: value
+            for row in self._assessment.tree
+            if row.section == "host" and (value := self.largest.value(row.key)) is not None
+        }
+        parents = {row.parent for row in values}
+        return min(
+            ((r, v) for r, v in values.items() if r.key not in parents), key=lambda p: p[1], default=None
+        )
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        found: dict[str, tuple[dict[str, None], dict[str, Point]]] = {}
+        for row in self._assessment.tree:
+            for point in self._assessment.points:
+                if (metric := point.metrics.get(row.key)) and metric.value is None and metric.reason:
+                    labels, points = found.setdefault(metric.reason, ({}, {}))
+                    labels[row.label], points[point.label] = None, point
+        everywhere = len(self._assessment.points)
+        return [
+            Gap(reason, list(labels), [] if len(points) == everywhere else list(points.values()))
+            for reason, (labels, points) in found.items()
+        ]
+
+    @property
+    def ideal_methods(self) -> list[str]:
+        return list(dict.fromkeys(run.ideal_method for run in self.runs if run.ideal_method))
+
+    @property
+    def overhead(self) -> float | None:
+        return max((p.overhead for p in self._assessment.points if p.overhead is not None), default=None)
+
+    @property
+    def rivals(self) -> list[VariantResult]:
+        """The variants at the largest size that has more than one, the fastest first."""
+        variants = self._assessment.variants
+        by_point = (
+            [v for v in variants if v.point == point.label] for point in reversed(self._assessment.points)
+        )
+        return next((rivals for rivals in by_point if len(rivals) > 1), [])
+
+    @property
+    def rivals_overlap(self) -> bool:
+        first, second, *_ = self.rivals
+        return (first.runtime_high_s or first.runtime_s) >= (second.runtime_low_s or second.runtime_s)
+
+    @property
+    def traced(self) -> Point | None:
+        return next((p for p in reversed(self._assessment.points) if p.timeline and p.timeline.cells), None)
+
+    @property
+    def sampled(self) -> Point | None:
+        points = reversed(self._assessment.points)
+        return next((point for point in points if point.node_level not in (None, NodeLevel())), None)
+
+    @property
+    def indicator_groups(self) -> dict[str, list[Indicator]]:
+        groups: dict[str, list[Indicator]] = {}
+        for indicator in (
+            self.sampled.node_level.indicators if self.sampled and self.sampled.node_level else ()
+        ):
+            groups.setdefault(indicator.group, []).append(indicator)
+        return groups
+
+    @property
+    def accelerated(self) -> Point | None:
+        return next((p for p in reversed(self._assessment.points) if p.devices or p.kernels), None)
+
+    def shortened(self, shown: int) -> list[RegionResult]:
+        """The first `shown` hot spots whose names do not fit a table."""
+        return [region for region in self.hot_spots[:shown] if len(region.name) > formats.NAME_WIDTH]

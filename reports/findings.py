@@ -1,0 +1,69 @@
+"""Findings in words: the templates' wording, with the consultant's changes on top."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from ..core.assessment import Assessment
+from ..core.diagnosis import Finding
+from .notes import markdown
+from .notes.parse import FindingNote, Notes
+from .templating import code
+
+_PARTS = ("title", "evidence", "cause", "action")
+
+
+@dataclass(frozen=True)
+class WordedFinding:
+    measured: Finding | None  # None: the consultant added it
+    title: Markup
+    evidence: Markup = Markup()
+    cause: Markup = Markup()
+    action: Markup = Markup()
+    gain: Markup = Markup()  # the consultant's; otherwise the measured loss is shown
+    comment: Markup = Markup()
+    cause_is_consultants: bool = False
+
+
+def word_findings(
+    assessment: Assessment, notes: Notes, environment: jinja2.Environment
+) -> list[WordedFinding]:
+    """By loss and then the added ones, except where the notes give a position."""
+    untouched = FindingNote({}, "")
+    noted = [
+        (word(finding, assessment, environment), notes.reworded.get(finding.id, untouched))
+        for finding in assessment.findings
+        if finding.id not in notes.dropped
+    ] + [(WordedFinding(None, markdown.inline(title)), note) for title, note in notes.added.items()]
+    ordered = [_edit(worded, note) for worded, note in noted if note.position is None]
+    for worded, note in sorted(noted, key=lambda pair: pair[1].position or 0):
+        if note.position is not None:
+            ordered.insert(note.position - 1, _edit(worded, note))
+    return ordered
+
+
+def word(finding: Finding, assessment: Assessment, environment: jinja2.Environment) -> WordedFinding:
+    template = environment.select_template([f"findings/{finding.symptom}.html", "findings/general.html"])
+    module: Any = template.make_module(
+        {
+            "finding": finding,
+            "seen": finding.evidence,
+            "region": code(finding.region) if finding.region else None,
+            "metric": next(
+                (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
+            ),
+            "point": assessment.points[-1],
+            "reference": assessment.reference,
+        }
+    )
+    title, evidence, cause, action = (Markup(" ".join(getattr(module, part).split())) for part in _PARTS)
+    return WordedFinding(finding, title, evidence, cause, action)
+
+
+def _edit(worded: WordedFinding, note: FindingNote) -> WordedFinding:
+    parts: dict[str, Any] = {name: markdown.inline(text) for name, text in note.fields.items()}
+    return replace(
+        worded, **parts, comment=markdown.blocks(note.comment), cause_is_consultants="cause" in parts
+    )

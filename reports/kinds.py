@@ -1,0 +1,40 @@
+"""The classes of time as a reader sees them: fewer than are measured, each with its name and colour."""
+
+from dataclasses import dataclass
+
+from ..core.kind import Kind
+from ..core.point import Point, RegionResult
+
+
+@dataclass(frozen=True)
+class Activity:
+    label: str
+    colour: str
+    kinds: tuple[Kind, ...]
+
+
+# Paul Tol's colours, ordered so that neighbours also differ in lightness.
+USEFUL = Activity("Computation", "#b9d3e8", (Kind.USEFUL,))
+MPI = Activity("MPI", "#cc3311", (Kind.MPI, Kind.MPI_STARTUP))
+OPENMP = Activity("OpenMP barriers and runtime", "#eecc66", (Kind.OPENMP_BARRIER, Kind.OPENMP_MANAGEMENT))
+LOCKS = Activity("OpenMP locks", "#332288", (Kind.OPENMP_LOCK,))
+IO = Activity("File I/O", "#44aa99", (Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA, Kind.IO_DATA, Kind.IO_METADATA))
+ACCELERATOR = Activity("Accelerator calls", "#882255", (Kind.ACCELERATOR_API,))
+OTHER = Activity("Other runtimes", "#ee99aa", (Kind.OTHER_RUNTIME,))
+MEASUREMENT = Activity("Profiler", "#222222", (Kind.MEASUREMENT,))
+IDLE = Activity("Idle", "#8d8d8d", (Kind.IDLE,))
+ACTIVITIES = (USEFUL, MPI, OPENMP, LOCKS, IO, ACCELERATOR, OTHER, MEASUREMENT, IDLE)
+ACTIVITY_OF = {kind: activity for activity in ACTIVITIES for kind in activity.kinds}
+
+
+def activity_shares(point: Point) -> dict[Activity, float]:
+    """Those that took any time, as shares of all threads' time."""
+    total = sum(point.time_by_kind.values())
+    seconds = {a: sum(point.time_by_kind.get(kind, 0) for kind in a.kinds) for a in ACTIVITIES}
+    return {activity: time / total for activity, time in seconds.items() if time > 0}
+
+
+def regions_of(point: Point, *activities: Activity) -> list[RegionResult]:
+    return [
+        region for region in point.regions if ACTIVITY_OF[region.kind] in activities and region.time_s > 0
+    ]

@@ -1,0 +1,1 @@
+"""The tables of a report. Each is shown in the document and written as CSV."""

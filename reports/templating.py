@@ -1,0 +1,131 @@
+"""Jinja, set up so that a site's templates come first and every value is escaped."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2.runtime import Context
+from markupsafe import Markup
+
+from .. import report_templates
+from ..core.errors import InputError
+from ..core.settings import Branding
+from . import formats
+
+_LOGO_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
+_FORMATS = (
+    formats.cost,
+    formats.count,
+    formats.counted,
+    formats.data_size,
+    formats.factor,
+    formats.fine_percent,
+    formats.number,
+    formats.percent,
+    formats.place,
+    formats.seconds,
+    formats.short_name,
+    formats.signed,
+    formats.times,
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    body: Markup
+
+
+@contextmanager
+def templates(branding: Branding) -> Iterator[jinja2.Environment]:
+    """The environment, inside which a fault in a site's template becomes an InputError."""
+    site = [branding.templates] if branding.templates else []
+    if branding.templates and not branding.templates.is_dir():
+        raise InputError(f"The template folder {branding.templates} does not exist.", _FIX_BRANDING)
+    packaged = jinja2.PackageLoader(report_templates.__name__, "")
+    own_or_packaged = [jinja2.FileSystemLoader(site, encoding="utf-8-sig"), packaged]
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*own_or_packaged, jinja2.PrefixLoader({"default": packaged})]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update({spell.__name__: spell for spell in _FORMATS}, code=code, sentence=sentence)
+    environment.filters.update(
+        svg_uri=_svg_uri, listed=_listed, lower_first=_lower_first, upper_first=_upper_first
+    )
+    environment.globals.update(branding=branding, sections=_sections, logo=_logo)
+    try:
+        yield environment
+    except (jinja2.TemplateError, UnicodeDecodeError) as error:
+        if not site:
+            raise
+        where = (
+            f"{error.filename}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        )
+        raise InputError(
+            f"A template in {branding.templates} cannot be used: {error}{f' ({where})' if where else ''}.",
+            "Correct it, or remove it to get the packaged one.",
+        ) from error
+
+
+def _data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def code(name: str, width: int = formats.NAME_WIDTH) -> Markup:
+    return Markup("<code>{}</code>").format(formats.short_name(name, width))
+
+
+def sentence(text: str) -> str:
+    """A reason such as "needs a trace", with a capital and a full stop."""
+    return _upper_first(text) + ("" if text.endswith((".", "?", "!")) else ".")
+
+
+def _upper_first(text: str) -> str:
+    """Only a plain word gets the capital: a file or function name keeps its spelling."""
+    first = text.partition(" ")[0].rstrip(",:")
+    return text[0].upper() + text[1:] if first.isalpha() and first.islower() else text
+
+
+def _svg_uri(svg: str) -> str:
+    return _data_uri("image/svg+xml", svg.encode())
+
+
+def _listed(items: Iterable[str]) -> Markup:
+    *first, last = items
+    return Markup(" and ").join([Markup(", ").join(first), last] if first else [last])
+
+
+def _lower_first(label: str) -> str:
+    """For the middle of a sentence; MPI and OpenMP keep their capitals."""
+    return label[0].lower() + label[1:] if label.partition(" ")[0][1:].islower() else label
+
+
+@jinja2.pass_context
+def _sections(context: Context, folder: str, names: list[str]) -> list[Section]:
+    """The named templates that have something to say."""
+    found = []
+    for name in names:
+        module: Any = context.environment.get_template(f"{folder}/{name}.html").make_module(context.get_all())
+        if body := Markup(module).strip():
+            found.append(Section(name, module.title, body))
+    return found
+
+
+def _logo(file: Path) -> str:
+    if file.suffix.lower() not in _LOGO_TYPES:
+        raise InputError(f"The logo {file} is not a PNG, JPEG or SVG file.", _FIX_BRANDING)
+    try:
+        return _data_uri(_LOGO_TYPES[file.suffix.lower()], file.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the logo {file}: {error.strerror}.", _FIX_BRANDING) from error
+
+
+_FIX_BRANDING = "Correct `branding` in the site file."
