@@ -1,0 +1,72 @@
+"""The files of one attempt, through which a job and any later process talk."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+SCRIPT, LOG, PRIVATE = RESERVED_NAMES = ("job.sh", "job.log", ".job")
+FACTS = f"{PRIVATE}/facts"
+CLAIM = f"{PRIVATE}/started"
+
+
+def end_of(path: Path, most_bytes: int = 16_000) -> str:
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
+            return file.read().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def last_lines(text: str, count: int = 15) -> str:
+    lines = ["".join(filter(str.isprintable, line.expandtabs())) for line in text.splitlines()]
+    return "\n".join([line[:240] for line in lines if line.strip(" -=")][-count:])
+
+
+@dataclass(frozen=True)
+class AttemptFolder:
+    path: Path
+
+    @property
+    def script(self) -> Path:
+        return self.path / SCRIPT
+
+    @property
+    def log(self) -> Path:
+        return self.path / LOG
+
+    def private(self, name: str) -> Path:
+        return self.path / PRIVATE / name
+
+    def facts(self) -> dict[str, str]:
+        """What the job has recorded so far, in whole lines."""
+        lines = end_of(self.path / FACTS, 1_000_000).split("\n")[:-1]
+        return {key: value for key, _, value in (line.partition("=") for line in lines)}
+
+    def revoke(self) -> bool:
+        """Take the claim that the job needs, so that it cannot start late. False if it has started."""
+        try:
+            (self.path / CLAIM).mkdir(parents=True)
+        except FileExistsError:
+            return self.private("revoked").exists()
+        self.private("revoked").touch()
+        return True
+
+    @contextlib.contextmanager
+    def baton(self) -> Iterator[BinaryIO]:
+        """A locked file for a child's stdin: it stays locked while the child lives, even if we are killed."""
+        with self.private("baton").open("w+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield file
+
+    def baton_is_held(self) -> bool:
+        try:
+            with self.private("baton").open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except (BlockingIOError, FileNotFoundError) as error:
+            return isinstance(error, BlockingIOError)
+        return False

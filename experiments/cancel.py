@@ -1,0 +1,37 @@
+"""Stopping a study's jobs, from what is on disk alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.errors import PopassessError
+from .journal import Attempt, Journal
+from .schedulers.base import UnreachableError
+from .verdict import has_ended
+
+
+def cancel_study(folder: Path) -> int:
+    """Gives the number of jobs stopped. A process that drives the study stops too."""
+    journal = Journal.existing(folder)
+    journal.cancel_request.touch()
+    return cancel_attempts(
+        journal, [record.last for record in journal.jobs().values() if record.last.is_open]
+    )
+
+
+def cancel_attempts(journal: Journal, attempts: Sequence[Attempt]) -> int:
+    """Leaves a mark in each one's folder; only the holder of the lock writes the journal."""
+    alive = [attempt for attempt in attempts if not has_ended(journal.folder_of(attempt).facts())]
+    unmarked = [attempt for attempt in alive if not journal.folder_of(attempt).private("cancelled").exists()]
+    for cluster in {attempt.cluster for attempt in unmarked}:
+        tickets = [journal.ticket(attempt) for attempt in unmarked if attempt.cluster == cluster]
+        try:
+            cluster.connect().cancel(tickets)
+        except UnreachableError as error:
+            raise PopassessError(
+                f"Slurm did not answer, so jobs may still be running: {error}.",
+                "Run the same command again when it is back.",
+            ) from None
+        for ticket in tickets:
+            ticket.folder.revoke()  # in case an sbatch is still on its way
+            ticket.folder.private("cancelled").touch()
+    return len(unmarked)

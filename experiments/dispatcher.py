@@ -1,0 +1,299 @@
+"""Takes jobs to their end: adopts, submits, polls and retries, keeping the journal ahead of every step."""
+
+import math
+import shlex
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import PopassessError
+from .cancel import cancel_attempts
+from .job import Job, measured
+from .journal import Attempt, Failure, JobKind, JobRecord, Journal, Stage
+from .plan import most_core_hours
+from .schedulers import Cluster
+from .schedulers.base import LimitError, Observation, RejectedError, State, UnreachableError
+from .site import Site
+from .verdict import RETRIED, has_ended
+
+_BACK_OFF = 1.3
+_CANCEL_CHECK_S = 0.5
+
+
+@dataclass(frozen=True)
+class Progress:
+    total: int = 0
+    done: int = 0
+    failed: int = 0
+    running: int = 0
+    queued: int = 0
+    message: str = ""
+
+
+class StudyCancelledError(PopassessError):
+    """`cancel_study` was called while this process drove the study."""
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        journal: Journal,
+        site: Site,
+        on_progress: Callable[[Progress], None],
+        spare_core_hours: float = math.inf,
+    ) -> None:
+        """Retries may use `spare_core_hours`, which the budget leaves beyond the plan."""
+        self.journal, self.site = journal, site
+        self._on_progress = on_progress
+        self._spare_core_hours = spare_core_hours
+        self._scheduler = Cluster.current(site.scheduler).connect()
+        self._records = journal.jobs()
+        self._jobs: dict[str, Job] = {}
+        self._waiting: deque[str] = deque()
+        self._open: list[str] = []
+        self._adopted: set[str] = set()  # names of attempts
+        self._retries: Counter[str] = Counter()
+        self._doubted_since: dict[str, float] = {}
+        self._obstacle = ""
+        self._blocked_since: float | None = None
+        self._changed = False
+
+    def say(self, message: str) -> None:
+        self._on_progress(Progress(message=message))
+
+    def run(self, jobs: Sequence[Job], replaces: Collection[JobKind] = ()) -> list[JobRecord]:
+        """Wait for all to end. Other open jobs of the kinds in `replaces` are cancelled first."""
+        self._jobs = {job.key: job for job in jobs}
+        self._cancel_others(replaces)
+        for job in jobs:
+            self._take_up(job)
+        pause_s = self._scheduler.shortest_pause_s
+        while self._waiting or self._open:
+            self._step()
+            self._report()
+            longest_s = min(self._scheduler.longest_pause_s, self.site.poll_interval)
+            pause_s = (
+                self._scheduler.shortest_pause_s if self._changed else min(pause_s * _BACK_OFF, longest_s)
+            )
+            self._changed = False
+            if self._waiting or self._open:
+                self._sleep(pause_s)
+        self._report()
+        self._close()
+        return [self._records[job.key] for job in jobs]
+
+    def _cancel_others(self, kinds: Collection[JobKind]) -> None:
+        others = [
+            record
+            for record in self._records.values()
+            if record.kind in kinds and record.key not in self._jobs and record.last.is_open
+        ]
+        # They stay open in the journal: one that had finished is judged if the study asks for it again.
+        cancel_attempts(self.journal, [record.last for record in others])
+
+    def _take_up(self, job: Job) -> None:
+        last = self._records[job.key].last if job.key in self._records else None
+        if last and last.is_open:
+            self._open.append(job.key)
+            self._adopted.add(last.name)
+            return
+        if last and last.reported and last.failure and last.failure.code in ("success_pattern", "profile"):
+            # The run itself ended well, and a corrected study may accept it.
+            last = self._update(job.key, **job.judge(self.journal.folder_of(last), State.EXITED))
+        if last is None or self._needs_another(job, last):
+            self._waiting.append(job.key)
+
+    def _needs_another(self, job: Job, last: Attempt) -> bool:
+        """A failure is not paid for again until someone has been told of it."""
+        if last.failure:
+            return last.reported or last.failure.code in (State.CANCELLED, *RETRIED)
+        if job.kind == "tasks":
+            return last.reported
+        return bool(last.result) and not (self.journal.folder_of(last).path / last.result).exists()
+
+    def _step(self) -> None:
+        try:
+            self._stop_if_cancelled()
+            self._poll()
+            self._submit_waiting()
+        except (UnreachableError, LimitError) as error:
+            self._wait_out(error)
+        else:
+            self._obstacle, self._blocked_since = "", None
+
+    def _wait_out(self, error: Exception) -> None:
+        at_limit = isinstance(error, LimitError)
+        self._obstacle = f"{'at a submit limit' if at_limit else 'no answer from Slurm'}: {error}"
+        if self._blocked_since is None or (at_limit and len(self._open) > 1):
+            self._blocked_since = time.monotonic()
+        if time.monotonic() - self._blocked_since > self.site.patience:
+            raise PopassessError(
+                f"Stopped waiting after {self.site.patience} s, {self._obstacle}.",
+                "Submitted jobs carry on. Run the same command again to resume.",
+            )
+
+    def _poll(self) -> None:
+        attempts = {key: self._records[key].last for key in self._open}
+        seen = self._scheduler.observe([self.journal.ticket(attempt) for attempt in attempts.values()])
+        self._stop_if_cancelled()
+        for key, attempt in attempts.items():
+            self._follow(key, attempt, seen.get(attempt.name))
+
+    def _follow(self, key: str, attempt: Attempt, seen: Observation | None) -> None:
+        folder = self.journal.folder_of(attempt)
+        if seen and seen.job_id and not attempt.job_id:
+            attempt = self._update(key, job_id=seen.job_id)
+        if seen and seen.state is State.NEVER_STARTS:
+            self._scheduler.cancel([self.journal.ticket(attempt)])
+            cause = f"Slurm accepted the request but can never start it ({seen.detail})"
+            self._refuse(key, State.NEVER_STARTS, cause)
+        elif seen and not seen.state.is_final:
+            self._doubted_since.pop(attempt.name, None)
+            self._update(key, stage=Stage(seen.state), detail=seen.detail)
+        elif seen is None and not attempt.job_id and not folder.private("baton").exists():
+            self._hand_over(key)  # it never reached the scheduler
+        else:
+            self._settle(key, attempt, seen.state if seen else None)
+
+    def _settle(self, key: str, attempt: Attempt, state: State | None) -> None:
+        folder = self.journal.folder_of(attempt)
+        unclear = state in (None, State.EXITED) and not has_ended(folder.facts())
+        if unclear and not folder.private("cancelled").exists() and self._may_yet_show(attempt):
+            return
+        if state is None:
+            folder.revoke()
+        verdict = self._jobs[key].judge(folder, state)
+        failure = verdict["failure"]
+        if failure and failure.code == "profile" and self._files_may_lag(attempt):
+            return
+        self._open.remove(key)
+        attempt = self._update(key, **verdict, **measured(attempt, folder), detail="")
+        if failure and self._earns_retry(key, attempt, failure):
+            self._waiting.appendleft(key)
+
+    def _may_yet_show(self, attempt: Attempt) -> bool:
+        """A busy controller can list a job late, and a shared file system can show its files late."""
+        since = self._doubted_since.setdefault(attempt.name, time.monotonic())
+        return not self._scheduler.shares_files_at_once and time.monotonic() - since < self.site.file_delay
+
+    def _files_may_lag(self, attempt: Attempt) -> bool:
+        """The job's record comes from its first node; other nodes' files can arrive after it."""
+        return len(
+            self.journal.folder_of(attempt).facts().get("hosts", "").split()
+        ) > 1 and self._may_yet_show(attempt)
+
+    def _earns_retry(self, key: str, attempt: Attempt, failure: Failure) -> bool:
+        if failure.code == State.CANCELLED:  # running the command again takes back an earlier cancel
+            return attempt.name in self._adopted
+        if failure.code not in RETRIED or self._retries[key] >= self.site.retries:
+            return False
+        wasted = attempt.core_hours or (
+            most_core_hours(self._jobs[key].recipe, self.site) if attempt.hosts else 0
+        )
+        if wasted > self._spare_core_hours:
+            fix = f"The budget leaves no room for a retry. {failure.fix}"
+            self._update(key, failure=failure.model_copy(update={"fix": fix}))
+            return False
+        self._spare_core_hours -= wasted
+        self._retries[key] += 1
+        return True
+
+    def _submit_waiting(self) -> None:
+        while self._waiting and len(self._open) < min(self._scheduler.most_at_once, self.site.max_queued):
+            self._stop_if_cancelled()
+            job = self._jobs[self._waiting.popleft()]
+            earlier = self._records[job.key].attempts if job.key in self._records else ()
+            attempt = job.new_attempt(self.site, self.journal.folder, len(earlier) + 1)
+            self._save(JobRecord(key=job.key, kind=job.kind, title=job.title, attempts=(*earlier, attempt)))
+            self._open.append(job.key)
+            self._hand_over(job.key)
+
+    def _hand_over(self, key: str) -> None:
+        ticket = self.journal.ticket(self._records[key].last)
+        try:
+            job_id = self._scheduler.submit(ticket, self._jobs[key].recipe.time_limit_s)
+        except RejectedError as error:
+            self._refuse(key, "rejected", f"Slurm rejected it: {error}")
+        except LimitError:
+            ticket.folder.private("baton").unlink()  # no job was made, so the same attempt can go again
+            raise
+        else:
+            self._update(key, job_id=job_id, stage=Stage.QUEUED)
+
+    def _refuse(self, key: str, code: str, cause: str) -> None:
+        fix = "Compare the point's size, `time_limit`, `partition` and `account` with what `sinfo` allows."
+        self.journal.folder_of(self._records[key].last).revoke()
+        self._open.remove(key)
+        self._update(key, stage=Stage.FAILED, detail="", failure=Failure(code=code, cause=cause, fix=fix))
+
+    def _close(self) -> None:
+        lasts = {key: self._records[key].last for key in self._jobs}
+        # Slurm measures whole nodes, so a job that shared one has no energy of its own.
+        unmeasured = {
+            last.name: key
+            for key, last in lasts.items()
+            if last.stage is Stage.DONE
+            and last.energy_j is None
+            and self._jobs[key].recipe.settings.exclusive
+        }
+        try:
+            energies = self._scheduler.energy_j(
+                [self.journal.ticket(lasts[key]) for key in unmeasured.values()]
+            )
+        except UnreachableError:
+            energies = {}
+        for name, energy_j in energies.items():
+            self._update(unmeasured[name], energy_j=energy_j)
+        for key, last in lasts.items():
+            if last.failure or self._jobs[key].kind == "tasks":
+                self._update(key, reported=True)
+
+    def _stop_if_cancelled(self) -> None:
+        if self.journal.cancel_request.exists():
+            cancel_attempts(self.journal, [self._records[key].last for key in self._open])
+            raise StudyCancelledError(
+                f"The study in {shlex.quote(str(self.journal.folder))} was cancelled.",
+                "Finished runs are kept. Run the same command again to resume.",
+            )
+
+    def _sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0 and not self.journal.cancel_request.exists():
+            time.sleep(min(left, _CANCEL_CHECK_S))
+
+    def _update(self, key: str, **fields: Any) -> Attempt:
+        record = self._records[key]
+        attempt = record.last.model_copy(update=fields)
+        if attempt != record.last:
+            self._save(record.model_copy(update={"attempts": (*record.attempts[:-1], attempt)}))
+        return attempt
+
+    def _save(self, record: JobRecord) -> None:
+        self.journal.save(record)
+        self._records[record.key] = record
+        self._changed = True
+
+    def _report(self) -> None:
+        waiting = set(self._waiting)
+        stages = Counter(self._records[key].last.stage for key in self._jobs if key not in waiting)
+        opened = sorted(
+            (self._records[key] for key in self._open), key=lambda r: r.last.stage != Stage.RUNNING
+        )
+        message = ""
+        if self._obstacle:
+            message = f"Waiting, {self._obstacle}"
+        elif opened:
+            detail = next((f" ({r.last.detail})" for r in opened[:1] if r.last.detail), "")
+            message = f"{opened[0].title}: {opened[0].last.stage}{detail}"
+        self._on_progress(
+            Progress(
+                total=len(self._jobs),
+                done=stages[Stage.DONE],
+                failed=stages[Stage.FAILED],
+                running=stages[Stage.RUNNING],
+                queued=stages[Stage.QUEUED] + stages[Stage.SUBMITTING],
+                message=" ".join(message.split()),
+            )
+        )

@@ -1,0 +1,52 @@
+"""One process at a time drives a study folder."""
+
+import contextlib
+import os
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ..core.errors import InputError
+from .attempt_folder import end_of
+from .journal import JOURNAL
+
+_GLANCE_S = 0.5  # `is_held` takes the lock for a moment
+
+
+class FolderInUseError(InputError):
+    """Another process drives this study."""
+
+
+@contextlib.contextmanager
+def hold(folder: Path) -> Iterator[None]:
+    """Re-entrant. The system releases the lock when its process dies."""
+    journal = folder.resolve() / JOURNAL
+    try:
+        journal.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(journal / "lock", timeout=_GLANCE_S, thread_local=False, is_singleton=True)
+        lock.acquire()
+    except Timeout:
+        raise FolderInUseError(
+            f"{folder} is in use by another popassess ({end_of(journal / 'holder') or 'starting'}).",
+            "Wait for it, or follow it with `popassess status`, or stop it with `popassess cancel`.",
+        ) from None
+    except (OSError, NotImplementedError) as error:
+        raise InputError(
+            f"{folder} cannot be a study folder: {getattr(error, 'strerror', None) or error}.",
+            "Choose a folder that you can write to, on a file system with locks.",
+        ) from None
+    try:
+        (journal / "holder").write_text(f"process {os.getpid()} on {socket.gethostname()}")
+        yield
+    finally:
+        lock.release()
+
+
+def is_held(folder: Path) -> bool:
+    try:
+        with FileLock(folder / JOURNAL / "lock", timeout=0):
+            return False
+    except OSError as error:  # Timeout is one; so is another user's folder, where we cannot tell
+        return isinstance(error, Timeout)

@@ -1,0 +1,72 @@
+"""The site file: where a study runs."""
+
+import os
+import socket
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from ..core.settings import Branding, Thresholds
+from ..core.yaml_file import load_yaml
+from .fields import Duration, Words, beside_file, existing
+from .job_settings import JobSettings
+from .profilers.options import AnyCase
+
+
+class Site(JobSettings):
+    machine: str = Field(default_factory=lambda: socket.gethostname().partition(".")[0])
+    scheduler: Annotated[Literal["local", "slurm"], AnyCase] = "local"
+    cores_per_node: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
+    oversubscribe: bool = True  # such points are always warned of; false refuses them
+    launcher: Annotated[Literal["srun", "mpiexec"], AnyCase] = "srun"  # inside a Slurm job
+    mpi_plugin: str = ""
+    mpicc: str = "mpicc"
+    mpiexec: Words = Field(("mpiexec",), min_length=1)
+    max_queued: int = Field(50, ge=1, le=1000)
+    retries: int = Field(2, ge=0, le=20)
+    poll_interval: Duration = 60  # the longest pause between two polls
+    file_delay: Duration = 30  # how long a job's traces may take to show on this host
+    patience: Duration = 12 * 3600  # with a controller that is down, or a submit limit
+    thresholds: Thresholds = Thresholds()
+    branding: Branding = Branding()
+
+    @field_validator("mpicc")
+    @classmethod
+    def _find_mpicc(cls, program: str, info: ValidationInfo) -> str:
+        return str(beside_file(Path(program), info)) if "/" in program else program
+
+    @field_validator("mpiexec")
+    @classmethod
+    def _find_mpiexec(cls, words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        return (cls._find_mpicc(words[0], info), *words[1:])
+
+    @field_validator("branding")
+    @classmethod
+    def _find_branding(cls, branding: Branding, info: ValidationInfo) -> Branding:
+        paths = {"logo": branding.logo, "templates": branding.templates}
+        return branding.model_copy(
+            update={key: existing(beside_file(path, info)) for key, path in paths.items() if path}
+        )
+
+    @model_validator(mode="after")
+    def _describes_its_nodes(self) -> Self:
+        if self.scheduler == "slurm" and "cores_per_node" not in self.model_fields_set:
+            raise ValueError("a Slurm site needs `cores_per_node`; `sinfo -o '%P %c'` shows it")
+        if "scheduler" not in self.model_fields_set and (self.partition or self.mpi_plugin):
+            raise ValueError("the file has Slurm's keys but no `scheduler`; add `scheduler: slurm`")
+        return self
+
+    @property
+    def mpiexec_words(self) -> tuple[str, ...]:
+        """Unless the site names one, the launcher that belongs to its `mpicc`."""
+        compiler = Path(self.mpicc)
+        sibling = compiler.with_name(compiler.name.replace("mpicc", "mpiexec") or "mpiexec")
+        if "mpiexec" in self.model_fields_set or sibling == compiler:
+            return self.mpiexec
+        return (str(sibling),) if "/" not in self.mpicc or sibling.exists() else self.mpiexec
+
+
+def load_site(path: Path | None) -> Site:
+    """None is this computer."""
+    return Site() if path is None else load_yaml(path, Site, {"folder": path.absolute().parent})

@@ -1,0 +1,155 @@
+"""The study file: what to measure."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from ..core.settings import HybridModel, Scaling
+from ..core.yaml_file import load_yaml
+from .fields import Duration, ExistingPath, Names, ShellText, Variables, Words, one_or_many
+from .job_settings import JobSettings
+from .points import StudyPoint
+from .profilers.options import AnyCase, ProfilerOptions, Section
+
+MOST_POINTS = 500
+MOST_VARIANTS = 100
+MOST_REPEATS = 1000
+
+
+def _no_shell_operators(value: Any) -> Any:
+    if isinstance(value, str):
+        unquoted = re.sub(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", "_", value)
+        if operator := re.search(r"(?:^|\s)(\d?[<>]+|\|\|?|&&?(?=\s|$))|(;)(?:\s|$)", unquoted):
+            raise ValueError(
+                f"no shell reads the command, so `{operator[1] or operator[2]}` has no effect; "
+                "use `stdin` for input, or name a script"
+            )
+        return shlex.split(value.replace("\\\n", " "))
+    return value
+
+
+def _no_launcher(words: tuple[str, ...]) -> tuple[str, ...]:
+    if not words or not words[0]:
+        raise ValueError("it names no program")
+    if Path(words[0]).name.partition(".")[0] in ("srun", "mpirun", "mpiexec"):
+        raise ValueError(f"popassess adds the launcher itself; leave out `{words[0]}` and its options")
+    return words
+
+
+Command = Annotated[Words, BeforeValidator(_no_shell_operators), AfterValidator(_no_launcher)]
+
+
+class Build(Section):
+    command: ShellText = Field(min_length=1)
+    source: ExistingPath = Field(Path(), validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_command(cls, value: Any) -> Any:
+        return {"command": value} if isinstance(value, str | list) else value
+
+
+class Variant(Section):
+    variables: Variables = {}
+    environment: Variables = {}
+    modules: Names = ()
+    command: Command | None = None
+    build: Build | None = None
+    container: Words | None = None
+    mpicc: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_empty(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+
+class Study(JobSettings, ProfilerOptions):
+    code: str = Field(min_length=1)
+    version: str = ""
+    case: str = ""
+    command: Command
+    baseline_command: Command | None = None
+    scaling: Annotated[Scaling, AnyCase] = "strong"
+    points: tuple[StudyPoint, ...] = Field(min_length=1, max_length=MOST_POINTS)
+    repeats: int = Field(3, ge=1, le=MOST_REPEATS)
+    baselines: int | None = Field(None, ge=0, le=MOST_REPEATS)  # as many as repeats
+    time_limit: Duration = 3600
+    variables: Variables = {}
+    inputs: Annotated[tuple[str, ...], BeforeValidator(one_or_many)] = ()
+    stdin: str = ""
+    success_pattern: str = ""
+    success_file: str = ""
+    build: Build | None = None
+    variants: dict[Annotated[str, Field(min_length=1)], Variant] = Field({}, max_length=MOST_VARIANTS)
+    sweep: dict[str, Annotated[tuple[str, ...], BeforeValidator(one_or_many), Field(min_length=1)]] = {}
+
+    focus: str | None = None
+    model: Annotated[HybridModel, AnyCase] = "multiplicative"
+    reference: str | None = None
+    optimisation_reports: Annotated[tuple[ExistingPath, ...], BeforeValidator(one_or_many)] = ()
+    recipients: Names = ()
+    question: str = ""
+    analysis: Annotated[Literal["here", "job"], AnyCase] = "here"
+    analysis_time_limit: Duration = 1800
+
+    _path: Path | None = PrivateAttr(None)
+
+    @field_validator("points", mode="before")
+    @classmethod
+    def _from_one_line(cls, value: Any) -> Any:
+        return (
+            re.split(r"\s*[,;]\s*|(?<=\d)\s+(?=\d)", value.strip(" ,;")) if isinstance(value, str) else value
+        )
+
+    @field_validator("success_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"this is not a regular expression ({error}); put \\ before a bracket") from None
+        return pattern
+
+    @field_validator("recipients")
+    @classmethod
+    def _are_addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
+        for address in addresses:
+            if not re.fullmatch(r"[^@\s<>,;]+@[^@\s<>,;]+", address):
+                raise ValueError(f"{address[:80]!r} is not an address such as name@example.org")
+        return addresses
+
+    @model_validator(mode="after")
+    def _work_is_consistent(self) -> Self:
+        declared = [point.work is not None for point in self.points]
+        if any(declared) and not all(declared):
+            raise ValueError("give `work` for every point or for none")
+        if self.scaling == "strong" and len({point.work for point in self.points}) > 1:
+            raise ValueError("`work` differs between points, which needs `scaling: weak`")
+        if self.success_file and not self.success_pattern:
+            raise ValueError("`success_file` needs a `success_pattern` to look for")
+        return self
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was read from."""
+        return self._path
+
+    @property
+    def folder(self) -> Path:
+        """What its relative paths start from."""
+        return self._path.parent if self._path else Path.cwd()
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return str(self._path or "The study")
+
+
+def load_study(path: Path) -> Study:
+    study = load_yaml(path, Study, {"folder": path.absolute().parent.resolve()})
+    study._path = path.absolute().parent.resolve() / path.name
+    return study

@@ -1,0 +1,48 @@
+"""A study's means for preparing one variant, as a profiler sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from .attempt_folder import end_of, last_lines
+from .dispatcher import Dispatcher
+from .job import Job
+from .job_script import Watched
+from .profilers.base import Launching, Trial
+from .recipe import Recipe, slug
+from .shell import Shell
+
+
+@dataclass(frozen=True)
+class StudyWorkbench:
+    recipe: Recipe  # at the smallest point
+    digest: str  # of that recipe and its program, so that a changed program is prepared afresh
+    dispatcher: Dispatcher
+    host: Shell
+    watched: Watched = field(default_factory=Watched)
+
+    @property
+    def folder(self) -> Path:
+        folder = self.dispatcher.journal.folder / "profiler" / self.digest
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return self.recipe.command
+
+    @property
+    def mpicc(self) -> str:
+        return self.recipe.mpicc
+
+    def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
+        return self.host.run(self.recipe.surroundings, words, cwd)
+
+    def trial(self, name: str, launch: Launching) -> Trial:
+        title = f"{self.recipe.variant} {self.recipe.layout.label} trial ({name})".lstrip()
+        job = Job(f"{slug(name)}-{self.digest}", "trials", title, self.recipe, launch, watched=self.watched)
+        (record,) = self.dispatcher.run([job])
+        folder, failure = self.dispatcher.journal.folder_of(record.last), record.last.failure
+        tail = last_lines(end_of(folder.log), 40)
+        return Trial(folder.path, failure is None, f"{tail}\n({failure.cause})".lstrip() if failure else tail)
