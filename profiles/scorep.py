@@ -92,8 +92,9 @@ def _with_trace(profile: Profile, anchor: Path) -> Profile:
             profile, f"{anchor} has {traced.ranks} ranks and the profile has {profile.ranks}."
         )
     if traced.devices and profile.devices:  # a trace merges overlapping streams, and knows the transfers
-        profile = replace(profile, devices=traced.devices)
-    return replace(profile, trace=traced.trace)
+        profile = replace(profile, devices=traced.devices, kernels=traced.kernels or profile.kernels)
+    carried = [notice for notice in traced.notices if notice.code in ("recording_off", "devices_merged")]
+    return replace(profile, trace=traced.trace, notices=(*profile.notices, *carried))
 
 
 def _without_trace(profile: Profile, cause: str) -> Profile:

@@ -26,7 +26,10 @@ def classify(name: str, paradigm: str, role: str) -> Kind:
     if name == "TRACE BUFFER FLUSH":
         return Kind.MEASUREMENT
     if paradigm == "mpi" and role != "artificial":
-        return Kind.MPI_STARTUP if name.lower() in _MPI_STARTUP else _MPI_ROLES.get(role, Kind.MPI)
+        if name.lower() in _MPI_STARTUP:
+            return Kind.MPI_STARTUP
+        # Older versions of Score-P give MPI-IO calls the role `function`.
+        return _MPI_ROLES.get(role) or _MPI_ROLES.get(implied_role(name), Kind.MPI)
     if paradigm == "openmp":
         return _OPENMP_ROLES.get(role, Kind.USEFUL)
     if paradigm == "io":

@@ -1,0 +1,88 @@
+"""The point under diagnosis, the ways to search its regions, and what a rule concludes from them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...core.kind import Kind
+from ...core.point import Point, RegionResult
+from ...core.quantity import Quantity
+from .ledger import Ledger
+
+Evidence = Mapping[str, float | str | None]  # None: not measured
+_LEAST_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause
+
+
+@dataclass(frozen=True)
+class Cause:
+    symptom: str
+    metrics: tuple[str, ...]  # the first of these that the assessment's model has is the one that shows it
+    loss_s: float
+    region: RegionResult | None = None
+    evidence: Evidence = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    point: Point
+    reference: Point
+    ledger: Ledger
+
+    @property
+    def values(self) -> dict[Quantity, float]:
+        return self.point.quantities
+
+    @cached_property
+    def columns(self) -> int:
+        """The threads over which a region's time is summed."""
+        return self.point.cores if Quantity.USEFUL_MEAN in self.values else self.point.ranks
+
+    @cached_property
+    def useful(self) -> dict[str, RegionResult]:
+        return {region.name: region for region in self.of(Kind.USEFUL)}
+
+    def of(self, *kinds: Kind) -> list[RegionResult]:
+        """Longest first."""
+        return [region for region in self.point.regions if region.kind in kinds]
+
+    def mean_s(self, region: RegionResult) -> float:
+        return region.time_s / self.columns
+
+    def excess_s(self, region: RegionResult) -> float:
+        """How much longer it takes on its slowest thread than on the average one."""
+        return 0.0 if region.max_s is None else region.max_s - self.mean_s(region)
+
+    def culprit(
+        self, loss_s: float, seconds: Callable[[RegionResult], float | None]
+    ) -> tuple[RegionResult | None, Evidence]:
+        """The useful region that accounts for most of a loss, and for how much."""
+        region = max(self.useful.values(), key=lambda each: seconds(each) or 0.0, default=None)
+        explained = (seconds(region) or 0.0) if region else 0.0
+        is_whole_program = region is not None and len(self.useful) == 1 and not (region.file or region.caller)
+        if explained <= 0 or explained < _LEAST_EXPLAINED * loss_s or is_whole_program:
+            return None, {}
+        return region, {"region_s": min(explained, loss_s)}
+
+    def named(self, name: str) -> RegionResult | None:
+        """A function that only calls others may be too short to be listed, and still has its name."""
+        return self.useful.get(name) or (RegionResult(name=name, time_s=0.0) if name else None)
+
+    def callers(self, region: RegionResult) -> Iterator[str]:
+        """Innermost first, following each region's main caller."""
+        seen, name = {region.name}, region.caller
+        while name and name not in seen:
+            yield name
+            seen.add(name)
+            name = self.useful[name].caller if name in self.useful else ""
+
+    def below(self, name: str) -> list[RegionResult]:
+        """The useful region of that name and those that it calls, longest first."""
+        return [each for each in self.useful.values() if each.name == name or name in self.callers(each)]
+
+    def about_call(self, call: RegionResult | None) -> Evidence:
+        if call is None:
+            return {}
+        # Only main threads call MPI, as a rule.
+        callers = self.point.ranks if call.kind.is_mpi else self.columns
+        calls = None if call.visits is None else round(call.visits / callers)
+        return {"call": call.name, "call_s": call.time_s / callers, "calls": calls or None}

@@ -1,0 +1,77 @@
+"""Losses between the threads of a rank."""
+
+from collections.abc import Iterator
+
+from ...core.kind import Kind
+from ...core.point import RegionResult
+from ...core.quantity import Quantity
+from .case import Case, Cause
+from .ledger import Part
+
+_SERIAL = ("serial_region_efficiency", "openmp_parallel_efficiency", "load_balance")
+_BALANCE = ("openmp_load_balance", "load_balance", "openmp_region_efficiency")
+_OVERHEAD = ("openmp_communication_efficiency", "openmp_region_efficiency", "communication_efficiency")
+_ONE_THREAD = 1.2  # code on one of m threads has a balance of 1/m; sampling blurs that by up to this factor
+
+
+def between_threads(case: Case) -> Iterator[Cause]:
+    threads = case.point.threads
+    if threads == 1:
+        return
+    serial, uneven = case.ledger[Part.SERIAL_REGION], case.ledger[Part.THREAD_IMBALANCE]
+    idle_share = 1 - 1 / threads
+
+    def on_one_thread(region: RegionResult) -> bool:
+        return (region.load_balance or 1) * threads <= _ONE_THREAD
+
+    def serial_idle(region: RegionResult) -> float:
+        if sees_teams:
+            return (region.serial_s or 0.0) * idle_share
+        return case.excess_s(region) if on_one_thread(region) and case.point.ranks == 1 else 0.0
+
+    def thread_excess(region: RegionResult) -> float | None:
+        if sees_teams:
+            return region.thread_excess_s
+        return None if on_one_thread(region) else case.excess_s(region)
+
+    sees_teams = any(region.thread_excess_s is not None for region in case.point.regions)
+    if Quantity.SERIAL_IDLE_MEAN not in case.values:  # serial code then hides in the imbalance
+        serial = min(uneven, sum(map(serial_idle, case.useful.values())))
+        uneven -= serial
+
+    region, explained = case.culprit(serial, serial_idle)
+    evidence = {**explained, "serial_s": serial / idle_share, "threads": threads}
+    yield Cause("serial_region", _SERIAL, serial, region, evidence)
+    region, explained = case.culprit(uneven, thread_excess)
+    balance = region and case.mean_s(region) / (case.mean_s(region) + (thread_excess(region) or 0))
+    yield Cause(
+        "thread_imbalance",
+        _BALANCE,
+        uneven,
+        region,
+        {**explained, "threads": threads, "region_balance": balance},
+    )
+    yield _locks(case)
+    yield _overhead(case)
+
+
+def _locks(case: Case) -> Cause:
+    lock = next(iter(case.of(Kind.OPENMP_LOCK)), None)
+    evidence = {**case.about_call(lock), "threads": case.point.threads}
+    return Cause("locks", _OVERHEAD, case.ledger[Part.LOCKS], lock and _guarded_by(case, lock), evidence)
+
+
+def _guarded_by(case: Case, lock: RegionResult) -> RegionResult | None:
+    """The code inside a critical section. A lock call has no inside, so its caller stands for it."""
+    if not lock.name.startswith("!$omp"):
+        return case.named(lock.caller)
+    inside = case.below(lock.name.replace(" @", " sblock @", 1))
+    return inside[0] if inside else lock
+
+
+def _overhead(case: Case) -> Cause:
+    loss = case.ledger[Part.OPENMP]
+    call = next(iter(case.of(Kind.OPENMP_BARRIER, Kind.OPENMP_MANAGEMENT)), None)
+    region = case.named(call.caller) if call and case.mean_s(call) > loss / 4 else None
+    evidence = {**case.about_call(call), "threads": case.point.threads}
+    return Cause("openmp_overhead", _OVERHEAD, loss, region, evidence)
