@@ -13,6 +13,7 @@ from ..core.record import Notice
 from ..core.settings import HybridModel, Scaling, Subject, Thresholds
 from . import variants
 from .checks import check_points
+from .diagnosis import diagnose
 from .loops import attach_loops
 from .points import gather
 from .reduction import reduce_profile
@@ -93,7 +94,7 @@ def recompute(
     declared = assessment.model_copy(
         update={"scaling_declared": assessment.scaling_declared or bool(scaling)}
     )
-    return evaluate_series(declared, scaling or assessment.scaling, model, reference)
+    return diagnose(evaluate_series(declared, scaling or assessment.scaling, model, reference))
 
 
 def _condense(notices: Iterable[Notice]) -> list[Notice]:

@@ -26,8 +26,6 @@ def attach_loops(loops: Iterable[LoopRemark], points: Sequence[Point]) -> tuple[
         # A region that starts at the loop, or at the directive above it, is the loop itself.
         at_loop = by_line.get((file, loop.line)) or by_line.get((file, loop.line - 1))
         named = by_name.get(_bare_name(loop.function), []) if loop.function else []
-        # A sampler lists some loops apart; the function holds the others.
-        named = [each for each in named if not each.name.startswith("[Loop")] or named
         in_file = [each for each in named if _file_name(each.file) == file and (each.line or 0) <= loop.line]
         found = (
             at_loop
@@ -46,8 +44,11 @@ def _file_name(path: str) -> str:
 
 def _bare_name(name: str) -> str:
     """A function without its arguments, return type, scope, Fortran decoration or outlining suffix."""
-    if sampled_loop := re.fullmatch(r"\[Loop(?: at line \d+|@\w+) in (.+)\]", name):
+    # A sampled loop with a line holds only that line; one known by its address may be any of its function's.
+    if sampled_loop := re.fullmatch(r"\[Loop@\w+ in (.+)\]", name):
         name = sampled_loop[1]
+    elif name.startswith("[Loop"):
+        return name
     head = re.split(r"[(<$]|\.(?:DIR|_omp_fn|extracted)", name.replace("(anonymous namespace)::", ""))[0]
     last = re.split(r"::|_mp_|_MOD_|[ *&]", head.strip())[-1]
     return last.rstrip("_").casefold() or name

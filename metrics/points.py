@@ -7,6 +7,7 @@ from statistics import fmean, median
 from ..core.device import Kernel
 from ..core.kind import Kind
 from ..core.point import Point, Run
+from ..core.quantity import Quantity
 from ..core.replay import Wait
 from .reduction.ranks import mean_bands, mean_hosts
 from .reduction.regions import mean_regions
@@ -14,6 +15,8 @@ from .repeats import centre, half_width, outliers
 
 MOST_WAITS = 100
 MOST_KERNELS = 100
+# These process their data for minutes inside the launcher, when that can no longer disturb the program.
+_WORK_AFTERWARDS = ("vtune", "nsys")
 
 # What, besides ranks and threads, keeps two runs from being repeats; each as the words for a label.
 _DISTINCTIONS: tuple[Callable[[Point], str], ...] = (
@@ -88,7 +91,11 @@ def _longest(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
 
 def _overhead(runs: Sequence[Run]) -> float | None:
     """From medians, so that one slow launch is not taken for the profiler's cost."""
-    profiled = [run.context.wall_s for run in runs if run.context.wall_s]
+    walls = (
+        run.quantities.get(Quantity.RUNTIME) if run.tool in _WORK_AFTERWARDS else run.context.wall_s
+        for run in runs
+    )
+    profiled = [wall_s for wall_s in walls if wall_s]
     baselines = [wall_s for run in runs for wall_s in run.context.baseline_wall_s if wall_s > 0]
     return median(profiled) / median(baselines) - 1 if profiled and baselines else None
 

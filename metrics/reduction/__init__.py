@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.errors import ProfileError
+from ...core.errors import InputError, ProfileError
 from ...core.kind import Kind
 from ...core.point import Point, Run
 from ...core.profile import Profile
@@ -10,7 +10,7 @@ from ...core.quantity import Quantity
 from ...core.record import Notice
 from ...core.settings import Thresholds
 from .checks import check_run
-from .focus import select
+from .focus import is_named, select
 from .ideal import add_ideal_runtime
 from .layout import lay_out
 from .quantities import COUNTERS, Values, measure_quantities
@@ -21,6 +21,11 @@ from .times import Times
 
 def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) -> tuple[Point, list[Notice]]:
     """The run as a point with one repeat and no metrics yet, and its warnings."""
+    if is_named(focus) and (Quantity.RUNTIME in profile.stated or Quantity.RUNTIME in profile.gaps):
+        raise InputError(
+            f"{profile.source} cannot be focused on {focus!r}: it holds no elapsed time by region.",
+            "Leave out --focus, or pause the collection outside that region and run again.",
+        )
     layout, notices = lay_out(profile)
     times = Times(profile, focus, select(profile, focus), layout)
     if not np.isfinite(times.measured).all():

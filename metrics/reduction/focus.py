@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...core.errors import InputError
 from ...core.kind import Kind
 from ...core.profile import Ints, Profile
-from ...core.quantity import Quantity
+from ...core.trace import Trace
 
 WHOLE = "whole"
 KINDS = tuple(Kind)
@@ -36,14 +36,8 @@ def is_named(focus: str | None) -> bool:
     return focus not in (None, WHOLE)
 
 
-def select(profile: Profile, focus: str | None) -> Selection:
-    if is_named(focus) and (Quantity.RUNTIME in profile.stated or Quantity.RUNTIME in profile.gaps):
-        raise InputError(
-            f"{profile.source} cannot be focused on {focus!r}: {profile.tool} gives no elapsed time by "
-            "region.",
-            "Leave out --focus, or pause the collection outside that region and run again.",
-        )
-    tree = profile.tree
+def select(run: Profile | Trace, focus: str | None) -> Selection:
+    tree = run.tree
     regions = tree.regions
     count = len(tree.region)
     # The extra last entry stands for the parent of the roots, whose index is -1.
@@ -65,7 +59,7 @@ def select(profile: Profile, focus: str | None) -> Selection:
     if focus is None:
         kept &= kind != KINDS.index(Kind.MPI_STARTUP)
     elif focus != WHOLE and not kept.any():
-        raise _unknown_region(profile, focus)
+        raise _unknown_region(run, focus)
     paths = np.flatnonzero(kept)
     return Selection(
         paths=paths,
@@ -77,8 +71,8 @@ def select(profile: Profile, focus: str | None) -> Selection:
     )
 
 
-def _unknown_region(profile: Profile, focus: str) -> InputError:
-    names = list(dict.fromkeys(profile.tree.regions[index].name for index in profile.tree.region.tolist()))
+def _unknown_region(run: Profile | Trace, focus: str) -> InputError:
+    names = list(dict.fromkeys(run.tree.regions[index].name for index in run.tree.region.tolist()))
     by_folded = {name.casefold(): name for name in names}
     wanted = focus.casefold()
     holding = sorted((folded for folded in by_folded if wanted in folded), key=len)
@@ -87,6 +81,6 @@ def _unknown_region(profile: Profile, focus: str) -> InputError:
     listed = ", ".join(repr(name) for name in (suggestions or names)[:_SUGGESTIONS])
     hint = f"Did you mean {listed}?" if suggestions else f"Its regions include {listed}."
     return InputError(
-        f"{profile.source} has no region named {focus!r}.",
+        f"{run.source} has no region named {focus!r}.",
         f"{hint if names else 'It names no regions.'} Without --focus the whole run is assessed.",
     )

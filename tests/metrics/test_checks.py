@@ -1,0 +1,166 @@
+"""Each check fires on bad data and stays silent on its sound neighbour."""
+
+from dataclasses import replace
+
+import pytest
+
+from popassess.core.errors import ProfileError
+from popassess.core.profile import Measure
+from popassess.core.quantity import Quantity
+from popassess.core.replay import Replay, Wait
+from popassess.core.settings import Thresholds
+from popassess.metrics import assess, recompute
+from popassess.profiles import find_runs, read
+from tests.support.made_profiles import codes, made, mpi_run, values_of
+from tests.support.paths import PUBLIC, RECORDED, needs_public
+
+
+@pytest.mark.parametrize(
+    ("wall_s", "limit", "expected"), [(10.4, 0.05, []), (11, 0.05, ["overhead"]), (11, 0.2, [])]
+)
+def test_overhead_against_the_baseline(wall_s, limit, expected):
+    run = mpi_run([9], context={"wall_s": wall_s, "baseline_wall_s": (10, 10, 30)})
+
+    assessment = assess([run], thresholds=Thresholds(overhead=limit))
+
+    assert assessment.points[0].overhead == pytest.approx(wall_s / 10 - 1)
+    assert codes(assessment) == codes(recompute(assessment, scaling="weak")) == expected
+
+
+def test_finalising_a_result_is_not_overhead():
+    run = mpi_run([10.2], tool="vtune", context={"wall_s": 95, "baseline_wall_s": (10,)})
+
+    assert assess([run]).points[0].overhead == pytest.approx(0.02)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "visits", "expected"), [(1, 5e6, ["overhead"]), (50, 5e6, []), (0.1, 5e5, [])]
+)
+def test_tiny_functions(seconds, visits, expected):
+    run = made({"main": [2], "main/f": [seconds]}, measures={Measure.VISITS: {"main/f": [visits]}})
+
+    assert codes(assess([run])) == expected
+
+
+@pytest.mark.parametrize(
+    ("run", "expected"),
+    [
+        (made({"main": [9], "main/TRACE BUFFER FLUSH": [0.1]}), ["buffer_flush"]),
+        (made({"main": [9], "libtpsstool": [1]}), ["overhead"]),
+        (made({"main": [9], "libtpsstool": [0.1]}), []),
+        (made({"parallel": [4, 5]}, threads=2), ["time_sum", "bounds"]),
+        (made({"parallel": [4, 4.1]}, threads=2, estimated=True), []),
+        (made({"main": [9], "main/write": [-1]}), ["time_sum", "bounds"]),
+        (mpi_run([9], context={"wall_s": 4.5}), ["wall_clock"]),
+        (mpi_run([9], 10, ideal=8), ["bounds"]),
+    ],
+)
+def test_one_bad_run(run, expected):
+    assessment = assess([run])
+
+    assert codes(assessment) == expected
+    assert assessment.points[0].doubts == (("bounds",) if "bounds" in expected else ())
+
+
+@pytest.mark.parametrize("counts", [[1e9, -5e8], [1e9, 2.0**64 - 5e8]])
+def test_a_wrapped_counter_is_not_used(counts):
+    run = made(
+        {"f": [1, 1]}, measures={Measure.INSTRUCTIONS: {"f": counts}, Measure.CYCLES: {"f": [2e9, 2e9]}}
+    )
+
+    assessment = assess([run])
+
+    (point,) = assessment.points
+    assert codes(assessment) == ["wrapped_counter"]
+    assert values_of(point, "instruction_scaling", "frequency_scaling") == [None, 1]
+    assert (point.regions[0].instructions, point.regions[0].cycles) == (None, 4e9)
+
+
+@pytest.mark.parametrize(("seconds", "right", "wrong"), [(8.2, "weak", "strong"), (2.2, "strong", "weak")])
+def test_a_scaling_that_the_data_contradicts(seconds, right, wrong):
+    assessment = assess([mpi_run([8]), mpi_run([seconds] * 4)], scaling=wrong)
+
+    assert codes(assessment) == ["scaling_mismatch"]
+    assert f"--scaling {right}" in assessment.warnings[0].message
+    assert (assessment.scaling, codes(recompute(assessment, scaling=right))) == (wrong, [])
+
+
+def test_work_declared_at_only_some_points():
+    assert codes(assess([mpi_run([8], context={"work": 2}), mpi_run([4, 4])])) == ["work_undeclared"]
+
+
+@pytest.mark.parametrize(
+    ("larger", "doubts"),
+    [
+        (mpi_run([2] * 4, instructions=8e9), ("lost_work",)),
+        (mpi_run([1] * 4, 7, instructions=9.6e9), ()),
+        (mpi_run([1] * 4, 7), ("lost_work",)),
+        (mpi_run([1] * 4), ()),  # super-linear: the data now fits in cache
+    ],
+)
+def test_lost_work(larger, doubts):
+    assessment = assess([mpi_run([8], instructions=10e9), larger])
+
+    assert (assessment.points[1].doubts, tuple(codes(assessment))) == (doubts, doubts)
+
+
+def test_a_fault_of_every_run_is_not_listed_for_each():
+    runs = [made({"main": [9], "TRACE BUFFER FLUSH": [1]}, source=f"run{index}") for index in range(20)]
+
+    warnings = assess(runs).warnings
+
+    assert (len(warnings), warnings[-1].message) == (6, "15 more warnings of this kind are not listed.")
+
+
+@pytest.mark.slow
+def test_a_trace_of_another_run_is_not_used():
+    run = replace(read(RECORDED / "imbalance/2x1"), trace=read(RECORDED / "imbalance/4x1").trace)
+
+    assessment = assess([run])
+
+    assert codes(assessment) == ["trace_mismatch"]
+    assert "covers" in assessment.points[0].metrics["transfer_efficiency"].reason
+
+
+def test_a_replay_that_is_refused_costs_only_the_split(monkeypatch):
+    def refuse(trace, focus):
+        raise ProfileError("3 messages have no receive.", "Trace the whole run.")
+
+    monkeypatch.setattr("popassess.metrics.replay.replay", refuse)
+
+    assessment = assess([mpi_run([4, 2], trace=object())])
+
+    (point,) = assessment.points
+    assert (codes(assessment), point.value("load_balance")) == (["replay_failed"], 0.75)
+    assert "3 messages have no receive" in point.metrics["transfer_efficiency"].reason
+
+
+def test_a_replay_divides_the_profiles_own_loss(monkeypatch):
+    wait = Wait(path=("main", "MPI_Recv"), pattern="late_sender", time_s=1)
+    replayed = Replay(runtime_s=10.1, ideal_runtime_s=7.1, outside_mpi_max_s=6.1, file_io_s=1, waits=(wait,))
+    monkeypatch.setattr("popassess.metrics.replay.replay", lambda trace, focus: replayed)
+
+    assessment = assess([mpi_run([6, 2], 10, trace=object()), mpi_run([6, 2], 10)])
+
+    (point,) = assessment.points
+    assert point.quantities[Quantity.IDEAL_RUNTIME] == pytest.approx(7)
+    assert (point.waits, codes(assessment)) == ((wait,), ["io_in_transfer"])
+
+
+@needs_public
+@pytest.mark.slow
+def test_only_the_faulty_point_of_the_real_vtune_series_is_in_doubt():
+    assessment = assess(map(read, find_runs([PUBLIC / "vtune/pagerank-scaling"])))
+
+    points = {point.label: point for point in assessment.points}
+    assert {label: point.doubts for label, point in points.items() if point.doubts} == {
+        "1x64": ("lost_work",)
+    }
+    keys = (
+        "parallel_efficiency",
+        "instruction_scaling",
+        "ipc_scaling",
+        "frequency_scaling",
+        "global_efficiency",
+    )
+    assert values_of(points["1x8"], *keys) == pytest.approx([0.1849, 0.996, 0.9304, 0.9883, 0.1693], abs=1e-3)
