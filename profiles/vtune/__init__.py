@@ -1,0 +1,46 @@
+"""Intel VTune: result folders, their exports, and logs that hold a report."""
+
+from pathlib import Path
+
+from ...core.context import Shape
+from ...core.errors import ProfileError
+from ...core.profile import Profile
+from ..report_text import children
+from . import node, results
+from .assembly import assemble
+from .document import outline
+from .table import EXPORT_THREADS
+
+
+def recognises(path: Path) -> bool:
+    return bool(results.held_in(path))
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """The runs among a folder's own entries, with one path for all the nodes of each."""
+    groups = results.groups(folder)
+    grouped = {result.path for group in groups for result in group}
+    runs = [group[0].path for group in groups if recognises(group[0].path)]
+    for entry in children(folder):
+        file = outline(entry)
+        is_log = file and not file.is_refused and any(results.is_log_of(file, group) for group in groups)
+        if entry not in grouped and not is_log and recognises(entry):
+            runs.append(entry)
+    return runs
+
+
+def whole_run(path: Path) -> Path:
+    """The same path for every node of a run."""
+    nodes = [result.path for result in results.run_at(path)]
+    return nodes[0] if path in nodes else path
+
+
+def read(path: Path, shape: Shape) -> Profile:
+    """One node's result stands for the whole run: those beside it are read too."""
+    found = results.run_at(path)
+    if not found:
+        raise ProfileError(f"{path} is not the VTune result of one run.", EXPORT_THREADS)
+    nodes = [each for result in found for each in node.load(result)]
+    if all(result.path != path for result in found):
+        node.refuse_cut_off(results.Result.at(path))  # the job's log lies beside the results
+    return assemble(path, nodes, shape)
