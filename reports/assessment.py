@@ -17,16 +17,14 @@ from .notes import markdown
 from .notes.file import read_notes, remember, review
 from .notes.parse import Notes, parse_notes
 from .output import Document, Rendered, publish, writing_into
-from .templating import templates
-
-_UNBRANDED = Branding()
+from .templating import UNBRANDED, templates
 
 
 def write_report(
     assessment: Assessment,
     folder: Path,
     *,
-    branding: Branding = _UNBRANDED,
+    branding: Branding = UNBRANDED,
     approval: Approval | None = None,
     acknowledge: bool = False,
 ) -> Rendered:
@@ -49,7 +47,7 @@ def render_html(
     assessment: Assessment,
     notes_text: str = "",
     *,
-    branding: Branding = _UNBRANDED,
+    branding: Branding = UNBRANDED,
     approval: Approval | None = None,
 ) -> str:
     """The whole report as one self-contained page."""
@@ -57,7 +55,7 @@ def render_html(
         return _compose(assessment, parse_notes(notes_text), approval, environment).html
 
 
-def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Branding = _UNBRANDED) -> str:
+def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Branding = UNBRANDED) -> str:
     """The sentences of page one as plain text, a paragraph or list item to a line."""
     with templates(branding) as environment:
         context = _context(assessment, parse_notes(notes_text), environment)

@@ -28,7 +28,7 @@ def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
         "ledgers": per_size.all_ledgers(assessment),
         "hot_spots": detail.hot_spots(largest),
         "runtime_calls": detail.runtime_calls(largest, *others),
-        "loops": detail.loops(assessment),
+        "loops": detail.loops(assessment, largest),
         "indicators": detail.indicators(node),
         "hot_lines": detail.hot_lines(node),
         "hot_paths": detail.hot_paths(node),

@@ -12,6 +12,8 @@ from . import formats, kinds
 from .sizes import Sizes
 from .tables.pop import Grade, grade
 
+_OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
+_OVERALL = ("global_efficiency", "parallel_efficiency", *_OF_RANKS_ONLY)
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
 
 
@@ -27,17 +29,15 @@ class Gap:
 class Facts:
     def __init__(self, assessment: Assessment) -> None:
         self._assessment = assessment
-        self.sizes = Sizes(assessment.points)
-        self.reference, self.largest = assessment.reference, assessment.points[-1]
+        self.sizes = Sizes(assessment)
+        self.reference, self.largest = assessment.reference, self.sizes.largest
         self.efficiency_key = next(
-            (
-                key
-                for key in ("global_efficiency", "parallel_efficiency")
-                if self.largest.value(key) is not None
-            ),
+            (key for key in _OVERALL if self.largest.value(key) is not None),
             "parallel_efficiency",
         )
         self.efficiency = self.largest.value(self.efficiency_key)
+        self.ranks_only = self.efficiency_key in _OF_RANKS_ONLY
+        self.doubted = [point for point in assessment.points if point.doubts]
         self.runs = [run for point in assessment.points for run in point.runs]
         self.tools = list(dict.fromkeys(run.tool for run in self.runs))
         self.estimated = any(run.estimated for run in self.runs)
@@ -49,7 +49,7 @@ class Facts:
     def situation(self) -> Situation:
         if self._assessment.findings:
             return "losses"
-        if self.efficiency is None:
+        if self.efficiency is None or self.largest.doubts:
             return "unknown"
         if self.largest.cores == 1:
             return "one_core"
@@ -73,7 +73,8 @@ class Facts:
         advice, chosen = self._assessment.recommendation, self.recommended
         if advice is None or chosen is None or self._assessment.scaling == "weak":
             return None
-        fastest = min(advice.options, key=lambda option: option.runtime_s)
+        trusted = [option for option in advice.options if not self.sizes[option.point].doubts]
+        fastest = min(trusted, key=lambda option: option.runtime_s)
         return fastest if fastest.cores > chosen.cores else None
 
     @property

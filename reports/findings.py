@@ -10,6 +10,7 @@ from ..core.assessment import Assessment
 from ..core.diagnosis import Finding
 from .notes import markdown
 from .notes.parse import FindingNote, Notes
+from .sizes import Sizes
 from .templating import code
 
 _PARTS = ("title", "evidence", "cause", "action")
@@ -54,7 +55,7 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
             "metric": next(
                 (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
             ),
-            "point": assessment.points[-1],
+            "point": Sizes(assessment).largest,
             "reference": assessment.reference,
         }
     )

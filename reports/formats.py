@@ -99,6 +99,11 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
     return f"{name[: kept // 3]}…{name[kept // 3 - kept :]}"
 
 
+def shape(label: str) -> str:
+    """A point's label with a proper multiplication sign."""
+    return re.sub(r"(?<=\d)x(?=\d)", "×", label)
+
+
 def place(file: str, line: int | None) -> str:
     name = PurePosixPath(file).name
     return f"{name}:{line}" if name and line else name

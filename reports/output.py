@@ -33,13 +33,13 @@ class Rendered:
     notices: tuple[Notice, ...] = ()
 
 
-def publish(document: Document, folder: Path, stem: str, side_prefix: str = "") -> Rendered:
+def publish(document: Document, folder: Path, stem: str) -> Rendered:
     """Nothing is touched until the PDF exists in memory, and no PDF of older data is left behind."""
     content = _to_pdf(document.html)
     pdf, html = folder / f"{stem}.pdf", folder / f"{stem}.html"
     with writing_into(folder):
-        _replace_files(folder / f"{side_prefix}figures", ".svg", document.figures)
-        _replace_files(folder / f"{side_prefix}tables", ".csv", document.tables)
+        _replace_files(folder / "figures", stem, ".svg", document.figures)
+        _replace_files(folder / "tables", stem, ".csv", document.tables)
         write_whole(html, document.html)
         if content is None:
             pdf.unlink(missing_ok=True)
@@ -70,10 +70,10 @@ def _to_pdf(html: str) -> bytes | None:
     return bytes(weasyprint.HTML(string=html, url_fetcher=inlined_only).write_pdf())
 
 
-def _replace_files(folder: Path, suffix: str, contents: Mapping[str, str]) -> None:
+def _replace_files(folder: Path, document: str, suffix: str, contents: Mapping[str, str]) -> None:
     """The list of what was written tells our stale files from those that the user put beside them."""
     folder.mkdir(exist_ok=True)
-    listing = folder / ".written"
+    listing = folder / f".{document}-files"
     earlier = listing.read_bytes().split() if listing.exists() else []
     for name, content in contents.items():
         write_whole(folder / f"{name}{suffix}", printable(content))

@@ -1,32 +1,35 @@
 """How job sizes are named, so that a pure MPI series is not cluttered with threads."""
 
-from collections.abc import Iterable
-
+from ..core.assessment import Assessment
 from ..core.point import Point
 from .formats import counted
 
 
 class Sizes:
-    def __init__(self, points: Iterable[Point]) -> None:
+    """`largest` is the size that the report is about: that of the findings, and never one in doubt."""
+
+    def __init__(self, assessment: Assessment) -> None:
+        points = assessment.points
         self._points = {point.label: point for point in points}
-        self.threaded = any(point.threads > 1 for point in self._points.values())
-        self.hybrid = self.threaded and any(point.ranks > 1 for point in self._points.values())
+        self.threaded = any(point.threads > 1 for point in points)
+        self.hybrid = self.threaded and any(point.ranks > 1 for point in points)
         self.axis = "Ranks × threads" if self.hybrid else "Threads" if self.threaded else "Ranks"
+        diagnosed = {finding.point for finding in assessment.findings}
+        self.largest = max(
+            reversed(points),
+            key=lambda p: (p.label in diagnosed, not p.doubts, bool(p.runtime_s), p.cores, p.speedup or 0),
+        )
 
     def __getitem__(self, label: str) -> Point:
         return self._points[label]
 
     def short(self, point: Point) -> str:
-        """For a column or a tick, under the heading `axis`."""
-        if self.hybrid:
-            return f"{point.ranks:,}×{point.threads}"
-        return f"{point.ranks * point.threads:,}"
+        """For a column or a tick, under the heading `axis`. A dagger marks a size in doubt."""
+        size = f"{point.ranks:,}×{point.threads}" if self.hybrid else f"{point.ranks * point.threads:,}"
+        return size + (f" ({point.qualifier})" if point.qualifier else "") + ("†" if point.doubts else "")
 
     def long(self, point: Point) -> str:
         """For a sentence."""
-        cores = counted(point.cores, "core")
-        return f"{cores} ({self.layout(point)})" if self.hybrid else cores
-
-    def layout(self, point: Point) -> str:
-        ranks, threads = counted(point.ranks, "rank"), counted(point.threads, "thread")
-        return f"{ranks} × {threads}" if self.hybrid else threads if self.threaded else ranks
+        layout = f"{counted(point.ranks, 'rank')} × {counted(point.threads, 'thread')}" if self.hybrid else ""
+        details = ", ".join(filter(None, (layout, point.qualifier)))
+        return counted(point.cores, "core") + (f" ({details})" if details else "")

@@ -16,6 +16,7 @@ from ..core.errors import InputError
 from ..core.settings import Branding
 from . import formats
 
+UNBRANDED = Branding()
 _LOGO_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
 _FORMATS = (
     formats.cost,
@@ -28,6 +29,7 @@ _FORMATS = (
     formats.percent,
     formats.place,
     formats.seconds,
+    formats.shape,
     formats.short_name,
     formats.signed,
     formats.times,

@@ -48,7 +48,7 @@ class EvidencePanels:
 
     def _evidence(self, finding: Finding) -> Iterator[tuple[str, Panel | None]]:
         """Best first."""
-        point, symptom = self._assessment.points[-1], finding.symptom
+        point, symptom = self._sizes.largest, finding.symptom
         if symptom == "slow_node":
             hosts = [(host.name, host.useful_mean_s) for host in point.hosts]
             yield (

@@ -77,9 +77,9 @@ def rank_times(point: Point) -> Table:
     )
 
 
-def loops(assessment: Assessment) -> Table:
+def loops(assessment: Assessment, point: Point) -> Table:
     """Those that were not vectorised, the hottest regions' first."""
-    shares = {region.name: region.share for region in assessment.points[-1].regions}
+    shares = {region.name: region.share for region in point.regions}
     scalar = [loop for loop in assessment.loops if not loop.vectorised]
     in_hot_spots = sum(loop.region in shares for loop in scalar)
     return Table(

@@ -7,12 +7,12 @@ from typing import Literal, TypeVar
 
 from ...core.assessment import MetricRow
 from ...core.cells import to_csv
-from ...core.point import Metric, Point
+from ...core.point import Point
 from ...core.settings import Thresholds
 from .. import formats
 
 MOST_COLUMNS = 10
-Grade = Literal["good", "fair", "poor", "missing"]
+Grade = Literal["good", "fair", "poor", "doubtful", "missing"]
 Item = TypeVar("Item")
 
 
@@ -61,6 +61,8 @@ class PopTable:
         self.tree = [row for row in tree if row in measured or row.section in set(self.sections) - {"beside"}]
         self.estimated = any(m.estimated for column in columns for m in column.point.metrics.values())
 
+        self.doubted = any(column.point.doubts for column in columns)
+
     def __len__(self) -> int:
         return len(self.tree)
 
@@ -87,16 +89,21 @@ class PopTable:
 
     def _rows(self, section: str, columns: Sequence[PopColumn]) -> list[PopRow]:
         return [
-            PopRow(row, [self._cell(column.point.metrics.get(row.key)) for column in columns])
+            PopRow(row, [self._cell(column.point, row.key) for column in columns])
             for row in self.tree
             if row.section == section
         ]
 
-    def _cell(self, metric: Metric | None) -> PopCell:
+    def _cell(self, point: Point, key: str) -> PopCell:
+        metric = point.metrics.get(key)
         if metric is None or metric.value is None:
             return PopCell("–", "missing")
         text = formats.fine_percent(metric.value).removesuffix("%")
-        return PopCell(text, grade(metric.value, self._thresholds), bool(metric.estimated))
+        return PopCell(
+            text,
+            "doubtful" if point.doubts else grade(metric.value, self._thresholds),
+            bool(metric.estimated),
+        )
 
 
 def grade(value: float, thresholds: Thresholds) -> Grade:

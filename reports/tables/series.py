@@ -51,7 +51,7 @@ def variants(assessment: Assessment) -> Table:
     return Table(
         assessment.variants,
         [
-            Column("Ranks × threads", lambda variant: variant.point.replace("x", "×")),
+            Column("Ranks × threads", lambda variant: variant.point, formats.shape),
             column.name("Variant", lambda variant: variant.name),
             column.seconds("Runtime", lambda variant: variant.runtime_s),
             column.span("95% interval", lambda v: (v.runtime_low_s, v.runtime_high_s), formats.seconds),

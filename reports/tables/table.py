@@ -19,7 +19,6 @@ class Column(Generic[Item]):
     style: Style = "text"
     unit: str = ""  # of the raw value, for the CSV heading
     below: bool = False  # on the page, in small print under the cell before it
-    on_page: bool = True
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Table:
 
     @property
     def columns(self) -> list[Column[Any]]:
-        return [column for column, _ in self._filled if column.on_page and not column.below]
+        return [column for column, _ in self._filled if not column.below]
 
     @property
     def rows(self) -> list[Row]:
@@ -71,8 +70,6 @@ class Table:
     def _cells(self, index: int) -> list[Cell]:
         cells: list[Cell] = []
         for column, values in self._filled:
-            if not column.on_page:
-                continue
             value = values[index]
             text = "" if value is None else column.spell(value)
             if column.below:
