@@ -9,6 +9,7 @@ from pydantic import Field
 from .. import profiles
 from ..core.assessment import Assessment
 from ..core.context import Shape
+from ..core.errors import InputError
 from ..core.node_level import LoopRemark
 from ..core.profile import Profile
 from ..core.record import Record
@@ -19,8 +20,12 @@ from ..metrics import assess
 class Analysis(Record):
     """How to analyse profiles."""
 
-    scaling: Scaling | None = Field(None, description="Whether the problem grows with the job. Default: strong.")
-    focus: str | None = Field(None, description="`whole` or a region. Default: all but MPI_Init and Finalize.")
+    scaling: Scaling | None = Field(
+        None, description="Whether the problem grows with the job. Default: strong."
+    )
+    focus: str | None = Field(
+        None, description="`whole` or a region. Default: all but MPI_Init and Finalize."
+    )
     model: HybridModel | None = Field(None, description="The POP model for runs with threads.")
     reference: str | None = Field(None, description="The point to scale against, such as 4 or 4x2.")
     ranks: int | None = Field(None, ge=1, description="For a sampled result that does not record them.")
@@ -37,10 +42,22 @@ class Analysis(Record):
 def assess_paths(
     paths: Sequence[Path], analysis: Analysis, subject: Subject, thresholds: Thresholds
 ) -> Assessment:
+    """`paths` are runs and folders of runs, or else one study folder."""
+    command = ["popassess", "metrics", *(str(path.absolute()) for path in paths), *analysis.flags()]
+    provenance = {"reproduce": shlex.join(command)}
+    if studies := [
+        path for path in paths if (path / "journal/study.json").is_file()
+    ]:  # only then load the study code
+        from .study_analysis import analyse_again
+
+        if len(paths) > 1:
+            raise InputError(
+                f"{studies[0]} is a study folder.", "Analyse it alone, or use `popassess compare`."
+            )
+        return analyse_again(studies[0], analysis, subject, provenance)
     shape = Shape(ranks=analysis.ranks, threads=analysis.threads)
     runs = (profiles.read(run, shape) for run in profiles.find_runs(paths))
-    command = ["popassess", "metrics", *(str(path.absolute()) for path in paths), *analysis.flags()]
-    return assess_profiles(runs, analysis, subject, thresholds, {"reproduce": shlex.join(command)})
+    return assess_profiles(runs, analysis, subject, thresholds, provenance)
 
 
 def assess_profiles(

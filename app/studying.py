@@ -1,0 +1,81 @@
+"""Run a study from a terminal: live progress, the result, and what to do after Ctrl-C."""
+
+import shlex
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+from rich import progress as bars
+
+from ..core.errors import PopassessError
+from ..experiments.plan import make_plan
+from ..experiments.runner import Progress, hold
+from ..experiments.site import load_site
+from ..experiments.study import load_study
+from ..flows.embedded import prefect_server
+from .results import print_published
+from .terminal import err
+
+
+def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None:
+    make_plan(load_study(study_file), load_site(site_file))  # refuse bad input before Prefect's slow start
+    try:
+        with hold(folder), _live_progress() as show:
+            show(Progress(message="Starting Prefect"))
+            with prefect_server():
+                from prefect.exceptions import TerminationSignal
+
+                from ..flows.study import assess_study, watcher
+
+                watcher.set(show)
+                try:
+                    state = assess_study(study_file, site_file, folder, return_state=True)
+                except TerminationSignal:
+                    _interrupted(folder, signal.SIGTERM)
+                if state.is_cancelled():
+                    raise PopassessError(state.message or "The study was cancelled.")
+                result = state.result()
+    except KeyboardInterrupt:
+        _interrupted(folder, signal.SIGINT)
+    print_published(result.published)
+    if result.failed_runs:
+        raise PopassessError(
+            f"{result.failed_runs} of the runs failed, as the warnings above say. The report covers the others.",
+            "The same command tries the failed runs again.",
+        )
+
+
+def _interrupted(folder: Path, cause: signal.Signals) -> NoReturn:
+    err.print(
+        "Interrupted. Finished runs are kept, and jobs that were started go on.\n"
+        f"The same command resumes the study; `popassess cancel {shlex.quote(str(folder))}` stops its jobs."
+    )
+    raise typer.Exit(128 + cause)
+
+
+@contextmanager
+def _live_progress() -> Iterator[Callable[[Progress], None]]:
+    """A bar on a terminal; in a log, a line for each change."""
+    columns = (
+        bars.SpinnerColumn(),
+        bars.BarColumn(20),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+    )
+    with bars.Progress(
+        *columns, console=err, transient=True, refresh_per_second=2, disable=not err.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(progress: Progress) -> None:
+            line = progress.message
+            if line and not err.is_terminal and line != bar.tasks[task].description:
+                err.print(line)
+            bar.update(
+                task, description=line, total=progress.total + 1, completed=progress.done + progress.failed
+            )
+
+        yield show

@@ -1,0 +1,36 @@
+"""Reports from what is already on disk: profiles, or an assessment that was edited."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.assessment import Assessment
+from ..core.errors import InputError
+from ..core.settings import Subject
+from ..experiments.site import load_site
+from ..history import History
+from ..history.recording import identify
+from .analysis import Analysis, assess_paths
+from .publishing import Published, publish
+
+
+def assess_existing(
+    paths: Sequence[Path], out: Path, analysis: Analysis, subject: Subject, site_file: Path | None
+) -> Published:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file.", "Give --out a folder, which need not exist yet.")
+    site = load_site(site_file)
+    if (
+        site_file and not subject.machine
+    ):  # without a site file, the profiles need not come from this computer
+        subject = subject.model_copy(update={"machine": site.machine})
+    return publish(assess_paths(paths, analysis, subject, site.thresholds), out, site.branding)
+
+
+def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:
+    """Without a site file the report keeps the branding that it was recorded with."""
+    assessment = Assessment.load(folder)
+    folder = folder if folder.is_dir() else folder.parent
+    if site_file:
+        return publish(assessment, folder, load_site(site_file).branding, acknowledge=acknowledge)
+    with History.open() as history, history.branding(identify(assessment)) as branding:
+        return publish(assessment, folder, branding, acknowledge=acknowledge)

@@ -1,0 +1,80 @@
+"""What our flows show in Prefect: their steps, their progress and their result."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+from uuid import UUID
+
+import httpx
+from prefect import get_client, task
+from prefect.artifacts import (
+    create_link_artifact,
+    create_progress_artifact,
+    create_table_artifact,
+    update_progress_artifact,
+)
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
+
+from ..core.assessment import Assessment
+from ..experiments.runner import Progress
+from .client import ASSESSMENT_LABEL
+from .publishing import Published
+
+Result = TypeVar("Result")
+
+
+def step(name: str, work: Callable[[], Result]) -> Result:
+    """Run `work` as a task in this thread, where signals reach it. The study folder is its only cache."""
+
+    def run() -> Result:
+        return work()
+
+    return task(run, name=name, cache_policy=NO_CACHE, persist_result=False)()
+
+
+class ProgressArtifact:
+    """A progress bar in Prefect's UI."""
+
+    def __init__(self) -> None:
+        self._id = create_progress_artifact(0.0, key="progress", description="Preparing")
+        self._shown: Progress | None = None
+
+    def show(self, progress: Progress) -> None:
+        if progress != self._shown:
+            self._shown = progress
+            percent = 100 * (progress.done + progress.failed) / max(progress.total, 1)
+            counts = f"{progress.done} done, {progress.failed} failed, {progress.running} running"
+            with suppress(httpx.HTTPError):  # a study must outlast a restart of the server
+                update_progress_artifact(self._id, percent, description=f"{counts}, {progress.queued} queued")
+
+
+def show_result(published: Published) -> None:
+    create_table_artifact(_pop_table(published.assessment), key="pop-table", description="POP metrics")
+    portal = os.environ.get("POPASSESS_PORTAL_URL", "").rstrip("/")
+    file = (published.rendered.pdf or published.rendered.html).absolute()
+    link = f"{portal}/assessments/{published.id}" if portal else file.as_uri()
+    create_link_artifact(link, "Report", key="report", description="The draft report")
+    label_run(ASSESSMENT_LABEL, published.id)
+
+
+def label_run(label: str, value: str) -> None:
+    with get_client(sync_client=True) as client:
+        client.update_flow_run_labels(UUID(flow_run.id), {label: value})
+
+
+def _pop_table(assessment: Assessment) -> list[dict[str, object]]:
+    def row(label: str, values: list[float | None]) -> dict[str, object]:
+        rounded = (None if value is None else round(value, 3) for value in values)
+        return {"Metric": label} | dict(
+            zip((point.label for point in assessment.points), rounded, strict=True)
+        )
+
+    return [
+        row("Runtime (s)", [point.runtime_s for point in assessment.points]),
+        *(
+            row(line.label, [point.value(line.key) for point in assessment.points])
+            for line in assessment.tree
+        ),
+    ]

@@ -1,0 +1,96 @@
+"""From a study's finished runs to its Assessment. As a program, this is the analysis job."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from .. import profiles
+from ..core.assessment import Assessment
+from ..core.errors import InputError, PopassessError, ProfileError
+from ..core.files import write_whole
+from ..core.profile import Profile
+from ..core.record import Notice, Record
+from ..core.settings import Subject, Thresholds
+from ..experiments.runner import Outcome, load_outcome
+from .analysis import Analysis, assess_profiles
+
+UNREADABLE = "unreadable_profile"
+REQUEST_FILE = "analysis.json"
+
+
+class Request(Record):
+    """The choices for the analysis. The study folder keeps them, for the analysis job and for `metrics`."""
+
+    analysis: Analysis
+    subject: Subject
+    thresholds: Thresholds
+    provenance: dict[str, str]
+
+
+def save_request(request: Request, folder: Path) -> None:
+    write_whole(folder / REQUEST_FILE, request.model_dump_json(indent=1))
+
+
+def analyse_again(
+    folder: Path, analysis: Analysis, subject: Subject, provenance: dict[str, str]
+) -> Assessment:
+    """Assess a study folder with the study's own choices, except for those that are given."""
+    saved = _load_request(folder)
+    request = Request(
+        analysis=saved.analysis.model_copy(update=analysis.model_dump(exclude_defaults=True)),
+        subject=saved.subject.model_copy(update=subject.model_dump(exclude_defaults=True)),
+        thresholds=saved.thresholds,
+        provenance=saved.provenance | provenance,
+    )
+    return analyse_study(folder, request)
+
+
+def analyse_study(folder: Path, request: Request) -> Assessment:
+    """Assess the runs that can be read, and say which could not."""
+    outcome = load_outcome(folder)
+    if not outcome.runs:
+        first = outcome.failures[0].message if outcome.failures else ""
+        raise PopassessError(
+            f"No profiled run has succeeded, so there is nothing to assess. {first}".strip(),
+            f"`popassess status {shlex.quote(str(folder))}` lists every job.",
+        )
+    unreadable: list[Notice] = []
+    assessment = assess_profiles(
+        _readable_profiles(outcome, unreadable),
+        request.analysis,
+        request.subject,
+        request.thresholds,
+        {**outcome.provenance, **request.provenance},
+    )
+    warnings = (*outcome.failures, *unreadable, *outcome.notices, *assessment.warnings)
+    return assessment.model_copy(update={"warnings": warnings})
+
+
+def _load_request(folder: Path) -> Request:
+    file = folder / REQUEST_FILE
+    try:
+        return Request.model_validate_json(file.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{file} is missing or damaged.", "`popassess run` writes it again.") from error
+
+
+def _readable_profiles(outcome: Outcome, unreadable: list[Notice]) -> Iterator[Profile]:
+    for run in outcome.runs:
+        try:
+            yield replace(profiles.read(run.path, run.context.shape), context=run.context)
+        except ProfileError as error:
+            unreadable.append(Notice(code=UNREADABLE, message=f"{error.cause} {error.fix}".strip()))
+    if len(unreadable) == len(outcome.runs):
+        raise PopassessError(f"No profile of the study can be read. {unreadable[0].message}")
+
+
+if __name__ == "__main__":
+    try:
+        study_folder, result = map(Path, sys.argv[1:])
+        write_whole(result, analyse_study(study_folder, _load_request(study_folder)).to_json())
+    except PopassessError as failure:
+        sys.exit(str(failure))
