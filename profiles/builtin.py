@@ -38,9 +38,13 @@ def recognises(path: Path) -> bool:
     return bool(rank_files(path)) if path.is_dir() else RANK_FILE.fullmatch(path.name) is not None
 
 
+def whole_run(path: Path) -> Path:
+    """One rank's file stands for its folder."""
+    return path if path.is_dir() else path.parent
+
+
 def read(path: Path, shape: Shape | None = None) -> Profile:
-    """A folder of rank files. One of the files stands for its folder."""
-    folder = path if path.is_dir() else path.parent
+    folder = whole_run(path)
     shape = shape or Shape()
     table = _Table(folder)
     ranks = []

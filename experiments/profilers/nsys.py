@@ -41,7 +41,7 @@ class Nsys:
         missing = [rank for rank in range(run.ranks) if not (folder / f"rank_{rank}.sqlite").is_file()]
         if missing:
             raise PopassessError(
-                f"{folder} lacks the exports of {len(missing)} of {run.ranks} ranks, first rank_{missing[0]}.sqlite.",
+                f"{folder} lacks {len(missing)} of {run.ranks} exports, first rank_{missing[0]}.sqlite.",
                 "Read the messages of nsys in the run's log. The time limit must also cover its export.",
             )
         return folder

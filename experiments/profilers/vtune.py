@@ -17,7 +17,10 @@ _FLAGS = ("-data-limit=0", "-finalization-mode=full", "-return-app-exitcode")
 
 # Each rank decides when it starts. $0 counts the words of VTune, which the others drop. The variables of
 # mpiexec come first: inside an allocation, all its ranks inherit one SLURM_LOCALID.
-_ONE_PER_NODE = '[ "${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-${SLURM_LOCALID:-0}}}" = 0 ] || shift "$0"; exec "$@"'
+_ONE_PER_NODE = (
+    '[ "${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-${SLURM_LOCALID:-0}}}" = 0 ] || shift "$0"; '
+    'exec "$@"'
+)
 _BUSY_MOMENT = ("sh", "-c", 'i=0; while [ "$i" -lt 100000 ]; do i=$((i + 1)); done')
 _OBSTACLES = {
     "ptrace_scope": "Ask an administrator to set kernel.yama.ptrace_scope to 0, or set `sampling: hw`.",
