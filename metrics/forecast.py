@@ -53,7 +53,7 @@ def forecast(points: Sequence[Point]) -> Forecast:
             reason="the work neither stays the same nor grows with the cores, so its next size is unknown"
         )
     targets = [last.cores * factor for factor in REACH]
-    found = extrapolate([point.cores for point in series], _factors(series), targets)
+    found = extrapolate([point.cores for point in series], factors_of(series), targets)
     # Runtime * cores * global efficiency / work is the same at every point.
     cost = (last.runtime_s or 0) * (last.value("global_efficiency") or 0)
     ceiling = max(1.0, *(point.value("global_efficiency") or 0 for point in series))
@@ -159,7 +159,7 @@ def _work_growth(series: Sequence[Point]) -> int | None:
     return None
 
 
-def _factors(series: Sequence[Point]) -> Mapping[str, Sequence[float]]:
+def factors_of(series: Sequence[Point]) -> Mapping[str, Sequence[float]]:
     whole = [point.value("global_efficiency") or 0 for point in series]
     one_method = len({run.ideal_method for point in series for run in point.runs} - {None}) == 1
     for keys in _FACTORS if one_method else _FACTORS[1:]:

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.errors import ProfileError
+from . import optreport
 from .readers import KNOWN_INPUTS, READERS, reader_of
 from .scorep_failures import explain_failed_job
 
 MOST_FOLDER_LEVELS = 8
 MOST_ENTRIES = 100_000
+_STUDY_JOURNAL = "journal/study.json"
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 
 
@@ -57,6 +59,11 @@ def unrecognised(path: Path) -> ProfileError:
         )
     if path.is_dir():
         return ProfileError(f"No profile was found in {path}.", KNOWN_INPUTS)
+    if optreport.recognises(path):
+        return ProfileError(
+            f"{path} is an Intel compiler's optimisation report, not a profile.",
+            "Give a profile as the PATH, and pass this file with --opt-report.",
+        )
     if path.name.lower().endswith((".cube", ".cube.gz")):
         return ProfileError(f"{path} is in the old Cube 3 format.", "Convert it with cube3to4.")
     if _ARCHIVE.fullmatch(path.name):
@@ -75,6 +82,11 @@ class _Search:
         self._entries = 0
 
     def runs_at(self, path: Path, level: int) -> Iterator[Path]:
+        if (path / _STUDY_JOURNAL).is_file():
+            raise ProfileError(
+                f"{path} is a study's folder, and only its journal tells repeats from variants and retries.",
+                "Repeat its `popassess run` command to analyse it again, or use `popassess report` on it.",
+            )
         if reader_of(path):
             yield path
         elif path.is_dir() and path.resolve() not in self._seen:

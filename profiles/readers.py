@@ -5,7 +5,7 @@ from typing import Protocol
 
 from ..core.context import Shape
 from ..core.profile import Profile
-from . import builtin, scorep
+from . import aps, builtin, nsys, scorep, talp, vtune
 
 
 class Reader(Protocol):
@@ -22,7 +22,7 @@ class Reader(Protocol):
         """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
 
 
-READERS: tuple[Reader, ...] = (scorep, builtin)
+READERS: tuple[Reader, ...] = (scorep, builtin, talp, nsys, aps, vtune)
 KNOWN_INPUTS = (
     "popassess reads Score-P and Scalasca experiments (.cubex, .otf2), its built-in profiler's folders, "
     "VTune results and reports, APS reports, Nsight Systems SQLite exports and TALP JSON."

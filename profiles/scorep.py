@@ -12,6 +12,7 @@ from ..core.record import Notice
 from .cube import read_cube
 from .scorep_failures import CONFIGURATION, explain_missing_profile, notices_from_logs
 
+_SUFFIXES = (".cubex", ".otf2")
 _TRACE = "traces.otf2"
 _PROFILES = ("profile.cubex", "summary.cubex")
 _ANALYSES = ("scout.cubex", "trace.cubex")
@@ -20,12 +21,13 @@ _VIEW = re.compile(r"(profile|summary|scout|trace)(\+.*)?\.cubex|traces\.otf2")
 
 def recognises(path: Path) -> bool:
     if not path.is_dir():
-        return path.suffix.lower() in (".cubex", ".otf2")
+        return path.suffix.lower() in _SUFFIXES
+    files = [file.name for file in path.glob("[!.]*") if file.suffix.lower() in _SUFFIXES]
+    has_view = bool(set(files) & {*_PROFILES, *_ANALYSES, _TRACE})
     if (path / CONFIGURATION).is_file():
-        return True
-    # Files with names of their own, such as profile_8.cubex, are other runs.
-    files = [file.name for file in path.iterdir() if file.suffix.lower() in (".cubex", ".otf2")]
-    return bool(set(files) & {*_PROFILES, *_ANALYSES, _TRACE}) and all(map(_VIEW.fullmatch, files))
+        return has_view or not files
+    # Outside an experiment, files with names of their own, such as profile_8.cubex, are other runs.
+    return has_view and all(map(_VIEW.fullmatch, files)) and not any(path.glob("*/*.cubex"))
 
 
 def whole_run(path: Path) -> Path:

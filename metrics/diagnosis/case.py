@@ -10,7 +10,7 @@ from ...core.quantity import Quantity
 from .ledger import Ledger
 
 Evidence = Mapping[str, float | str | None]  # None: not measured
-_LEAST_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause
+LEAST_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Case:
         region = max(self.useful.values(), key=lambda each: seconds(each) or 0.0, default=None)
         explained = (seconds(region) or 0.0) if region else 0.0
         is_whole_program = region is not None and len(self.useful) == 1 and not (region.file or region.caller)
-        if explained <= 0 or explained < _LEAST_EXPLAINED * loss_s or is_whole_program:
+        if explained <= 0 or explained < LEAST_EXPLAINED * loss_s or is_whole_program:
             return None, {}
         return region, {"region_s": min(explained, loss_s)}
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from math import isclose
 from statistics import median
 
 from ...core.kind import Kind
 from ...core.point import RegionResult
 from ...core.quantity import Quantity
-from .case import Case, Cause, Evidence
+from ...core.replay import Wait
+from .case import LEAST_EXPLAINED, Case, Cause
 from .ledger import Part
 
 _BALANCE = ("mpi_load_balance", "process_load_balance", "load_balance")
@@ -33,11 +35,13 @@ def between_ranks(case: Case) -> Iterator[Cause]:
     imbalance = _slow_node(case) or _imbalance(case, waiting)
     yield imbalance
     waiting -= max(imbalance.loss_s - ledger[Part.IMBALANCE], 0.0)
+    explained = [imbalance.loss_s]
     if lone := _lone_phase(case, waiting, _SERIALISATION if is_split else _COMMUNICATION):
         yield lone
         waiting -= lone.loss_s
+        explained.append(lone.loss_s)
     if is_split:
-        yield _serialisation(case, waiting)
+        yield _serialisation(case, waiting, explained)
         yield _transfer(case)
     else:
         yield _communication(case, waiting)
@@ -96,19 +100,27 @@ def _slow_throughout(case: Case, lead: float) -> bool:
     return sum(each.time_s for each in slowed) >= 0.75 * sum(each.time_s for each in regions)
 
 
-def _serialisation(case: Case, loss: float) -> Cause:
-    point = case.point
-    method = next(filter(None, (run.ideal_method for run in point.runs)), None)
-    if point.waits:
-        wait = max(point.waits, key=lambda each: each.time_s)
-        call = next((each for each in case.of(Kind.MPI) if each.name == wait.path[-1]), None)
+def _serialisation(case: Case, loss: float, explained: list[float]) -> Cause:
+    point, calls = case.point, case.of(Kind.MPI)
+    call, callers, waited = None, [], dict[str, float | str]()
+    if wait := _unexplained_wait(case, loss, explained):
+        call = next((each for each in calls if each.name == wait.path[-1]), None)
         callers = list(reversed(wait.path[:-1]))
-        waited: Evidence = {"pattern": wait.pattern, "wait_s": wait.time_s / point.ranks}
-    else:
-        call = next(iter(case.of(Kind.MPI)), None)
-        callers, waited = list(case.callers(call)) if call else [], {}
+        waited = {"pattern": wait.pattern, "wait_s": wait.time_s / point.ranks}
+    elif calls and not point.waits:
+        call, callers = calls[0], list(case.callers(calls[0]))
+    method = next(filter(None, (run.ideal_method for run in point.runs)), None)
     evidence = {**case.about_call(call), **waited, "method": method, "waiting_in": next(iter(callers), None)}
     return Cause("serialisation", _SERIALISATION, loss, _computation_beside(case, callers, loss), evidence)
+
+
+def _unexplained_wait(case: Case, loss: float, explained: list[float]) -> Wait | None:
+    """The longest wait, leaving out those that are just as long as an imbalance that has its own finding."""
+    ranks, waits = case.point.ranks, sorted(case.point.waits, key=lambda wait: -wait.time_s)
+    for seconds in explained:
+        same = [wait for wait in waits if isclose(wait.time_s / ranks, seconds, rel_tol=0.2)]
+        waits = [wait for wait in waits if wait not in same[:1]]
+    return waits[0] if waits and waits[0].time_s / ranks >= LEAST_EXPLAINED * loss else None
 
 
 def _lone_phase(case: Case, waiting: float, metrics: tuple[str, ...]) -> Cause | None:
