@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, cast
 
 import typer
 from rich import progress as bars
@@ -28,7 +28,7 @@ def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None
             with prefect_server():
                 from prefect.exceptions import TerminationSignal
 
-                from ..flows.study import assess_study, watcher
+                from ..flows.study import StudyResult, assess_study, watcher
 
                 watcher.set(show)
                 try:
@@ -37,13 +37,13 @@ def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None
                     _interrupted(folder, signal.SIGTERM)
                 if state.is_cancelled():
                     raise PopassessError(state.message or "The study was cancelled.")
-                result = state.result()
+                result = cast("StudyResult", state.result())
     except KeyboardInterrupt:
         _interrupted(folder, signal.SIGINT)
     print_published(result.published)
     if result.failed_runs:
         raise PopassessError(
-            f"{result.failed_runs} of the runs failed, as the warnings above say. The report covers the others.",
+            f"{result.failed_runs} of the runs failed; the warnings say why. The report covers the rest.",
             "The same command tries the failed runs again.",
         )
 

@@ -1,4 +1,4 @@
-"""The flows that staff start from Prefect's UI beside a study, and the one that keeps the service in order."""
+"""The shorter flows of the service: analysis, comparison and upkeep."""
 
 from pathlib import Path
 
@@ -22,8 +22,8 @@ from .study import cluster_site
 @flow(name="analyse-profiles", persist_result=False)
 def analyse_profiles(
     paths: list[Path],
-    subject: Subject = Subject(),
-    analysis: Analysis = Analysis(),
+    subject: Subject = Subject(),  # noqa: B008 (immutable, and the form shows it)
+    analysis: Analysis = Analysis(),  # noqa: B008
     out: Path | None = None,
 ) -> str:
     """Turn existing profiles into a draft report in the history.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, cast
 from uuid import UUID
 
 import httpx
@@ -31,14 +31,14 @@ def step(name: str, work: Callable[[], Result]) -> Result:
     def run() -> Result:
         return work()
 
-    return task(run, name=name, cache_policy=NO_CACHE, persist_result=False)()
+    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(run)()
 
 
 class ProgressArtifact:
     """A progress bar in Prefect's UI."""
 
     def __init__(self) -> None:
-        self._id = create_progress_artifact(0.0, key="progress", description="Preparing")
+        self._id = cast("UUID", create_progress_artifact(0.0, key="progress", description="Preparing"))
         self._shown: Progress | None = None
 
     def show(self, progress: Progress) -> None:

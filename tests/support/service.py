@@ -1,0 +1,114 @@
+"""A real `popassess serve` on loopback, over the sandbox Slurm."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import httpx
+
+SANDBOX_SITE = """\
+machine: sandbox
+scheduler: slurm
+cores_per_node: 4
+partition: compute
+account: pop
+mpi_plugin: pmix
+poll_interval: "00:00:01"
+"""
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=300):
+    """Give the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.3)
+    return value
+
+
+def descendants(pid):
+    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
+    return [found for child in map(int, children) for found in (child, *descendants(child))]
+
+
+def command_of(pid):
+    """Empty once the process has ended."""
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text().replace("\0", " ")
+    return ""
+
+
+@dataclass
+class Service:
+    """`env` gives a command the same history. `start` again after `stop` uses the same state and ports."""
+
+    folder: Path
+    variables: dict
+    port: int = field(default_factory=free_port)
+    prefect_port: int = field(default_factory=free_port)
+    process: subprocess.Popen | None = None
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def env(self):
+        return {
+            "POPASSESS_HOME": str(self.folder / "home"),
+            "PREFECT_API_URL": f"http://127.0.0.1:{self.prefect_port}/api",
+            "PREFECT_API_AUTH_STRING": "test:password",
+            **self.variables,
+        }
+
+    @property
+    def site(self):
+        return self.folder / "site.yaml"
+
+    def start(self):
+        self.site.write_text(SANDBOX_SITE)
+        options = ["--site", self.site, "--port", str(self.port), "--prefect-port", str(self.prefect_port)]
+        log = self.folder / "serve.log"
+        with log.open("w") as file:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "popassess", "serve", *options],
+                env={**os.environ, **self.env},
+                stdout=file,
+                stderr=subprocess.STDOUT,
+            )
+        wait_until(lambda: self.process.poll() is not None or "Portal:" in log.read_text(), "it serves")
+        assert self.process.poll() is None, log.read_text()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGTERM)
+        return self.process.wait(120)
+
+    def prefect(self, method, route, body=None):
+        """Call Prefect's REST API."""
+        url = f"{self.env['PREFECT_API_URL']}/{route}"
+        transport = httpx.HTTPTransport(retries=3)
+        with httpx.Client(auth=("test", "password"), timeout=60, transport=transport) as client:
+            return client.request(method, url, json=body).raise_for_status().json()
+
+
+@contextlib.contextmanager
+def running_service(folder, variables):
+    """`variables` are those of the sandbox Slurm, and any others, such as a mail server's."""
+    service = Service(folder, variables)
+    try:
+        service.start()
+        yield service
+    finally:
+        if service.process and service.process.poll() is None:
+            service.stop()
