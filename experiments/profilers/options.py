@@ -15,8 +15,13 @@ def _listed(value: Any) -> Any:
     return value.split() if isinstance(value, str) else value
 
 
+def _comma_listed(value: Any) -> Any:
+    return _listed(value.replace(",", " ") if isinstance(value, str) else value)
+
+
 AnyCase = BeforeValidator(_folded)
 Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # a list, or one line of words
+Names = Annotated[tuple[str, ...], BeforeValidator(_comma_listed)]
 
 
 class Section(Record):
@@ -27,9 +32,9 @@ class ScorepOptions(Section):
     mode: Annotated[Literal["auto", "instrumented", "preload", "python"], AnyCase] = "auto"
     trace: bool = False
     filter: Annotated[Literal["auto", "none"], AnyCase] = "auto"
-    exclude: Words = ()  # patterns of region names, left out as well as what the trial run suggests
-    include: Words = ()  # patterns that are kept whatever it suggests
-    counters: Annotated[Literal["auto", "none"], AnyCase] | Words = "auto"
+    exclude: Names = ()  # patterns of region names, left out as well as what the trial run suggests
+    include: Names = ()  # patterns that are kept whatever it suggests
+    counters: Annotated[Literal["auto", "none"], AnyCase] | Names = "auto"
     total_memory: str | None = Field(None, pattern=r"^\d+[kKmMgG]?[bB]?$")
     instrumenter_flags: Words = ()  # for the build step, such as --io=posix
 
@@ -60,7 +65,7 @@ class ApsOptions(Section):
 
 
 class NsysOptions(Section):
-    trace: Words = Field(("mpi", "cuda", "nvtx"), min_length=1)
+    trace: Names = Field(("mpi", "cuda", "nvtx"), min_length=1)
     mpi_impl: Annotated[Literal["auto", "openmpi", "mpich"], AnyCase] = "auto"
     flags: Words = ()
 

@@ -1,16 +1,22 @@
 """A workbench that starts ranks on this computer, for testing launchers without a study."""
 
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+from popassess.core.profile import Measure
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.profilers.base import RunSpec, Trial
 from popassess.experiments.profilers.options import ProfilerOptions
-from tests.support.paths import RECORDED
+from tests.support.paths import RECORDED, ROOT
 
 PROGRAMS = RECORDED / "programs"
+HEAT = ROOT / "examples/heat/heat.c"
 OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -20,6 +26,8 @@ OPEN_MPI = {
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
 }
+
+needs_scorep = pytest.mark.skipif(not shutil.which("scorep"), reason="Score-P is not on PATH")
 
 
 def compiled(folder, source, *flags, compiler="mpicc"):
@@ -85,3 +93,26 @@ class Bench:
         run, done = self.run(profiler.launch, ranks)
         assert done.returncode == 0, done.stdout + done.stderr
         return profiler.result(run)
+
+
+def by_region(profile, measure=Measure.TIME):
+    """Each region's exclusive values on the main threads."""
+    tree = profile.tree
+    return {
+        region.name: profile.values[measure].total(np.flatnonzero(tree.region == number))[profile.thread == 0]
+        for number, region in enumerate(tree.regions)
+        if number in tree.region
+    }
+
+
+def region_named(profile, name):
+    (region,) = (region for region in profile.tree.regions if region.name == name)
+    return region
+
+
+def mpich_bin():
+    """The PyPI wheel's programs. They stay out of our own environment, where they would hide Open MPI."""
+    folder = Path(os.environ.get("POPASSESS_TEST_MPICH", ROOT / "build/mpich")) / "bin"
+    if not (folder / "mpicc").exists():
+        pytest.skip(f"no second MPI: make a venv with `mpich` and `mpi4py` in {folder.parent}")
+    return folder

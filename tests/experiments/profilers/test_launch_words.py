@@ -1,0 +1,102 @@
+"""The parts of the launchers that only read or build text."""
+
+import pytest
+from pydantic import ValidationError
+
+from popassess.core.errors import InputError
+from popassess.experiments.profilers import build_environment
+from popassess.experiments.profilers.commands import mpi_among, unless_given
+from popassess.experiments.profilers.options import ProfilerOptions
+from popassess.experiments.profilers.pmpi.symbols import readable
+from popassess.experiments.profilers.pmpi.wrappers import Function, functions_in, generate
+from popassess.experiments.profilers.scorep.experiment import count_processes, metric_names
+from popassess.experiments.profilers.scorep.instrumentation import through_bindings
+from popassess.experiments.profilers.scorep.scoring import estimate_in, total_memory
+from tests.support.paths import RECORDED
+
+
+def test_prototypes_are_read_with_or_without_parameter_names():
+    header = """
+    __attribute__((visibility("default"))) int MPI_Bcast(void *, int, MPI_Datatype, const int, MPI_Comm);
+    int MPI_File_delete(const char filename[],
+                        MPI_Info info) __attribute__((deprecated("no")));
+    int PMPI_Barrier(MPI_Comm comm); int MPI_Finalize(void); int MPI_Comm_rank(MPI_Comm comm, int *rank);
+    typedef int (MPI_Copy_function)(MPI_Comm, int); int MPI_T_finalize(void); double MPI_Wtime(void);
+    """
+    assert functions_in(header) == [
+        Function("Bcast", ("void *", "int", "MPI_Datatype", "int", "MPI_Comm"), 0),
+        Function("File_delete", ("void *", "MPI_Info"), 1),
+        Function("Finalize", (), 0),
+    ]
+
+
+def test_a_large_count_call_is_booked_under_its_plain_name():
+    source = generate(
+        "int MPI_Send_c(const void *b, MPI_Count n, MPI_Datatype t, int to, int tag, MPI_Comm c);"
+    )
+    assert '__asm__("MPI_Send_c")' in source
+    assert 'enter(&call, "MPI_Send", CALLER)' in source
+    assert "message_bytes(*(MPI_Count *)a1, fortran_type(a2), *(int *)a3)" in source
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("solve.constprop.0", "solve"),
+        ("__physics_MOD_advance._omp_fn.1", "physics::advance"),
+        ("physics_mp_advance_", "physics::advance"),
+        ("MAIN__", "main"),
+        ("Grid<3>::swap(int, void (*)(double)) const [clone .isra.0]", "Grid<3>::swap"),
+        ("(anonymous namespace)::Halo::operator()(int)", "(anonymous namespace)::Halo::operator()"),
+        ("H5Fopen@@HDF5_1.8", "H5Fopen"),
+    ],
+)
+def test_names_are_those_of_the_source(symbol, name):
+    assert readable(symbol) == name
+
+
+def test_the_mpi_library_is_told_from_its_language_bindings():
+    bindings = ["libmpi_mpifh.so.40", "libmpifort.so.12", "libmpi_cxx.so.40", "libmpi_gtl_cuda.so.0"]
+    assert mpi_among(bindings) is None
+    for soname in ("libmpi.so.40", "libmpich.so.12", "libmpi_gnu_123.so.12", "libmpi_cray.so.12"):
+        assert mpi_among([*bindings, soname]) == soname
+
+
+def test_a_users_flag_replaces_ours():
+    assert unless_given(["-data-limit=0", "-a"], ["--data-limit=9"]) == ("-a", "--data-limit=9")
+
+
+def test_scorep_goes_between_pythons_options_and_the_script():
+    assert through_bindings(["env", "python3.11", "-u", "-X", "dev", "a.py", "-m"]) == (
+        *("env", "python3.11", "-u", "-X", "dev", "-m", "scorep", "--mpp=mpi", "a.py", "-m"),
+    )
+    for command in (["python", "-m", "package"], ["./a.py"], ["python"]):
+        with pytest.raises(InputError, match="python SCRIPT"):
+            through_bindings(command)
+
+
+def test_the_buffer_follows_real_scorep_score_reports():
+    assert estimate_in((RECORDED / "hot/scorep-score-r.txt").read_text()) == 140
+    assert estimate_in((RECORDED / "hot/scorep-score-r-filtered.txt").read_text()) == 4097 / 1024
+    assert (total_memory(140, 1), total_memory(140, 64)) == ("536M", "4000M")
+
+
+def test_ranks_and_counters_are_found_in_real_profiles():
+    runs = ("hybrid/4x2", "opencl/2x1-mpi", "omp_amdahl/1x4")
+    assert [count_processes(RECORDED / run / "profile.cubex") for run in runs] == [4, 2, 1]
+    assert {"task-clock", "page-faults"} <= metric_names(RECORDED / "counters/2x1/profile.cubex")
+
+
+def test_only_an_instrumenting_scorep_changes_the_build():
+    assert build_environment(ProfilerOptions()) == {}
+    assert build_environment(ProfilerOptions(profiler="scorep", scorep={"mode": "preload"})) == {}
+    assert build_environment(ProfilerOptions(profiler="scorep"), baseline=True)["SCOREP_WRAPPER"] == "off"
+
+
+def test_options_take_text_in_any_case_and_refuse_unknown_keys():
+    options = ProfilerOptions(profiler="VTune", scorep={"trace": "yes", "counters": "PAPI_A, PAPI_B"})
+    assert (options.profiler, options.scorep.trace) == ("vtune", True)
+    assert options.scorep.counters == ("PAPI_A", "PAPI_B")
+    assert ProfilerOptions(nsys={"trace": "mpi,cuda"}).nsys.trace == ("mpi", "cuda")
+    with pytest.raises(ValidationError, match="colect"):
+        ProfilerOptions(vtune={"colect": "hotspots"})
