@@ -82,6 +82,7 @@ class Run(Record):
     ideal_method: str | None = None  # how the ideal runtime was found: `replay` or `wait states`
     estimated: bool = False  # from sampling
     streams_merged: bool = True  # False: device times are sums over streams, which may overlap
+    nodes: int | None = None  # as planned, or else as seen
     outlier: bool = False
     context: RunContext = RunContext()
 

@@ -15,6 +15,7 @@ from .reduction.checks import slack
 SERIES_CODES = frozenset({"bounds", "scaling_mismatch", "lost_work", "work_undeclared"})
 _DOUBTING = frozenset({"bounds", "lost_work"})
 
+_NOISY = 0.25  # by which the slowest repeat exceeds the fastest
 _LOST_INSTRUCTIONS = 0.1
 _LOST_TIME = 0.25
 _POOR_SPEEDUP = 0.5  # of the ideal
@@ -40,13 +41,7 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
                 f"without a profiler; the limit is {thresholds.overhead * 100:g}%. Filter the run or "
                 "lengthen it.",
             )
-        for run in point.runs:
-            if run.outlier:
-                yield Notice(
-                    code="outlier",
-                    message=f"At {point.label}, {run.source} took {run.quantities[Quantity.RUNTIME]:.4g} s, "
-                    "far from the other repeats. It is kept in the means; check that run's nodes.",
-                )
+        yield from _repeats(point)
     runs = [run for point in points for run in point.runs]
     if len(tools := sorted({run.tool for run in runs})) > 1:
         yield Notice(
@@ -59,6 +54,29 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
             code="mixed_methods",
             message=f"The ideal runtime comes from several methods ({', '.join(methods)}). Each value uses "
             "one; do not compare serialisation or transfer across methods.",
+        )
+
+
+def _repeats(point: Point) -> Iterator[Notice]:
+    for run in point.runs:
+        if run.outlier:
+            yield Notice(
+                code="outlier",
+                message=f"At {point.label}, {run.source} took {run.quantities[Quantity.RUNTIME]:.4g} s, "
+                "far from the other repeats. It is kept in the means; check that run's nodes.",
+            )
+    usual = [run.quantities.get(Quantity.RUNTIME, 0) for run in point.runs if not run.outlier]
+    if usual and max(usual) > (1 + _NOISY) * min(usual):
+        yield Notice(
+            code="noisy",
+            message=f"At {point.label} the repeats took from {min(usual):.4g} to {max(usual):.4g} s. Check "
+            "that they ran the same case, and use exclusive nodes or longer runs.",
+        )
+    if len(counts := sorted({run.nodes for run in point.runs if run.nodes})) > 1:
+        yield Notice(
+            code="mixed_nodes",
+            message=f"At {point.label} the repeats ran on {counts[0]} to {counts[-1]} nodes, and are "
+            "averaged all the same. Fix the number of nodes for each point.",
         )
 
 

@@ -11,7 +11,7 @@ from ..core.quantity import Quantity
 from ..core.replay import Wait
 from .reduction.ranks import mean_bands, mean_hosts
 from .reduction.regions import mean_regions
-from .repeats import centre, half_width, outliers
+from .repeats import REPLAY, centre, half_width, outliers
 
 MOST_WAITS = 100
 MOST_KERNELS = 100
@@ -72,7 +72,7 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
             "rank_bands": mean_bands([repeat.rank_bands for repeat in repeats]),
             "hosts": mean_hosts([repeat.hosts for repeat in repeats]),
             "waits": _mean_waits(
-                [repeat.waits for repeat in repeats if repeat.runs[0].ideal_method == "replay"]
+                [repeat.waits for repeat in repeats if repeat.runs[0].ideal_method == REPLAY]
             ),
             "timeline": next((repeat.timeline for repeat in typical if repeat.timeline), None),
             "node_level": next((repeat.node_level for repeat in typical if repeat.node_level), None),

@@ -8,6 +8,7 @@ from ..core.point import Run
 from ..core.quantity import Quantity
 
 CONFIDENCE = 0.95
+REPLAY = "replay"
 _OUTLIER_SCORE = 3.5 / 0.6745  # median absolute deviations: Iglewicz and Hoaglin's rule
 _OUTLIER_SHARE = 0.1  # the median absolute deviation of a few runs is often close to 0
 # These are often measured in one extra run, and no identity ties them to the times of the others.
@@ -37,7 +38,9 @@ def centre(runs: Sequence[Run]) -> dict[Quantity, float]:
 def with_ideal_runtime(runs: Sequence[Run]) -> list[Run]:
     """Those that found it by one method, since methods do not agree. A replay is preferred."""
     held = [run for run in runs if Quantity.IDEAL_RUNTIME in run.quantities]
-    method = min((run.ideal_method for run in held), key=lambda name: (name != "replay", name), default=None)
+    method = min(
+        (run.ideal_method for run in held), key=lambda name: (name != REPLAY, name or ""), default=None
+    )
     return [run for run in held if run.ideal_method == method]
 
 

@@ -101,7 +101,8 @@ def choose_model(points: Sequence[Point], wanted: HybridModel | None) -> Model:
     if wanted == "additive":
         name, parts = "additive", _additive_openmp() if only_openmp else _additive(by_node)
     elif only_openmp:
-        name, parts = "openmp", _openmp(_held(runs, Quantity.SERIAL_IDLE_MEAN))
+        with_workers = [run for point in points if point.threads > 1 for run in point.runs]
+        name, parts = "openmp", _openmp(_held(with_workers, Quantity.SERIAL_IDLE_MEAN))
     elif threaded or wanted == "multiplicative":
         name, parts = "multiplicative", _multiplicative(by_node)
     else:

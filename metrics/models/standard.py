@@ -73,7 +73,7 @@ OUTSIDE_MPI = Formula(
     "outside_mpi_efficiency",
     "Efficiency outside MPI",
     "largest useful time / largest time outside MPI",
-    "What is left after I/O, accelerator calls and other runtimes, which are neither MPI nor useful.",
+    "What is left after time that is neither MPI nor useful: I/O, accelerator calls, other runtimes, sleep.",
     lambda useful_max, outside_mpi_max: useful_max / outside_mpi_max,
 )
 COMPUTATION_SCALING = Formula(

@@ -45,15 +45,16 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         ideal_method=method,
         estimated=profile.estimated,
         streams_merged=all(device.streams_merged for device in profile.devices),
+        nodes=context.nodes
+        or len(set(layout.hosts if layout.complete else ()) or set(context.hosts))
+        or None,
         context=context,
     )
     point = Point(
         ranks=layout.ranks,
         threads=layout.threads,
         cores=layout.cores,
-        nodes=context.nodes
-        or len(set(layout.hosts if layout.complete else ()) or set(context.hosts))
-        or None,
+        nodes=run.nodes,
         gpus=context.gpus or len(profile.devices) or None,
         repeats=1,
         runtime_s=found.values.get(Quantity.RUNTIME),

@@ -62,7 +62,7 @@ def _measurement(
 ) -> Iterator[tuple[str, str]]:
     own = [region for region in regions if region.kind is Kind.MEASUREMENT]
     flushes = [region for region in own if "flush" in region.name.casefold()]
-    if flushes:
+    if flushes and not times.profile.estimated:  # a sampler names its own functions, not pauses
         yield (
             "buffer_flush",
             f"the profiler stopped for {sum(region.time_s for region in flushes):.3g} s, over all threads, "

@@ -6,11 +6,10 @@ from ...core.profile import Measure
 from ...core.quantity import Quantity
 from ...core.record import Notice
 from ...core.replay import Replay
-from ..repeats import ideal_between
+from ..repeats import REPLAY, ideal_between
 from .quantities import Quantities
 from .times import MPI_KINDS, Times
 
-REPLAY = "replay"
 WAIT_STATES = "wait states"
 _NOTICEABLE_IO = 0.01  # of the runtime
 _MOST_DISAGREEMENT = 0.05  # between the runtimes of a trace and of the profile beside it

@@ -16,7 +16,7 @@ from .times import Times
 
 MOST_OF_A_KIND = 200  # regions kept for one point
 _COUNTS = ("visits", "bytes_sent", "bytes_received", "instructions", "cycles")  # fields named as measures
-_AVERAGED = ("time_s", "share", "max_s", "rank_excess_s", "thread_excess_s", "serial_s")
+_AVERAGED = ("time_s", "max_s", "rank_excess_s", "thread_excess_s", "serial_s")
 
 
 @dataclass
@@ -149,16 +149,18 @@ def mean_regions(repeats: Sequence[Sequence[RegionResult]]) -> tuple[RegionResul
     for regions in repeats:
         for region in regions:
             found[region.name, region.kind].append(region)
-    means = [_mean(same, len(repeats)) for same in found.values()]
+    measured = fmean(regions[0].time_s / regions[0].share if regions else 0.0 for regions in repeats)
+    means = [_mean(same, len(repeats), measured) for same in found.values()]
     return tuple(means[index] for index in _longest([(each.kind, each.time_s) for each in means]))
 
 
-def _mean(same: Sequence[RegionResult], repeats: int) -> RegionResult:
+def _mean(same: Sequence[RegionResult], repeats: int, measured: float) -> RegionResult:
     def held(name: str) -> list[Any]:
         return [value for region in same if (value := getattr(region, name)) is not None]
 
     presence = len(same) / repeats
     means = {name: fmean(values) * presence for name in (*_AVERAGED, *_COUNTS) if (values := held(name))}
+    means["share"] = means["time_s"] / measured
     if balances := held("load_balance"):
         means["load_balance"] = fmean(balances, held("max_s"))
     usual = {

@@ -46,6 +46,7 @@ def test_tiny_functions(seconds, visits, expected):
     ("run", "expected"),
     [
         (made({"main": [9], "main/TRACE BUFFER FLUSH": [0.1]}), ["buffer_flush"]),
+        (made({"main": [9], "TRACE BUFFER FLUSH": [1]}, estimated=True), ["overhead"]),
         (made({"main": [9], "libtpsstool": [1]}), ["overhead"]),
         (made({"main": [9], "libtpsstool": [0.1]}), []),
         (made({"parallel": [4, 5]}, threads=2), ["time_sum", "bounds"]),

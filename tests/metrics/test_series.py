@@ -44,6 +44,7 @@ def test_regions_are_means_over_the_repeats():
     (point,) = assess(runs).points
 
     assert [(each.name, each.time_s, each.max_s) for each in point.regions] == [("f", 8, 6), ("rare", 1, 1)]
+    assert [region.share for region in point.regions] == pytest.approx([8 / 9, 1 / 9])
     assert point.regions[0].load_balance == pytest.approx(4 / 6)
     assert [band.mean_s for band in point.rank_bands] == [3, 6]
 
@@ -60,6 +61,11 @@ def test_an_outlier_is_flagged_and_kept():
 
 def test_ordinary_noise_is_no_outlier():
     assert codes(assess(mpi_run([runtime]) for runtime in (10, 10, 10.6))) == []
+
+
+def test_repeats_that_disagree_are_reported():
+    assert codes(assess([mpi_run([10]), mpi_run([15])])) == ["noisy"]
+    assert codes(assess(mpi_run([1, 1], hosts=("a", host)) for host in "ab")) == ["mixed_nodes"]
 
 
 def test_one_traced_repeat_says_how_the_loss_of_all_divides():
