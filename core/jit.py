@@ -1,6 +1,7 @@
 """Loops that run as plain Python on small inputs and as machine code on large ones.
 
-Loading numba takes about a second, which a small trace should not pay for.
+Loading numba takes about a second, which a small trace should not pay for. numba recompiles only when
+a function's own file changes, so pass it any value from elsewhere that may change.
 """
 
 import contextlib

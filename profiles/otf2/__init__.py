@@ -13,9 +13,9 @@ from .isolation import isolated
 from .run import read_run
 
 # CPU time after which the library is taken to be stuck: many times what a sound trace needs.
-_BASE_S = 10
+_BASE_S = 3
 _DEFINITION_BYTES_PER_S = 200_000
-_EVENTS_PER_S = 100_000
+_EVENTS_PER_S = 20_000
 _LOCATIONS_PER_S = 10
 
 

@@ -10,7 +10,7 @@ from ...core.profile import CallTree, Ints, Region
 from ...core.trace import Indices
 from ..cube.limits import CALL_PATHS, DEPTH, DamageError
 from .callbacks import ENTER, FLUSH_BEGIN, FLUSH_END, LEAVE, TEAM_BEGIN
-from .limits import require_within
+from .limits import past_limit
 
 ROOT = 0
 IDLE = -1  # a worker thread outside every region
@@ -23,7 +23,7 @@ _ARTIFICIAL = {
 }
 
 _PARENT, _REGION, _DEPTH = range(3)
-_COUNT, _CURRENT, _BASE = range(3)
+_COUNT, _CURRENT, _BASE, _DEEPEST = range(4)
 _FINE, _BADLY_NESTED, _TOO_DEEP, _TOO_MANY = range(4)
 _BUCKETS = 1 << 21  # a power of two, well above CALL_PATHS
 
@@ -35,7 +35,7 @@ class CallPaths:
         self._nodes = np.zeros((CALL_PATHS, 3), np.int64)
         self._nodes[ROOT] = (-1, _OUTSIDE, 0)
         self._buckets = np.zeros(_BUCKETS, np.int32)
-        self._state = np.array([1, ROOT, IDLE], np.int64)
+        self._state = np.array([1, ROOT, IDLE, DEPTH], np.int64)
         self._follow: Any = _follow
         if fast:
             self._follow = jit.compiled(
@@ -64,8 +64,10 @@ class CallPaths:
         fault = self._follow(event, subject, path, self._nodes, self._buckets, self._state)
         if fault == _BADLY_NESTED:
             raise DamageError(f"{file} leaves a region that it is not in")
-        require_within(DEPTH + (fault == _TOO_DEEP), DEPTH, "nested calls")
-        require_within(CALL_PATHS + (fault == _TOO_MANY), CALL_PATHS, "call paths")
+        if fault == _TOO_DEEP:
+            raise past_limit(DEPTH, "nested calls")
+        if fault == _TOO_MANY:
+            raise past_limit(CALL_PATHS, "call paths")
         return path
 
     def tree(self, defined: dict[int, Region]) -> CallTree:
@@ -85,9 +87,9 @@ def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Ind
     for row in range(len(event)):
         kind = event[row]
         if kind in (ENTER, FLUSH_BEGIN):
-            if nodes[current, _DEPTH] == DEPTH:
+            if nodes[current, _DEPTH] == state[_DEEPEST]:
                 return _TOO_DEEP
-            if state[_COUNT] == CALL_PATHS:
+            if state[_COUNT] == len(nodes):
                 return _TOO_MANY
             current = _child(current, subject[row] if kind == ENTER else FLUSH, nodes, buckets, state)
         elif kind in (LEAVE, FLUSH_END):

@@ -19,6 +19,7 @@ from .records import Records, read_records
 
 _CPU_THREAD, _STREAM = _otf2.LOCATION_TYPE_CPU_THREAD.value, _otf2.LOCATION_TYPE_ACCELERATOR_STREAM.value
 _MPI = _otf2.PARADIGM_MPI.value
+_IO_LIBRARIES = ("POSIX_IO", "POSIX_AIO", "ISOC")
 _COUNTERS = {
     Measure.INSTRUCTIONS: ("PAPI_TOT_INS", "instructions"),
     Measure.CYCLES: ("PAPI_TOT_CYC", "cycles", "cpu-cycles"),
@@ -135,10 +136,14 @@ def _word(enumeration: Any, value: int) -> str:
 
 def _region(record: Any, role: str, strings: dict[int, str]) -> Region:
     name, paradigm = strings[record.name], _word(_otf2.Paradigm, record.paradigm)
+    file = strings.get(record.file, "")
+    # OTF2 has no paradigm for I/O. Score-P names the library as the source file.
+    if paradigm == "none" and (role.startswith("file io") or file in _IO_LIBRARIES):
+        paradigm = "io"
     return Region(
         name=name,
         kind=classify(name, paradigm, role),
-        file=strings.get(record.file, ""),
+        file=file,
         line=record.line or None,
         opens_team=(paradigm, role) == ("openmp", "parallel"),
     )

@@ -16,9 +16,13 @@ class UnreadableError(DamageError):
         return ProfileError(f"{file} {self.args[0]}.", self.args[1])
 
 
+def past_limit(limit: int, what: str) -> UnreadableError:
+    return UnreadableError(
+        f"is past a limit: it has more than {limit:,} {what}",
+        "Record a smaller trace, with a Score-P filter or fewer time steps.",
+    )
+
+
 def require_within(amount: int, limit: int, what: str) -> None:
     if amount > limit:
-        raise UnreadableError(
-            f"is past a limit: it has more than {limit:,} {what}",
-            "Record a smaller trace, with a Score-P filter or fewer time steps.",
-        )
+        raise past_limit(limit, what)

@@ -8,6 +8,7 @@ from ...core.kind import Kind
 from ...core.profile import Profile
 from ...core.record import Notice
 from ...core.trace import RankEvents, Trace
+from ..cube.limits import CALL_PATHS
 from . import callbacks
 from .communication import Communicators, MainThread
 from .definitions import Definitions
@@ -18,31 +19,26 @@ from .totals import Totals
 
 
 class _Remarks:
-    """The rare events that say something about the run as a whole."""
+    """What the events say about the run as a whole."""
 
     def __init__(self, definitions: Definitions) -> None:
         self._definitions = definitions
         self.program = ""
         self.switched_off = False
         self.workers_communicate = False
-        self.flushes = 0
+        self.communicating = np.zeros(CALL_PATHS, np.bool_)
 
     def add(self, batch: Batch, *, worker: bool) -> None:
-        counts = np.bincount(batch.event, minlength=callbacks.SEND)
-        self.switched_off |= bool(counts[callbacks.SWITCH_OFF])
-        self.workers_communicate |= worker and bool(counts[callbacks.SEND :].any())
-        self.flushes += int(counts[callbacks.FLUSH_BEGIN])
+        mpi = np.flatnonzero(batch.event >= callbacks.SEND)
+        self.communicating[batch.path[mpi]] = True
+        self.workers_communicate |= worker and len(mpi) > 0
+        self.switched_off |= callbacks.SWITCH_OFF in batch.event
         if batch.event[0] == callbacks.PROGRAM_BEGIN and not self.program:
             name = self._definitions.strings.get(int(batch.columns[callbacks.SUBJECT, 0]), "")
             self.program = PurePosixPath(name).name
 
     def notices(self) -> tuple[Notice, ...]:
         messages = {}
-        if self.flushes:
-            messages["buffer_flush"] = (
-                f"The trace buffer was written out mid-run (flushes: {self.flushes:,}), which disturbs "
-                "the timing. Raise SCOREP_TOTAL_MEMORY or filter small functions, and trace again."
-            )
         if self.switched_off:
             messages["recording_off"] = (
                 "Recording was switched off for part of the run. That time counts as useful, MPI included; "
@@ -77,7 +73,11 @@ def read_run(anchor: Path, definitions: Definitions, reader: EventReader) -> Pro
     streams = Streams(reader, definitions)
     devices = tuple(map(streams.device, definitions.accelerators))
     obstacle = find_obstacle(
-        tree, ranks, switched_off=remarks.switched_off, threaded=remarks.workers_communicate
+        tree,
+        len(ranks),
+        np.flatnonzero(remarks.communicating[: len(tree.parent)]),
+        switched_off=remarks.switched_off,
+        threaded=remarks.workers_communicate,
     )
     threads = [len(process.threads) for process in definitions.processes]
     return Profile(

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.profile import Floats, Ints, Measure
-from ...core.trace import Indices
 from . import callbacks
 from .call_paths import IDLE
 from .events import Batch
@@ -41,7 +41,7 @@ class Totals:
         measures = (Measure.TIME, Measure.VISITS, Measure.BYTES_SENT, Measure.BYTES_RECEIVED, *self._counters)
         self._sums = {measure: np.zeros(1) for measure in measures}  # IDLE first, then the paths
         self._path, self._time = IDLE, 0.0
-        self._readings = dict.fromkeys(self._counters, 0)
+        self._readings = {measure: np.empty(0, np.int64) for measure in self._counters}  # the latest, if any
 
     def add(self, batch: Batch) -> None:
         place = batch.path.astype(np.int64) - IDLE
@@ -56,10 +56,11 @@ class Totals:
         for measure in self._counters:
             rows = np.flatnonzero(batch.event == callbacks.COUNTERS)
             readings = np.append(self._readings[measure], batch.columns[_COUNTER_COLUMNS[measure]][rows])
-            self._count(measure, place[rows], np.diff(readings))
-            self._readings[measure] = readings[-1]
+            advances = np.diff(readings)
+            self._count(measure, place[rows[len(rows) - len(advances) :]], advances)
+            self._readings[measure] = readings[-1:]
 
-    def _count(self, measure: Measure, place: Ints | Indices, amounts: np.ndarray) -> None:
+    def _count(self, measure: Measure, place: Ints, amounts: ArrayLike) -> None:
         earlier = self._sums[measure]
         sums = np.bincount(place, amounts, len(earlier)).astype(np.float64, copy=False)
         sums[: len(earlier)] += earlier

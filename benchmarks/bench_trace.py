@@ -1,0 +1,154 @@
+"""`popassess metrics` on generated OTF2 traces, beside `otf2-print --silent`, which only reads them."""
+
+import ctypes
+import json
+import math
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numba
+import otf2
+from _otf2.Config import conf
+
+from .measure import Comparison, Usage, measure
+
+EVENTS = 20_000_000
+EVENTS_PER_STEP = 32
+OPEN_FILES = 1024
+
+# In nanoseconds. Ranks take turns to be slow, and every MPI call costs CALL beyond its waiting.
+KERNEL, EXTRA, CALL = 10_000, 10_000, 1_000
+KERNELS, CALLS = 4, 6
+STEP = KERNELS * KERNEL + EXTRA + CALLS * CALL
+
+FUNCTIONS = ("main", "step", "flux", "update", "limit", "boundary")
+MPI_CALLS = ("MPI_Irecv", "MPI_Isend", "MPI_Waitall", "MPI_Allreduce")
+MAIN, TIME_STEP, FIRST_KERNEL = range(3)
+IRECV, ISEND, WAITALL, ALLREDUCE = range(len(FUNCTIONS), len(FUNCTIONS) + len(MPI_CALLS))
+ALLREDUCE_OPERATION = otf2.CollectiveOp.ALLREDUCE.value
+NO_ROOT = 2**32 - 1
+
+
+def _writer(record: str, fields: int) -> Callable[..., None]:
+    function = conf.lib[f"OTF2_EvtWriter_{record}"]
+    function.argtypes, function.restype = [ctypes.c_int64] * (3 + fields), None
+    return function  # type: ignore[no-any-return]
+
+
+enter, leave = _writer("Enter", 1), _writer("Leave", 1)
+post, receive = _writer("MpiIrecvRequest", 1), _writer("MpiIrecv", 5)
+send, complete = _writer("MpiIsend", 5), _writer("MpiIsendComplete", 1)
+begin, end = _writer("MpiCollectiveBegin", 0), _writer("MpiCollectiveEnd", 5)
+
+
+def write_rank(out: int, rank: int, ranks: int, steps: int) -> None:
+    """Kernels, a halo exchange on a ring and an all-reduce, in each step."""
+    neighbours = ((rank + ranks - 1) % ranks, (rank + 1) % ranks)
+    enter(out, 0, 0, MAIN)
+    for step in range(steps):
+        now = step * STEP
+        enter(out, 0, now, TIME_STEP)
+        for kernel in range(KERNELS):
+            enter(out, 0, now, FIRST_KERNEL + kernel)
+            now += KERNEL + EXTRA * (kernel == 0 and step % ranks == rank)
+            leave(out, 0, now, FIRST_KERNEL + kernel)
+        for side in range(2):
+            enter(out, 0, now, IRECV)
+            post(out, 0, now, 4 * step + side)
+            leave(out, 0, now + CALL, IRECV)
+            enter(out, 0, now + CALL, ISEND)
+            send(out, 0, now + CALL, neighbours[side], 0, side, 8192, 4 * step + 2 + side)
+            now += 2 * CALL
+            leave(out, 0, now, ISEND)
+        enter(out, 0, now, WAITALL)
+        now = (step + 1) * STEP - CALL
+        for side in range(2):
+            receive(out, 0, now, neighbours[side], 0, 1 - side, 8192, 4 * step + side)
+            complete(out, 0, now, 4 * step + 2 + side)
+        leave(out, 0, now, WAITALL)
+        enter(out, 0, now, ALLREDUCE)
+        begin(out, 0, now)
+        end(out, 0, now + CALL, ALLREDUCE_OPERATION, 0, NO_ROOT, 8, 8)
+        leave(out, 0, now + CALL, ALLREDUCE)
+        leave(out, 0, now + CALL, TIME_STEP)
+    leave(out, 0, steps * STEP, MAIN)
+
+
+write_rank_quickly = numba.njit(write_rank)
+
+
+def generate(folder: Path, ranks: int, events: int) -> Path:
+    steps = math.ceil(events / ranks / EVENTS_PER_STEP)
+    with otf2.writer.open(str(folder), timer_resolution=10**9) as trace:
+        define = trace.definitions
+        for name in FUNCTIONS + MPI_CALLS:
+            define.region(name, paradigm=otf2.Paradigm.MPI if name in MPI_CALLS else otf2.Paradigm.COMPILER)
+        node = define.system_tree_node("node")
+        threads = [
+            define.location(
+                "Master thread", group=define.location_group(f"MPI Rank {rank}", system_tree_parent=node)
+            )
+            for rank in range(ranks)
+        ]
+        for kind in (otf2.GroupType.COMM_LOCATIONS, otf2.GroupType.COMM_GROUP):
+            group = define.group(str(kind), group_type=kind, paradigm=otf2.Paradigm.MPI, members=threads)
+        define.comm("MPI_COMM_WORLD", group=group)
+        for rank, thread in enumerate(threads):
+            writer = trace.event_writer_from_location(thread)
+            write_rank_quickly(ctypes.addressof(writer.handle.contents), rank, ranks, steps)
+            # The wheel counts only the events that pass through Python.
+            thread._number_of_events_written = steps * EVENTS_PER_STEP + 2
+        trace._update_timestamps(0)
+        trace._update_timestamps(steps * STEP)
+    return folder / "traces.otf2"
+
+
+def assess(anchor: Path) -> Usage:
+    """The whole command, under the usual limit on open files. Its answer is known by construction."""
+    limited = ["sh", "-c", f'ulimit -n {OPEN_FILES} && exec "$@"', "sh"]
+    usage = measure([*limited, sys.executable, "-m", "popassess", "metrics", str(anchor), "--format", "json"])
+    transfer = json.loads(usage.stdout)["points"][0]["metrics"]["transfer_efficiency"]["value"]
+    if transfer is None or not math.isclose(transfer, 1 - CALLS * CALL / STEP, rel_tol=1e-5):
+        raise SystemExit(f"{anchor}: the transfer efficiency is wrong: {transfer}")
+    return usage
+
+
+def run() -> list[Comparison]:
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def both(ranks: int, events: int, *, peer: bool = False) -> tuple[Usage, float]:
+            anchor = generate(Path(scratch, "trace"), ranks, events)
+            ours = assess(anchor)
+            raised = [
+                "sh",
+                "-c",
+                'ulimit -n "$(ulimit -Hn)" && exec "$@"',
+                "sh",
+            ]  # the peer opens all at once
+            theirs = measure([*raised, "otf2-print", "--silent", str(anchor)]).cpu_s if peer else 0.0
+            shutil.rmtree(anchor.parent)
+            return ours, theirs
+
+        both(64, EVENTS // 50)  # fills numba's cache
+        small, _ = both(64, EVENTS // 10)
+        usual, peer_s = both(64, EVENTS, peer=True)
+        wide, wide_peer_s = both(1024, EVENTS, peer=True)
+        large, _ = both(64, EVENTS * 10)
+
+    peer = "otf2-print --silent"
+    # Differences take out the cost of starting, which would hide growth that is worse than linear.
+    cpu = (large.cpu_s - usual.cpu_s) / 10, usual.cpu_s - small.cpu_s
+    memory = (large.peak_mb - usual.peak_mb) / 10, usual.peak_mb - small.peak_mb
+    return [
+        Comparison("Trace of 20 M events, 64 ranks: CPU", "s", usual.cpu_s, peer, peer_s, 4),
+        Comparison("Trace of 20 M events, 64 ranks: memory", "MB", usual.peak_mb, "budget", 1000, 1),
+        Comparison("Trace of 20 M events, 1,024 ranks: CPU", "s", wide.cpu_s, peer, wide_peer_s, 4),
+        Comparison("Trace of 20 M events, 1,024 ranks: memory", "MB", wide.peak_mb, "budget", 1000, 1),
+        Comparison("CPU per 18 M further events, up to 200 M", "s", cpu[0], "up to 20 M", cpu[1], 1.5),
+        Comparison(
+            "Memory per 18 M further events, up to 200 M", "MB", memory[0], "up to 20 M", memory[1], 1.5
+        ),
+    ]
