@@ -18,9 +18,10 @@ from ..core.settings import Branding
 from . import tables
 from .branding import TEMPLATES
 from .deliveries import Delivery, update_state
+from .folder import BASIS_FILE, REPORT_FILES
 from .recording import add_assessment, identify, put_files, read_files
-from .reviews import Approval, Notes, add_approval
-from .store import REPORT_FILES, History
+from .reviews import Notes, Signature, add_approval
+from .store import History
 
 FORMAT = 1
 LARGEST_FILE_MB = 200
@@ -30,7 +31,7 @@ _DETAILS = "history.json"
 _LOGOS = tuple(f"branding/logo.{kind}" for kind in ("png", "jpg", "jpeg", "svg"))
 
 
-class _Signed(Approval):
+class _Signed(Signature):
     sent: tuple[Delivery, ...] = ()
 
 
@@ -132,7 +133,9 @@ def _import_one(
     if not add_assessment(history.database, connection, key, assessment, **columns):
         return key, False
     put_files(
-        connection, key, {name: read(name) for name in REPORT_FILES + _LOGOS if f"{folder}/{name}" in names}
+        connection,
+        key,
+        {name: read(name) for name in (*REPORT_FILES, BASIS_FILE, *_LOGOS) if f"{folder}/{name}" in names},
     )
     for notes in details.notes:
         connection.execute(insert(tables.notes).values(assessment_id=key, **notes.model_dump()))
@@ -145,5 +148,5 @@ def _import_one(
     return key, True
 
 
-def _pdf_name(approval: Approval) -> str:
+def _pdf_name(approval: Signature) -> str:
     return f"approved-{approval.notes_revision}.pdf"

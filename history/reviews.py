@@ -9,6 +9,7 @@ from ..core.errors import InputError
 from ..core.record import Record
 from . import deliveries
 from .database import Database
+from .folder import BASIS_FILE, Folder
 from .recording import replace_files
 from .tables import approvals, assessments, notes, now
 
@@ -22,11 +23,12 @@ class ConflictError(InputError):
 class Notes(Record):
     revision: int = 0  # 0: there are none
     text: str = ""
-    author: str | None = None  # None: taken from the assessment's folder
+    author: str | None = None  # who wrote it in the portal, or else
+    folder: str | None = None  # where it was taken from
     saved_at: datetime | None = None
 
 
-class Approval(Record):
+class Signature(Record):
     """One revision of the notes, signed. The mail's subject and text are fixed with it."""
 
     notes_revision: int
@@ -37,7 +39,7 @@ class Approval(Record):
     message: str
 
 
-class StoredApproval(Approval):
+class StoredApproval(Signature):
     id: int
     pdf_sha256: str
 
@@ -62,8 +64,8 @@ class Reviews:
             latest = _lock(connection, key)
             if text == latest.text:
                 return latest
-            _require_unchanged(latest, seen)
-            return _add_revision(connection, key, latest, text, author)
+            require_unchanged(latest, seen)
+            return _add_revision(connection, key, latest, text, author=author)
 
     def save_draft(self, key: str, revision: int, report: dict[str, bytes]) -> None:
         """Keep the report that was rendered from a revision, unless the notes have moved on meanwhile."""
@@ -90,45 +92,51 @@ class Reviews:
         with self._database.reading() as connection:
             return connection.scalar(wanted)
 
-    def approve(self, key: str, approval: Approval, pdf: bytes, recipients: list[str]) -> None:
+    def approve(self, key: str, approval: Signature, pdf: bytes, recipients: list[str]) -> None:
         """Store the signed PDF and queue it for the recipients. A revision's first approval stands."""
         with self._database.writing() as connection:
-            _require_unchanged(_lock(connection, key), approval.notes_revision)
+            require_unchanged(_lock(connection, key), approval.notes_revision)
             approval_id = add_approval(self._database, connection, key, approval, pdf)
             deliveries.queue(self._database, connection, approval_id, recipients)
             deliveries.update_state(connection, key)
 
-    def address(self, key: str, recipients: list[str]) -> None:
+    def address(self, key: str, recipients: list[str], *, seen: int) -> None:
         """Queue the approved PDF for those of the recipients who do not have it yet."""
         with self._database.writing() as connection:
-            approval_id = _approval_id(connection, key, _lock(connection, key).revision)
+            require_unchanged(_lock(connection, key), seen)
+            approval_id = _approval_id(connection, key, seen)
             if approval_id is None:
                 raise ConflictError(f"Assessment {key} is a draft.", "Approve it before sending it.")
             deliveries.queue(self._database, connection, approval_id, recipients)
             deliveries.update_state(connection, key)
 
 
-def add_approval(database: Database, connection: Connection, key: str, approval: Approval, pdf: bytes) -> int:
+def add_approval(
+    database: Database, connection: Connection, key: str, approval: Signature, pdf: bytes
+) -> int:
     digest = hashlib.sha256(pdf).hexdigest()
-    row = approval.model_dump(include=set(Approval.model_fields))
+    row = approval.model_dump(include=set(Signature.model_fields))
     database.insert_new(connection, approvals, assessment_id=key, pdf=pdf, pdf_sha256=digest, **row)
     approval_id = _approval_id(connection, key, approval.notes_revision)
     assert approval_id is not None
     return approval_id
 
 
-def take_from_folder(connection: Connection, key: str, text: str, report: dict[str, bytes]) -> None:
+def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
     """Adopt a folder's notes if they were edited since it was last recorded, and the report that fits them.
 
-    A folder that did not change must not undo what was written in the portal since.
+    A folder that did not change, or a fresh copy, must not undo what was written elsewhere since.
     """
     latest = _lock(connection, key)
-    taken = select(notes.c.text).where(notes.c.assessment_id == key, notes.c.author.is_(None))
-    last_taken = connection.scalar(taken.order_by(notes.c.revision.desc()).limit(1))
-    if text and text not in {last_taken, latest.text}:
-        latest = _add_revision(connection, key, latest, text, None)
-    if report and text == latest.text:
-        replace_files(connection, key, REPORT_PREFIX, report)
+    earlier = connection.execute(
+        select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
+    ).all()
+    known = [row.text for row in earlier if row.folder == folder.path][-1:] or [row.text for row in earlier]
+    if folder.notes and folder.notes not in {*known, latest.text}:
+        latest = _add_revision(connection, key, latest, folder.notes, folder=folder.path)
+    if folder.report and folder.notes == latest.text:
+        replace_files(connection, key, REPORT_PREFIX, folder.report)
+        replace_files(connection, key, BASIS_FILE, folder.basis)
 
 
 def _latest(connection: Connection, key: str) -> Notes:
@@ -141,7 +149,7 @@ def _lock(connection: Connection, key: str) -> Notes:
     return _latest(connection, key)
 
 
-def _require_unchanged(latest: Notes, seen: int) -> None:
+def require_unchanged(latest: Notes, seen: int) -> None:
     if latest.revision != seen:
         editor = latest.author or "someone working in the assessment's folder"
         raise ConflictError(
@@ -154,10 +162,10 @@ def _approval_id(connection: Connection, key: str, revision: int) -> int | None:
     return connection.scalar(select(approvals.c.id).where(*of_revision))
 
 
-def _add_revision(connection: Connection, key: str, latest: Notes, text: str, author: str | None) -> Notes:
+def _add_revision(connection: Connection, key: str, latest: Notes, text: str, **origin: str) -> Notes:
     if "\0" in text:
         raise InputError("The notes hold a NUL character.", "Save them as plain UTF-8 text.")
-    added = Notes(revision=latest.revision + 1, text=text, author=author, saved_at=now())
+    added = Notes(revision=latest.revision + 1, text=text, saved_at=now(), **origin)
     connection.execute(insert(notes).values(assessment_id=key, **added.model_dump()))
     connection.execute(update(assessments).where(assessments.c.id == key).values(state="draft"))
     replace_files(connection, key, REPORT_PREFIX, {})

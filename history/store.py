@@ -16,18 +16,17 @@ from ..core.settings import Branding
 from . import branding as branding_files
 from .database import Database
 from .deliveries import Deliveries
+from .folder import Folder, read_folder
 from .listing import Entry, Filter, Order, TrendPoint, select_entries, select_points
 from .ordering import natural_key
 from .recording import add_assessment, identify, read_files, replace_files
 from .reviews import Reviews, take_from_folder
 from .staff import Staff
-from .tables import assessments, files, notices, now
+from .tables import assessments, files
 
 if TYPE_CHECKING:
     import pandas
 
-NOTES_FILE = "notes.md"
-REPORT_FILES = ("report.pdf", "report.html")
 _ID_OR_START = re.compile(r"[a-z2-7]{4,12}")
 _ALL = Filter()
 
@@ -72,14 +71,13 @@ class History:
         Recording it again stores only what has changed since: edited notes, their report, new recipients.
         """
         key = identify(assessment)
-        place = {"folder": str(folder.absolute())} if folder else {}
-        text, report = _read_folder(folder) if folder else ("", {})
+        found = read_folder(folder) if folder else Folder()
         changes: dict[str, Any] = {"recipients": list(recipients)} if recipients else {}
         if branding:
             changes["branding"], artwork = branding_files.pack(branding)
         with self.database.writing() as connection:
-            add_assessment(self.database, connection, key, assessment, **place)
-            take_from_folder(connection, key, text, report)
+            add_assessment(self.database, connection, key, assessment, folder=found.path)
+            take_from_folder(connection, key, found)
             if branding:
                 replace_files(connection, key, branding_files.PREFIX, artwork)
             this = assessments.c.id == key
@@ -166,20 +164,3 @@ class History:
         versions = sorted({row.version for row in rows}, key=natural_key)
         table["version"] = pandas.Categorical(table["version"], versions, ordered=True)
         return table.join(pandas.DataFrame([row.metrics for row in rows]))
-
-    def was_notified(self, topic: str) -> bool:
-        with self.database.reading() as connection:
-            return connection.scalar(select(notices.c.key).where(notices.c.key == topic)) is not None
-
-    def mark_notified(self, topic: str) -> None:
-        with self.database.writing() as connection:
-            self.database.insert_new(connection, notices, key=topic, sent_at=now())
-
-
-def _read_folder(folder: Path) -> tuple[str, dict[str, bytes]]:
-    report = {name: (folder / name).read_bytes() for name in REPORT_FILES if (folder / name).is_file()}
-    notes = folder / NOTES_FILE
-    try:
-        return notes.read_text(encoding="utf-8-sig") if notes.is_file() else "", report
-    except UnicodeDecodeError as error:
-        raise InputError(f"{notes} is not UTF-8 text.", "Save it as UTF-8.") from error

@@ -102,7 +102,8 @@ notes = Table(
     _owner(),
     Column("revision", Integer, primary_key=True),
     Column("text", Text, nullable=False),
-    Column("author", Text),  # None: taken from the assessment's folder
+    Column("author", Text),  # who wrote it in the portal, or else
+    Column("folder", Text),  # where it was taken from
     Column("saved_at", Moment, nullable=False),
 )
 
@@ -153,12 +154,4 @@ sessions = Table(
     Column("token_sha256", Text, primary_key=True),
     Column("name", Text, ForeignKey("staff.name", ondelete="CASCADE"), nullable=False),
     Column("expires_at", Moment, nullable=False),
-)
-
-# What staff have been told already, so that a scheduled check tells them once
-notices = Table(
-    "notices",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("sent_at", Moment, nullable=False),
 )

@@ -53,7 +53,7 @@ def upgrade() -> None:
         "revision",
         *_required(sa.Integer, "revision"),
         *_required(sa.Text, "text"),
-        *_optional(sa.Text, "author"),
+        *_optional(sa.Text, "author", "folder"),
         *_required(sa.DateTime, "saved_at"),
     )
     op.create_table(
@@ -91,7 +91,4 @@ def upgrade() -> None:
         sa.Column("token_sha256", sa.Text, primary_key=True),
         _link("name", sa.Text, "staff.name"),
         *_required(sa.DateTime, "expires_at"),
-    )
-    op.create_table(
-        "notices", sa.Column("key", sa.Text, primary_key=True), *_required(sa.DateTime, "sent_at")
     )

@@ -1,0 +1,42 @@
+"""Finds the assessments that a user names for a comparison. Imports no Prefect."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..core.assessment import Assessment
+from ..core.comparison import Axis
+from ..core.errors import InputError
+
+
+def load_named(names: Sequence[str]) -> list[Assessment]:
+    """Each name is a folder, an assessment.json or an id. The history is opened only for an id."""
+    return [Assessment.load(Path(name)) if is_path(name) else _from_history(name) for name in names]
+
+
+def load_series(by: Axis, **names: Any) -> list[Assessment]:
+    """The latest assessment of each version or machine among those with these names."""
+    from ..history import Filter, History
+
+    with History.open() as history:
+        entries = history.series(Filter(**names), by)
+        if len(entries) < 2:
+            raise InputError(
+                f"A series needs two {by}s, and the history has {len(entries)} that match.",
+                "`popassess history` lists what it holds.",
+            )
+        return [history.get(entry.id) for entry in entries]
+
+
+def is_path(name: str) -> bool:
+    return bool(name) and (not name.isalnum() or Path(name).exists())
+
+
+def _from_history(key: str) -> Assessment:
+    from ..history import History, UnknownAssessmentError
+
+    with History.open() as history:
+        try:
+            return history.get(key)
+        except UnknownAssessmentError as error:
+            raise InputError(f"There is no folder {key!r}. {error.cause}", error.fix) from error

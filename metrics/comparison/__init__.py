@@ -1,0 +1,152 @@
+"""Compares versions of a code, or machines: runtime and cost first, then where the change comes from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from ...core.assessment import Assessment
+from ...core.comparison import Axis, Basis, Comparison, Difference, MachineView, PointChange, Step, Verdict
+from ...core.errors import InputError
+from ...core.record import Notice
+from . import series, wording
+from .differences import differences
+from .findings import finding_outcomes
+from .gate import THRESHOLD, overall
+from .points import Pair, by_size, judge_pairs, pair_up, point_change
+
+__all__ = ["MOST_ASSESSMENTS", "THRESHOLD", "NothingInCommonError", "compare"]
+
+MOST_ASSESSMENTS = 200
+
+
+class NothingInCommonError(InputError):
+    """No job size was timed on both sides."""
+
+
+def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Comparison:
+    """The first against the last, with trends over any between them. `threshold` is relative: 0.05 is 5%."""
+    if not 2 <= len(assessments) <= MOST_ASSESSMENTS:
+        raise InputError(
+            f"A comparison takes from 2 to {MOST_ASSESSMENTS} assessments, not {len(assessments)}."
+        )
+    if not (math.isfinite(threshold) and threshold >= 0):
+        raise InputError("The threshold must be a number, and not negative.")
+    old, new = assessments[0], assessments[-1]
+    axis, sides = series.axis_of(assessments), series.sides(assessments)
+    basis, pairs = _common(old, new, axis)
+    if not pairs:
+        raise NothingInCommonError(
+            f"The assessments have no point in common: {sides[0].name} has {_timed(old)}, "
+            f"and {sides[-1].name} has {_timed(new)}.",
+            "Run both at one size (ranks x threads) at least.",
+        )
+    verdict, changes = _judged(pairs, threshold, axis)
+    lead = _lead(verdict, changes)
+    others = differences(old, new, pairs, axis, basis)
+    return Comparison(
+        verdict=verdict,
+        summary=wording.summary(verdict, lead),
+        method=wording.method(changes, threshold),
+        threshold=threshold,
+        axis=axis,
+        basis=basis,
+        sides=sides,
+        headline=lead.point,
+        points=changes,
+        regions=lead.regions,
+        differences=others,
+        machines=tuple(_machine_views(old, new, threshold)) if axis == "machine" else (),
+        findings=finding_outcomes(old, new),
+        trends=tuple(series.trends(assessments, axis)),
+        steps=tuple(_steps(assessments, threshold, axis)) if len(assessments) > 2 else (),
+        warnings=tuple(_warnings(assessments, pairs, axis, basis, others)),
+        assessments=assessments,
+    )
+
+
+def _common(old: Assessment, new: Assessment, axis: Axis) -> tuple[Basis, list[Pair]]:
+    """Machines whose nodes differ in size rarely share a shape, but may share a count of nodes or cores."""
+    bases: tuple[Basis, ...] = ("shape", "nodes", "cores") if axis == "machine" else ("shape",)
+    return next(((basis, pairs) for basis in bases if (pairs := pair_up(old, new, basis))), ("shape", []))
+
+
+def _timed(assessment: Assessment) -> str:
+    labels = [point.label for point in assessment.points if point.runtime_s]
+    return ", ".join(labels) or "no point with a runtime"
+
+
+def _judged(pairs: Sequence[Pair], threshold: float, axis: Axis) -> tuple[Verdict, tuple[PointChange, ...]]:
+    judgements = judge_pairs(pairs, threshold)
+    judged = zip(pairs, judgements, strict=True)
+    return overall(judgements), tuple(point_change(*each, same_machine=axis != "machine") for each in judged)
+
+
+def _lead(verdict: Verdict, changes: Sequence[PointChange]) -> PointChange:
+    """The point that shows the verdict best: the largest when nothing changed."""
+    if verdict == "unchanged":
+        return changes[-1]
+    deciding = [change for change in changes if change.verdict == verdict]
+    return max(reversed(deciding), key=lambda change: abs(change.change))
+
+
+def _machine_views(old: Assessment, new: Assessment, threshold: float) -> Iterator[MachineView]:
+    bases: tuple[Basis, ...] = ("nodes", "cores")
+    for basis in bases:
+        if pairs := pair_up(old, new, basis):
+            yield MachineView(basis=basis, pairs=_judged(pairs, threshold, "machine")[1])
+        elif all(by_size([old, new], basis)):
+            yield MachineView(basis=basis, reason=f"No number of {basis} was measured on both machines.")
+        else:
+            yield MachineView(basis=basis, reason="The number of nodes was not recorded on both machines.")
+
+
+def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> Iterator[Step]:
+    for (old, new), (before, after) in zip(
+        pairwise(assessments), pairwise(series.sides(assessments)), strict=True
+    ):
+        step = Step(
+            old=before.name, new=after.name, verdict="inconclusive", point=None, change=None, region=None
+        )
+        if pairs := _common(old, new, axis)[1]:
+            verdict, changes = _judged(pairs, threshold, axis)
+            lead = _lead(verdict, changes)
+            region = wording.leading_region(lead) if verdict in ("regression", "improvement") else None
+            found = {"verdict": verdict, "point": lead.point, "change": lead.change}
+            step = step.model_copy(update={**found, "region": region.name if region else None})
+        yield step
+
+
+def _warnings(
+    assessments: Sequence[Assessment],
+    pairs: Sequence[Pair],
+    axis: Axis,
+    basis: Basis,
+    others: Sequence[Difference],
+) -> Iterator[Notice]:
+    for other in others:
+        if other.unfair:
+            yield Notice(
+                code="unfair", message=f"Different {other.name} ({other.old}; {other.new}). {other.unfair}"
+            )
+    if basis != "shape":
+        unit = basis.removesuffix("s")
+        yield Notice(
+            code="other_shapes", message=f"No point is common to both, so they are paired {unit} for {unit}."
+        )
+    sides, first = series.sides(assessments), assessments[0]
+    for side, between in zip(sides[1:-1], assessments[1:-1], strict=True):
+        shared = _common(first, between, axis)[1]
+        if unfair := [each.name for each in differences(first, between, shared, axis, basis) if each.unfair]:
+            yield Notice(
+                code="unfair", message=f"{side.name} differs from {sides[0].name} in: {', '.join(unfair)}."
+            )
+    for side, points in zip((sides[0], sides[-1]), zip(*pairs, strict=True), strict=True):
+        if (overhead := max(point.overhead or 0 for point in points)) > first.thresholds.overhead:
+            message = (
+                f"The profiler slowed {side.name} by up to {overhead:.0%}, which is part of its runtime."
+            )
+            yield Notice(code="overhead", message=message)
+        for point in points:
+            if point.doubts:
+                message = f"Point {point.label} of {side.name} is in doubt ({', '.join(point.doubts)})."
+                yield Notice(code="doubtful_point", message=message)

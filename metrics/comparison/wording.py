@@ -1,0 +1,63 @@
+"""The verdict and its method as sentences, which the terminal, the PDF and the mail share."""
+
+from collections.abc import Sequence
+
+from ...core.comparison import PointChange, RegionChange, Verdict
+from .gate import RISK
+
+
+def leading_region(change: PointChange) -> RegionChange | None:
+    """The region that moved most in the runtime's direction."""
+    return next((region for region in change.regions if region.change_s * change.change_s > 0), None)
+
+
+def summary(verdict: Verdict, lead: PointChange) -> str:
+    old, new = lead.old, lead.new
+    sentences = [
+        f"At {lead.point} the runtime went from {_number(old.runtime_s)} s to {_number(new.runtime_s)} s "
+        f"({lead.change:+z.1%}) and the cost from {_costs(lead)}."
+    ]
+    if verdict not in ("regression", "improvement"):
+        return sentences[0]
+    if lead.factors:
+        factor = max(lead.factors, key=lambda factor: factor.change_s * lead.change_s)
+        sentences.append(f"The largest factor is {_lower(factor.label)} ({factor.change_s:+.3g} s).")
+    if region := leading_region(lead):
+        sentences.append(f"The region that changed most is {region.name} ({region.change_s:+.3g} s).")
+    rise = (new.parallel_efficiency or 0) - (old.parallel_efficiency or 0)
+    if old.parallel_efficiency and new.parallel_efficiency and abs(rise) >= 0.005 and rise * lead.change > 0:
+        sentences.append(
+            f"Parallel efficiency {'rose' if rise > 0 else 'fell'} from {old.parallel_efficiency:.1%} to "
+            f"{new.parallel_efficiency:.1%} all the same: it is a share of the time, not a speed."
+        )
+    return " ".join(sentences)
+
+
+def method(changes: Sequence[PointChange], threshold: float) -> str:
+    limit = f"{threshold * 100:g}%"
+    single = [change.point for change in changes if change.method == "threshold"]
+    if len(single) == len(changes):
+        return f"With single runs the noise is unknown, so the verdict rests on the {limit} threshold alone."
+    text = f"The repeats were tested against a threshold of {limit} (t-test, {RISK:.0%} risk of a false alarm"
+    text += f" shared by {len(changes)} points)." if len(changes) > 1 else ")."
+    if single:
+        text += f" At {', '.join(single)} there are only single runs, so the threshold alone decides."
+    if any(change.verdict == "inconclusive" for change in changes):
+        text += " Where the noise is too large to decide, more repeats will help."
+    return text
+
+
+def _costs(change: PointChange) -> str:
+    old, new, unit = change.old.core_hours, change.new.core_hours, "core"
+    if change.old.cores != change.new.cores and change.old.node_hours and change.new.node_hours:
+        old, new, unit = change.old.node_hours, change.new.node_hours, "node"
+    scale, period = (1, "hours") if max(old, new) >= 0.1 else (3600, "seconds")
+    return f"{_number(old * scale)} to {_number(new * scale)} {unit}-{period}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 999.5 else f"{value:#.3g}".rstrip(".")
+
+
+def _lower(label: str) -> str:
+    return label[0].lower() + label[1:] if label.split()[0][1:].islower() else label
