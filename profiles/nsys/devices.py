@@ -41,8 +41,8 @@ class Gpus:
         for device in np.union1d(kernels[:, 2], copies[:, 2]).tolist():
             key, model = _physical(export, process, device)
             activity = self._activity.setdefault(key, _Activity(model))
-            activity.kernels.append((kernels[kernels[:, 2] == device, :2] + offset) * NANOSECOND)
-            activity.copies.append((copies[copies[:, 2] == device, :2] + offset) * NANOSECOND)
+            activity.kernels.append(_seconds(kernels, device, offset))
+            activity.copies.append(_seconds(copies, device, offset))
             activity.copied_bytes += int(copies[copies[:, 2] == device, 3].sum())
         ids, index, counts = np.unique(kernels[:, 3], return_inverse=True, return_counts=True)
         totals = np.bincount(index, kernels[:, 1] - kernels[:, 0]).tolist()
@@ -73,6 +73,10 @@ def _events(export: Export, table: str, column: str, process: int, window: Windo
     events = export.events(table, ("deviceId", column), where)
     events[:, :2] = events[:, :2].clip(window.start_ns, window.end_ns)
     return events
+
+
+def _seconds(events: Ints, device: int, offset_ns: int) -> Floats:
+    return (events[events[:, 2] == device, :2].astype(np.float64) + offset_ns) * NANOSECOND
 
 
 def _physical(export: Export, process: int, device: int) -> tuple[tuple[object, ...], str]:

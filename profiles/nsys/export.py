@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Export:
                 f"{self.path} has more than the limit of {MAX_EVENTS:,} events in {table}.",
                 "Profile a shorter run.",
             )
-        return found
+        return cast(Ints, found)
 
     def name(self, string_id: int) -> str:
         found = self.rows("StringIds", "value", f"WHERE id = {string_id}")

@@ -51,7 +51,7 @@ def _identity(path: Path, *_version: int) -> _Identity | None:
         with opened_export(path) as export:
             if not export.is_nsys:
                 return None if export.tables else _Identity(rank_in_name(path), is_damaged=True)
-            ranks = list(export.ranks.values()) or [rank_in_name(path)]
+            ranks: list[int | None] = [*export.ranks.values()] or [rank_in_name(path)]
             return _Identity(ranks[0] if len(ranks) == 1 else None, export.world_size, export.epoch_ns)
     except ProfileError:
         return _Identity(rank_in_name(path), is_damaged=True)

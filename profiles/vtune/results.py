@@ -81,7 +81,9 @@ def runs_among(summaries: list[Summary]) -> list[list[Summary]]:
     runs: list[list[Summary]] = []
     for summary in summaries:
         last = runs[-1] if runs else []
-        twin = next((each for each in last if each.host == summary.host), None)
+        twin = next(
+            (each for each in last if each.host == summary.host or not each.host or not summary.host), None
+        )
         if twin and _is_copy(twin, summary):
             continue
         if last and not twin and _overlap(last[0].period, summary.period):
@@ -94,7 +96,7 @@ def runs_among(summaries: list[Summary]) -> list[list[Summary]]:
 def _is_copy(one: Summary, other: Summary) -> bool:
     """One result's summary in two formats, which round differently."""
     try:
-        return one.period == other.period and abs(one.elapsed_s - other.elapsed_s) < 1e-3
+        return _overlap(one.period, other.period) is not False and abs(one.elapsed_s - other.elapsed_s) < 1e-3
     except ProfileError:
         return False
 

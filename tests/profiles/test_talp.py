@@ -1,0 +1,47 @@
+"""TALP's JSON, recomputed from its raw times."""
+
+import pytest
+
+from popassess.core.errors import ProfileError
+from tests.support.vendors import codes_of, point_of, talp_json, write
+
+
+@pytest.fixture
+def talp(tmp_path):
+    return lambda **changes: write(tmp_path / "talp.json", talp_json(**changes))
+
+
+@pytest.mark.parametrize("release", [{}, {"minMpiNormdProc": None, "maxUsefulNormdProc": 8e9}])
+def test_pure_mpi_gives_the_standard_tree(talp, release):
+    point = point_of(talp(**release))
+    assert (point.value("load_balance"), point.value("communication_efficiency")) == pytest.approx(
+        (5 / 8, 0.8)
+    )
+    assert (point.rank_bands, codes_of(talp(**release))) == ((), set())
+
+
+@pytest.mark.parametrize("least", [{"minMpiNormdProc": 1e9}, {"mpiWorkerIdleTime": 20e9}])
+def test_a_hybrid_run_gives_the_mpi_level_and_no_thread_balance(talp, least):
+    point = point_of(talp(numCpus=8, usefulTime=36e9, ompSerializationTime=24e9, **least))
+    assert (point.label, point.value("parallel_efficiency")) == ("4x2", pytest.approx(0.45))
+    assert (point.value("mpi_load_balance"), point.value("load_balance")) == (pytest.approx(5 / 8), None)
+
+
+def test_gpu_times_give_the_device_tree(talp):
+    point = point_of(talp(numGpus=2, gpuUsefulTime=6e9, maxGpuUsefulTime=4e9, maxGpuActiveTime=5e9))
+    keys = ("load_balance", "communication_efficiency", "orchestration_efficiency")
+    assert [point.value(f"device_{key}") for key in keys] == pytest.approx([0.75, 0.8, 0.5])
+
+
+@pytest.mark.parametrize("change", [{"parallelEfficiency": 0.9}, {"mpiTime": 1e9}, {"cycles": -5}])
+def test_a_contradiction_is_warned_of_and_the_times_win(talp, change):
+    assert codes_of(talp(**change)) == {"inconsistent"}
+    assert point_of(talp(**change)).value("parallel_efficiency") == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    "change", [{"elapsedTime": 0}, {"usefulTime": float("nan")}, {"usefulTime": 50e9}, {"numCpus": 10**12}]
+)
+def test_impossible_times_are_refused(talp, change):
+    with pytest.raises(ProfileError, match=r"talp\.json"):
+        point_of(talp(**change))
