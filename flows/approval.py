@@ -1,7 +1,7 @@
 """Renders a stored assessment with its notes, as a draft or signed. Imports no Prefect."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,8 +12,9 @@ from ..core.approval import Approval
 from ..core.assessment import FILE_NAME, Assessment
 from ..core.errors import InputError, PopassessError
 from ..core.record import Notice
+from ..core.settings import Branding
 from ..history import History
-from ..history.folder import BASIS_FILE, REPORT_FILES
+from ..history.folder import BASIS_FILE
 from ..history.recording import identify
 from ..history.reviews import ConflictError, Notes, Signature, StoredApproval, require_unchanged
 from ..reports import mail
@@ -35,18 +36,32 @@ def notes_warnings(history: History, key: str, assessment: Assessment, notes: No
         return reports.check_notes(assessment, folder)
 
 
-def draft(history: History, key: str, name: str) -> bytes:
-    """report.pdf or report.html with the current notes, rendered once for each revision."""
-    if stored := history.file(key, name):
-        return stored
+def report_html(history: History, key: str) -> bytes:
+    """The report with the current notes, signed if they are approved."""
     notes = history.reviews.notes(key)
-    with rendering, history.branding(key) as branding, _staged(history, key, notes) as folder:
-        if stored := history.file(key, name):  # another request was rendering it
-            return stored
-        rendered = reports.write_report(history.get(key), folder, branding=branding)
-        report = {each: (folder / each).read_bytes() for each in REPORT_FILES if (folder / each).exists()}
-        history.reviews.save_draft(key, notes.revision, report)
-        return report.get(name) or pdf_of(rendered)
+    stored = history.reviews.approval(key, notes.revision)
+    approval = Approval(who=stored.signer, when=stored.approved_at) if stored else None
+
+    def render(branding: Branding) -> bytes:
+        return reports.render_html(
+            history.get(key), notes.text, branding=branding, approval=approval
+        ).encode()
+
+    return _rendered_once(history, key, notes, "report.signed.html" if stored else "report.html", render)
+
+
+def report_pdf(history: History, key: str) -> bytes:
+    """The approved PDF, or else the draft with the current notes."""
+    notes = history.reviews.notes(key)
+    stored = history.reviews.approval(key, notes.revision)
+    if stored and (signed := history.reviews.approved_pdf(key, stored.id)):
+        return signed
+
+    def render(branding: Branding) -> bytes:
+        with _staged(history, key, notes) as folder:
+            return pdf_of(reports.write_report(history.get(key), folder, branding=branding))
+
+    return _rendered_once(history, key, notes, "report.pdf", render)
 
 
 def approve(
@@ -58,7 +73,7 @@ def approve(
     """
     addresses, notes = mail.parse_recipients(recipients), history.reviews.notes(key)
     require_unchanged(notes, seen)
-    if history.reviews.approval(key):
+    if history.reviews.approval(key, seen):
         history.reviews.address(key, addresses, seen=seen)
     else:
         assessment, approval = history.get(key), Approval(who=signer, when=datetime.now(UTC))
@@ -107,3 +122,14 @@ def _staged(history: History, key: str, notes: Notes) -> Iterator[Path]:
         if basis := history.file(key, BASIS_FILE):
             (folder / BASIS_FILE).write_bytes(basis)
         yield folder
+
+
+def _rendered_once(
+    history: History, key: str, notes: Notes, name: str, render: Callable[[Branding], bytes]
+) -> bytes:
+    if stored := history.file(key, name):
+        return stored
+    with rendering, history.branding(key) as branding:
+        content = history.file(key, name) or render(branding)  # the lock's last holder may have rendered it
+        history.reviews.keep_report(key, notes.revision, name, content)
+    return content

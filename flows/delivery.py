@@ -24,6 +24,18 @@ def deliver_pending(history: History, key: str | None = None) -> list[Delivery]:
     return [_deliver(history, server, parcel) for parcel in parcels if parcel]
 
 
+def deliver_now(
+    history: History, key: str, recipients: Sequence[str], *, seen: int, uncertain_too: bool = False
+) -> list[Delivery]:
+    """Send an approved revision to these recipients without waiting for a retry, and give their states."""
+    addresses = mail.parse_recipients(recipients)
+    approval_id = history.reviews.address(key, addresses, seen=seen)
+    history.deliveries.retry(key, addresses, uncertain_too=uncertain_too)
+    deliver_pending(history, key)
+    wanted = {address.lower() for address in addresses}
+    return [each for each in history.deliveries.of(key, approval_id) if each.recipient.lower() in wanted]
+
+
 def send_notice(recipients: Sequence[str], subject: str, text: str) -> None:
     """One address that fails does not keep the notice from the others."""
     server, failures = mail.configured_server(), []

@@ -46,8 +46,10 @@ class Deliveries:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def of(self, key: str) -> list[Delivery]:
+    def of(self, key: str, approval_id: int | None = None) -> list[Delivery]:
         wanted = select(deliveries).where(_of_assessment(key)).order_by(deliveries.c.id)
+        if approval_id is not None:
+            wanted = wanted.where(deliveries.c.approval_id == approval_id)
         with self._database.reading() as connection:
             return [Delivery.model_validate(row) for row in connection.execute(wanted).mappings()]
 
@@ -94,17 +96,14 @@ class Deliveries:
             update_state(connection, key)
         return delivery.model_copy(update=outcome)
 
-    def retry(
-        self, key: str, states: Iterable[DeliveryState], recipients: Iterable[str] | None = None
-    ) -> None:
-        """Make the current approval's deliveries in these states due now."""
+    def retry(self, key: str, recipients: Iterable[str], *, uncertain_too: bool = False) -> None:
+        """Make the current approval's unsent deliveries to these recipients due now."""
+        unsent = deliveries.c.state.in_(["pending", "failed", *["uncertain"] * uncertain_too])
+        named = func.lower(deliveries.c.recipient).in_([recipient.lower() for recipient in recipients])
         with self._database.writing() as connection:
             lock_assessment(connection, key)
-            chosen = update(deliveries).where(
-                deliveries.c.approval_id == _current_approval(connection, key), deliveries.c.state.in_(states)
-            )
-            if recipients is not None:
-                chosen = chosen.where(func.lower(deliveries.c.recipient).in_(map(str.lower, recipients)))
+            current = deliveries.c.approval_id == _current_approval(connection, key)
+            chosen = update(deliveries).where(current, unsent, named)
             connection.execute(chosen.values(state="pending", due_at=now()))
 
     def drop(self, key: str, delivery_id: int) -> None:

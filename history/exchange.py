@@ -71,10 +71,9 @@ def _contents(history: History, key: str) -> Iterator[tuple[str, bytes]]:
         stored = read_files(connection, key)
         row = connection.execute(select(tables.assessments).where(tables.assessments.c.id == key)).one()
     yield from ((name.lower(), held) for name, held in stored.items() if not name.startswith(TEMPLATES))
-    sent = [delivery for delivery in history.deliveries.of(key) if delivery.state == "sent"]
     signed = []
     for approval in history.reviews.approvals(key):
-        own = tuple(delivery for delivery in sent if delivery.approval_id == approval.id)
+        own = tuple(each for each in history.deliveries.of(key, approval.id) if each.state == "sent")
         signed.append(_Signed.model_validate({**approval.model_dump(), "sent": own}))
         yield _pdf_name(approval), history.reviews.approved_pdf(key, approval.id) or b""
     notes = tuple(history.reviews.revisions(key))

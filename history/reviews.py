@@ -67,11 +67,11 @@ class Reviews:
             require_unchanged(latest, seen)
             return _add_revision(connection, key, latest, text, author=author)
 
-    def save_draft(self, key: str, revision: int, report: dict[str, bytes]) -> None:
+    def keep_report(self, key: str, revision: int, name: str, content: bytes) -> None:
         """Keep the report that was rendered from a revision, unless the notes have moved on meanwhile."""
         with self._database.writing() as connection:
             if _lock(connection, key).revision == revision:
-                replace_files(connection, key, REPORT_PREFIX, report)
+                replace_files(connection, key, name, {name: content})
 
     def approvals(self, key: str) -> list[StoredApproval]:
         """Oldest first."""
@@ -80,9 +80,7 @@ class Reviews:
         with self._database.reading() as connection:
             return [StoredApproval.model_validate(row) for row in connection.execute(wanted).mappings()]
 
-    def approval(self, key: str) -> StoredApproval | None:
-        """The approval of the notes as they are now."""
-        revision = self.notes(key).revision
+    def approval(self, key: str, revision: int) -> StoredApproval | None:
         return next((found for found in self.approvals(key) if found.notes_revision == revision), None)
 
     def approved_pdf(self, key: str, approval_id: int) -> bytes | None:
@@ -100,8 +98,8 @@ class Reviews:
             deliveries.queue(self._database, connection, approval_id, recipients)
             deliveries.update_state(connection, key)
 
-    def address(self, key: str, recipients: list[str], *, seen: int) -> None:
-        """Queue the approved PDF for those of the recipients who do not have it yet."""
+    def address(self, key: str, recipients: list[str], *, seen: int) -> int:
+        """Queue the approved PDF for the recipients who do not have it yet, and give the approval's id."""
         with self._database.writing() as connection:
             require_unchanged(_lock(connection, key), seen)
             approval_id = _approval_id(connection, key, seen)
@@ -109,6 +107,7 @@ class Reviews:
                 raise ConflictError(f"Assessment {key} is a draft.", "Approve it before sending it.")
             deliveries.queue(self._database, connection, approval_id, recipients)
             deliveries.update_state(connection, key)
+        return approval_id
 
 
 def add_approval(

@@ -9,9 +9,9 @@ from .factors import ideal_methods
 from .points import Pair, declared_work
 
 _UNKNOWN = "not recorded"
-_UNIQUE_TO_A_RUN = {"reproduce", "profiler", "created", "date", "jobs", "folder"}
+_UNIQUE_TO_A_RUN = {"reproduce", "job_ids", "hosts", "core_hours", "question", "binary"}
 # Expected to differ between machines; between versions they compete with the code for the blame.
-_PLATFORM_WORDS = {"modules", "compiler", "mpi", "cpu", "partition", "launcher", "environment", "binding"}
+_PLATFORM_WORDS = {"modules", "compiler", "mpi", "cpu", "partition", "container"}
 
 
 def differences(
@@ -57,7 +57,7 @@ def _of_points(pairs: Sequence[Pair], axis: Axis, basis: Basis) -> Iterator[Diff
         return _named(name, ", ".join(old), ", ".join(new), unfair)
 
     yield compared(
-        "profiler",
+        "profiling tool",
         lambda point: (run.tool for run in point.runs),
         "Profilers differ in their overhead and in the regions that they see.",
     )

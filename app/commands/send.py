@@ -1,0 +1,51 @@
+"""`popassess send`."""
+
+from typing import Annotated
+
+import typer
+
+from ...core.errors import InputError, PopassessError
+from .. import signing
+from ..plain_table import say
+
+
+def command(
+    target: signing.Target,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ADDRESS", help="A recipient. Repeatable. Default: the study's `recipients`."),
+    ] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Approve the draft first.")] = False,
+    signer: signing.Signer = None,
+    resend_uncertain: Annotated[
+        bool, typer.Option("--resend-uncertain", help="Also send mail that may have arrived already.")
+    ] = False,
+) -> None:
+    """E-mail the approved report to those who do not have it yet."""
+    from ...flows.approval import locate
+    from ...flows.delivery import deliver_now
+    from ...history import History
+    from ...reports import mail
+
+    mail.configured_server()
+    with History.open() as history:
+        key, notes = locate(history, target, to_approve=approve)
+        signed = history.reviews.approval(key, notes.revision)
+        if not signed and not approve:
+            raise InputError(f"{target} is a draft.", "Read the report, then repeat this with --approve.")
+        chosen = history.deliveries.of(key, signed.id) if signed else []
+        earlier = [delivery.recipient for delivery in chosen if delivery.state != "withdrawn"]
+        recipients = mail.parse_recipients(to or earlier or history.entry(key).recipients)
+        if not recipients:
+            raise InputError(f"{target} has no recipients.", "Give --to ADDRESS.")
+        if approve:
+            signing.approve_as_user(history, target, signer)
+        outcomes = deliver_now(history, key, recipients, seen=notes.revision, uncertain_too=resend_uncertain)
+    for delivery in outcomes:
+        when = f" at {delivery.sent_at.astimezone():%Y-%m-%d %H:%M:%S}" if delivery.sent_at else ""
+        say(f"{delivery.recipient}: {delivery.state}{when} {delivery.error}".rstrip())
+    if unsent := {delivery.state for delivery in outcomes} - {"sent"}:
+        doubt = " If an uncertain one has not arrived, add --resend-uncertain." * ("uncertain" in unsent)
+        raise PopassessError(
+            "The report did not reach every recipient.", f"The same command tries the others again.{doubt}"
+        )

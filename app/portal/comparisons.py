@@ -1,0 +1,113 @@
+"""Comparing versions or machines."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+
+from ... import reports
+from ...core.comparison import Axis, Comparison
+from ...core.errors import InputError
+from ...flows.approval import pdf_of, rendering
+from ...history import Entry, Filter, History
+from ...history.ordering import natural_key
+from ...metrics.comparison import MOST_ASSESSMENTS, THRESHOLD, compare
+from .pages import go_to, page, pdf
+from .security import INERT, Store
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The assessments that an address names, in its order."""
+
+    history: Store
+    id: Annotated[tuple[str, ...], Query(max_length=MOST_ASSESSMENTS)] = ()
+    threshold: Annotated[float, Query(ge=0, le=1000)] = THRESHOLD * 100  # per cent
+
+    def entries(self) -> list[Entry]:
+        if len(self.id) < 2:
+            raise InputError("A comparison needs two assessments or more.", "Tick them in the history.")
+        return [self.history.entry(key) for key in self.id]
+
+    def comparison(self) -> Comparison:
+        return compare(
+            *(self.history.get(entry.id) for entry in self.entries()), threshold=self.threshold / 100
+        )
+
+
+Pick = Annotated[Picked, Depends()]
+
+
+@router.get("/compare")
+def choose(request: Request, history: Store, code: str = "") -> Response:
+    return _choice_page(request, history, code)
+
+
+@router.get("/compare/series")
+def series(
+    request: Request,
+    history: Store,
+    by: Axis,
+    code: str = "",
+    version: str = "",
+    machine: str = "",
+    case: str = "",
+) -> Response:
+    try:
+        entries = history.series(Filter(code, version or None, machine or None, case or None), by)
+    except InputError as error:
+        return _choice_page(request, history, code, status=400, problem=error)
+    return go_to(request, "/comparison", id=[entry.id for entry in entries[-MOST_ASSESSMENTS:]])
+
+
+@router.get("/compare/ticked")
+def ticked(request: Request, picked: Pick) -> Response:
+    """Ticks have no order, so the oldest version comes first."""
+    entries = sorted(picked.entries(), key=lambda entry: (natural_key(entry.version), entry.recorded_at))
+    return go_to(request, "/comparison", id=[entry.id for entry in entries])
+
+
+@router.get("/comparison")
+def show(request: Request, picked: Pick) -> Response:
+    ids = [entry.id for entry in picked.entries()]
+    return page(
+        request, "comparison", comparison=picked.comparison(), ids=ids, threshold=f"{picked.threshold:g}"
+    )
+
+
+@router.get("/comparison/trend.svg")
+def trend_chart(picked: Pick) -> Response:
+    comparison = picked.comparison()
+    with rendering:
+        chart = reports.trend_svg(comparison)
+    if chart is None:
+        raise HTTPException(404, "These assessments have no trend.")
+    return Response(chart, media_type="image/svg+xml", headers=INERT)
+
+
+@router.get("/comparison.pdf")
+def document(history: Store, picked: Pick) -> Response:
+    comparison = picked.comparison()
+    with rendering, history.branding(picked.entries()[-1].id) as branding, TemporaryDirectory() as folder:
+        content = pdf_of(reports.write_comparison(comparison, Path(folder), branding=branding))
+    return pdf(
+        content, "comparison", comparison.new.code, comparison.sides[0].name, comparison.sides[-1].name
+    )
+
+
+def _choice_page(request: Request, history: History, code: str, **context: Any) -> Response:
+    of_code = Filter(code=code)
+    return page(
+        request,
+        "compare",
+        code=code,
+        codes=history.names("code"),
+        versions=history.names("version", of_code),
+        machines=history.names("machine", of_code),
+        cases=history.names("case", of_code),
+        **context,
+    )
