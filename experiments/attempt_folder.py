@@ -47,14 +47,25 @@ class AttemptFolder:
         lines = end_of(self.path / FACTS, 1_000_000).split("\n")[:-1]
         return {key: value for key, _, value in (line.partition("=") for line in lines)}
 
-    def revoke(self) -> bool:
-        """Take the claim that the job needs, so that it cannot start late. False if it has started."""
-        try:
-            (self.path / CLAIM).mkdir(parents=True)
-        except FileExistsError:
-            return self.private("revoked").exists()
-        self.private("revoked").touch()
-        return True
+    def revoke(self) -> None:
+        """Take the claim that the job needs, so that it cannot start late."""
+        (self.path / CLAIM).mkdir(parents=True, exist_ok=True)
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self.private("cancelled").exists()
+
+    def mark_cancelled(self) -> None:
+        self.revoke()  # in case a submission is still on its way
+        self.private("cancelled").touch()
+
+    @property
+    def awaits_submission(self) -> bool:
+        """True if it is certain that no scheduler was handed the script."""
+        return self.script.exists() and not self.private("baton").exists() and not self.is_cancelled
+
+    def forget_submission(self) -> None:
+        self.private("baton").unlink()
 
     @contextlib.contextmanager
     def baton(self) -> Iterator[BinaryIO]:

@@ -21,9 +21,9 @@ def cancel_study(folder: Path) -> int:
 def cancel_attempts(journal: Journal, attempts: Sequence[Attempt]) -> int:
     """Leaves a mark in each one's folder; only the holder of the lock writes the journal."""
     alive = [attempt for attempt in attempts if not has_ended(journal.folder_of(attempt).facts())]
-    unmarked = [attempt for attempt in alive if not journal.folder_of(attempt).private("cancelled").exists()]
-    for cluster in {attempt.cluster for attempt in unmarked}:
-        tickets = [journal.ticket(attempt) for attempt in unmarked if attempt.cluster == cluster]
+    count = sum(not journal.folder_of(attempt).is_cancelled for attempt in alive)
+    for cluster in {attempt.cluster for attempt in alive}:
+        tickets = [journal.ticket(attempt) for attempt in alive if attempt.cluster == cluster]
         try:
             cluster.connect().cancel(tickets)
         except UnreachableError as error:
@@ -32,6 +32,5 @@ def cancel_attempts(journal: Journal, attempts: Sequence[Attempt]) -> int:
                 "Run the same command again when it is back.",
             ) from None
         for ticket in tickets:
-            ticket.folder.revoke()  # in case an sbatch is still on its way
-            ticket.folder.private("cancelled").touch()
-    return len(unmarked)
+            ticket.folder.mark_cancelled()
+    return count

@@ -20,6 +20,7 @@ from .verdict import RETRIED, has_ended
 
 _BACK_OFF = 1.3
 _CANCEL_CHECK_S = 0.5
+_RESUBMISSIONS = 3  # of a job that the scheduler never received, which cost nothing
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,9 @@ class Dispatcher:
     def say(self, message: str) -> None:
         self._on_progress(Progress(message=message))
 
-    def run(self, jobs: Sequence[Job], replaces: Collection[JobKind] = ()) -> list[JobRecord]:
-        """Wait for all to end. Other open jobs of the kinds in `replaces` are cancelled first."""
+    def run(self, jobs: Sequence[Job]) -> list[JobRecord]:
+        """Wait for all to end."""
         self._jobs = {job.key: job for job in jobs}
-        self._cancel_others(replaces)
         for job in jobs:
             self._take_up(job)
         pause_s = self._scheduler.shortest_pause_s
@@ -84,14 +84,12 @@ class Dispatcher:
         self._close()
         return [self._records[job.key] for job in jobs]
 
-    def _cancel_others(self, kinds: Collection[JobKind]) -> None:
-        others = [
-            record
-            for record in self._records.values()
-            if record.kind in kinds and record.key not in self._jobs and record.last.is_open
-        ]
-        # They stay open in the journal: one that had finished is judged if the study asks for it again.
-        cancel_attempts(self.journal, [record.last for record in others])
+    def cancel_others(self, kind: JobKind, keep: Collection[str]) -> None:
+        """They stay open in the journal: one that had finished is judged if it is asked for again."""
+        others = [r.last for r in self._records.values() if r.kind == kind and r.key not in keep]
+        cancel_attempts(
+            self.journal, [a for a in others if a.is_open and not self.journal.folder_of(a).is_cancelled]
+        )
 
     def _take_up(self, job: Job) -> None:
         last = self._records[job.key].last if job.key in self._records else None
@@ -152,15 +150,15 @@ class Dispatcher:
         elif seen and not seen.state.is_final:
             self._doubted_since.pop(attempt.name, None)
             self._update(key, stage=Stage(seen.state), detail=seen.detail)
-        elif seen is None and not attempt.job_id and not folder.private("baton").exists():
-            self._hand_over(key)  # it never reached the scheduler
+        elif seen is None and not attempt.job_id and folder.awaits_submission:
+            self._hand_over(key)
         else:
             self._settle(key, attempt, seen.state if seen else None)
 
     def _settle(self, key: str, attempt: Attempt, state: State | None) -> None:
         folder = self.journal.folder_of(attempt)
         unclear = state in (None, State.EXITED) and not has_ended(folder.facts())
-        if unclear and not folder.private("cancelled").exists() and self._may_yet_show(attempt):
+        if unclear and not folder.is_cancelled and self._may_yet_show(attempt):
             return
         if state is None:
             folder.revoke()
@@ -187,7 +185,8 @@ class Dispatcher:
     def _earns_retry(self, key: str, attempt: Attempt, failure: Failure) -> bool:
         if failure.code == State.CANCELLED:  # running the command again takes back an earlier cancel
             return attempt.name in self._adopted
-        if failure.code not in RETRIED or self._retries[key] >= self.site.retries:
+        allowed = self.site.retries + (0 if attempt.job_id else _RESUBMISSIONS)
+        if failure.code not in RETRIED or self._retries[key] >= allowed:
             return False
         wasted = attempt.core_hours or (
             most_core_hours(self._jobs[key].recipe, self.site) if attempt.hosts else 0
@@ -217,7 +216,7 @@ class Dispatcher:
         except RejectedError as error:
             self._refuse(key, "rejected", f"Slurm rejected it: {error}")
         except LimitError:
-            ticket.folder.private("baton").unlink()  # no job was made, so the same attempt can go again
+            ticket.folder.forget_submission()
             raise
         else:
             self._update(key, job_id=job_id, stage=Stage.QUEUED)

@@ -12,7 +12,6 @@ from .attempt_folder import last_lines
 from .digests import SHA256_LENGTH, content_digest, short_digest
 from .job_script import Watched
 from .journal import Journal, Stage
-from .profilers.options import ProfilerOptions
 from .recipe import Recipe, Surroundings
 from .shell import Shell
 from .site import Site
@@ -46,12 +45,18 @@ class Identifier:
     def __init__(self, study: Study, site: Site, journal: Journal, shell: Shell) -> None:
         self._study, self._site, self._journal, self._shell = study, site, journal, shell
         self._programs: dict[tuple[str, Surroundings], Program] = {}
+        self._identities: dict[int, tuple[Recipe, Identity]] = {}
         self._earlier = journal.manifest().arguments
         self._attempts = [record.last for record in journal.jobs().values() if record.kind == "runs"]
         self.arguments = dict(self._earlier)
 
     def identify(self, recipe: Recipe) -> Identity:
         """Raises InputError if the program or an input is missing."""
+        if id(recipe) not in self._identities:  # repeats share their recipe
+            self._identities[id(recipe)] = recipe, self._identify(recipe)
+        return self._identities[id(recipe)][1]
+
+    def _identify(self, recipe: Recipe) -> Identity:
         program = self._program(recipe)
         stdin = [Path(recipe.stdin)] if recipe.stdin.startswith("/") else []
         inputs = {str(path): self._input(path) for path in (*recipe.inputs, *stdin)}
@@ -76,7 +81,7 @@ class Identifier:
         site, settings = self._site, recipe.settings
         profiler = self._study.model_dump(
             mode="json",
-            include={self._study.profiler} & set(ProfilerOptions.model_fields),
+            include={str(self._study.profiler)},
             exclude_defaults=True,
         )
         return [

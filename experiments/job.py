@@ -41,9 +41,12 @@ class Job:
         launch = self.launch(self._spec(folder))
         return job_script(self.recipe, site, folder, launch, self.watched, mpi=self.kind != "tasks")
 
+    def attempt_folder(self, study_folder: Path, number: int) -> Path:
+        return study_folder / self.kind / self.key / f"attempt-{number}"
+
     def new_attempt(self, site: Site, study_folder: Path, number: int) -> Attempt:
         """Make a fresh folder with the script in it."""
-        while (folder := study_folder / self.kind / self.key / f"attempt-{number}").exists():
+        while (folder := self.attempt_folder(study_folder, number)).exists():
             number += 1
         (folder / PRIVATE).mkdir(parents=True)
         AttemptFolder(folder).script.write_bytes(os.fsencode(self.script(site, folder)))

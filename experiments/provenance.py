@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from .identity import Program
-from .recipe import Recipe
+from .recipe import Recipe, variants
+from .run import Run
 from .site import Site
 from .study import Study
 
 
-def provenance(study: Study, site: Site, variants: Mapping[str, tuple[Recipe, Program]]) -> dict[str, str]:
+def provenance(study: Study, site: Site, pilots: Mapping[str, Run]) -> dict[str, str]:
     """A value that differs between variants is given for each."""
-    each = {name: _of_variant(study, recipe, program) for name, (recipe, program) in variants.items()}
-    found = {"profiler": study.profiler, "scheduler": site.scheduler, "study_file": str(study.path or "")}
+    each = {name: _of_variant(study, run.recipe, run.identity.program) for name, run in pilots.items()}
+    found: dict[str, str] = {"profiler": study.profiler, "scheduler": site.scheduler}
     for key in next(iter(each.values())):
         values = {name: facts[key] for name, facts in each.items()}
         same = len(set(values.values())) == 1
@@ -25,16 +26,22 @@ def provenance(study: Study, site: Site, variants: Mapping[str, tuple[Recipe, Pr
 
 
 def _of_variant(study: Study, recipe: Recipe, program: Program) -> dict[str, str]:
-    variant = study.variants.get(recipe.variant)
+    variant = variants(study)[recipe.variant]
+    build = variant.build or study.build
     return {
-        "command": shlex.join((variant and variant.command) or study.command),
+        "command": " ".join(map(_as_typed, variant.command or study.command)),
         "binary": program.path,
         "binary_sha256": program.sha256,
         "git_revision": _git_revision(recipe.build.source if recipe.build else Path(program.path).parent),
-        "build": recipe.build.script if recipe.build else "",
+        "build": build.command if build else "",
         "container": shlex.join(recipe.surroundings.container),
         "partition": recipe.settings.partition,
     }
+
+
+def _as_typed(word: str) -> str:
+    bare = word.replace("{", "").replace("}", "")
+    return word if shlex.quote(bare) == bare else shlex.quote(word)
 
 
 def _git_revision(folder: Path) -> str:

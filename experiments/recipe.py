@@ -71,7 +71,7 @@ def variants(study: Study) -> dict[str, Variant]:
             f"{study.name}: {count:,} variants pass the limit of {MOST_VARIANTS}.", "Sweep fewer values."
         )
     found = {}
-    for (name, variant), *values in itertools.product(named.items(), *study.sweep.values()):
+    for (name, variant), values in itertools.product(named.items(), itertools.product(*study.sweep.values())):
         swept = dict(zip(study.sweep, values, strict=True))
         label = " ".join(filter(None, [name, *(f"{key}={value}" for key, value in swept.items())]))
         found[label] = variant.model_copy(update={"variables": variant.variables | swept})
@@ -146,6 +146,11 @@ class RecipeBook:
         }
         surroundings = self._surroundings(values, environment)
         wrappers = build_environment(self._study, baseline=not profiled)
+        if clash := sorted(wrappers.keys() & environment.keys()):
+            raise InputError(
+                f"{self._study.name}: `environment` sets {clash[0]}, which a build with Score-P replaces.",
+                "Remove it. To change the compiler, load a Score-P that was built for it, with `modules`.",
+            )
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in wrappers.items())
         return BuildStep(exports + fill_shell(build.command, values), build.source, folder, surroundings)
 

@@ -10,22 +10,22 @@ from .build import build
 from .cancel import cancel_study
 from .digests import short_digest
 from .dispatcher import Dispatcher, Progress, StudyCancelledError
-from .identity import Identifier, Identity
-from .job import Job, unprofiled
-from .journal import Journal, Manifest, RunEntry, is_study_folder
+from .identity import Identifier
+from .job import Job
+from .journal import Journal, Manifest, is_study_folder
 from .lock import FolderInUseError, hold, is_held
 from .outcome import FinishedRun, Outcome, load_outcome
-from .plan import Plan, PlannedRun, make_plan, task_recipe
+from .plan import Plan, make_plan, task_recipe
 from .profilers import make_profiler
-from .profilers.base import Profiler
 from .provenance import provenance
 from .recipe import slug
+from .run import Run
 from .shell import Shell
 from .site import Site
 from .status import Status, study_status
 from .study import Study
 from .verdict import describe
-from .workbench import StudyWorkbench
+from .workbench import StudyWorkbench, profiler_folder
 
 __all__ = [
     "FinishedRun",
@@ -73,36 +73,27 @@ def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = 
         _build_all(study, plan, dispatcher, shell)
 
         identifier = Identifier(study, site, journal, shell)
-        recipes = {id(run.recipe): run.recipe for run in plan.runs}  # repeats share one
-        identities = {key: identifier.identify(recipe) for key, recipe in recipes.items()}
-        smallest = {name: (recipe, identities[id(recipe)]) for name, recipe in plan.smallest().items()}
-        runs = [
-            (run, identities[id(run.recipe)])
-            for run in plan.runs
-            if run.recipe.profiled or not identities[id(run.recipe)].program.instrumented
-        ]
-        journal.save_manifest(
-            Manifest.model_validate(
-                {
-                    **subject,
-                    "runs": [_entry(run, identity) for run, identity in runs],
-                    "notices": (*plan.notices, *([_NO_BASELINE] if len(runs) < len(plan.runs) else [])),
-                    "provenance": provenance(
-                        study, site, {n: (r, i.program) for n, (r, i) in smallest.items()}
-                    ),
-                    "arguments": identifier.arguments,
-                }
-            )
-        )
+        identified = [Run(run, identifier.identify(run.recipe)) for run in plan.runs]
+        runs = [run for run in identified if run.is_useful]
+        pilots = _pilots(runs, journal)
+        manifest = {
+            "runs": tuple(run.entry for run in runs),
+            "notices": (*plan.notices, *([_NO_BASELINE] if len(runs) < len(plan.runs) else [])),
+            "provenance": provenance(study, site, pilots),
+            "arguments": identifier.arguments,
+        }
+        journal.save_manifest(Manifest().model_copy(update=subject | manifest))
+        dispatcher.cancel_others("runs", keep={run.key for run in runs})
 
         profilers = {}
-        for name, (recipe, identity) in smallest.items():
+        for name, pilot in pilots.items():
             dispatcher.say(f"Preparing the {study.profiler} profiler {name}".rstrip())
-            workbench = StudyWorkbench(recipe, identity.digest, dispatcher, shell, identity.watched)
+            identity = pilot.identity
+            workbench = StudyWorkbench(pilot.recipe, identity.digest, dispatcher, shell, identity.watched)
             profilers[name] = make_profiler(study, workbench)
             profilers[name].prepare()
-        jobs = [_job(study, run, identity, profilers[run.recipe.variant]) for run, identity in runs]
-        dispatcher.run(jobs, replaces=("runs", "trials"))
+        dispatcher.cancel_others("trials", keep=())
+        dispatcher.run([run.job(study, profilers[run.recipe.variant]) for run in runs])
         return load_outcome(folder)
 
 
@@ -115,7 +106,9 @@ def run_as_job(
         results = [run.path for run in load_outcome(folder).runs] if is_study_folder(folder) else []
         key = f"{slug(name)}-{short_digest(list(words), results, study.model_dump(mode='json'))}"
         job = Job(key, "tasks", f"The {name} job", task_recipe(study, site, [str(word) for word in words]))
-        (record,) = Dispatcher(journal, site, on_progress).run([job], replaces=("tasks",))
+        dispatcher = Dispatcher(journal, site, on_progress)
+        dispatcher.cancel_others("tasks", keep={key})
+        (record,) = dispatcher.run([job])
         if failure := record.last.failure:
             fix = failure.fix.replace("`time_limit`", "`analysis_time_limit`")
             raise PopassessError(describe(job.title, failure, journal.folder_of(record.last)), fix)
@@ -129,32 +122,13 @@ def _build_all(study: Study, plan: Plan, dispatcher: Dispatcher, shell: Shell) -
             build(recipe.build, shell, Path(recipe.command[0]), [study.path])
 
 
-def _key(run: PlannedRun, identity: Identity) -> str:
-    parts = (slug(run.recipe.variant), run.recipe.layout.label, run.kind, str(run.repeat), identity.digest)
-    return "-".join(filter(None, parts))
+def _pilots(runs: Sequence[Run], journal: Journal) -> dict[str, Run]:
+    """The run to tune each variant's profiler on: the same as before, or else the smallest."""
 
+    def order(run: Run) -> tuple[bool, int]:
+        return not profiler_folder(journal.folder, run.identity.digest).exists(), run.recipe.layout.cores
 
-def _entry(run: PlannedRun, identity: Identity) -> RunEntry:
-    recipe = run.recipe
-    return RunEntry(
-        key=_key(run, identity),
-        title=run.title,
-        variant=recipe.variant,
-        profiled=recipe.profiled,
-        layout=recipe.layout,
-        work=recipe.work,
-    )
-
-
-def _job(study: Study, run: PlannedRun, identity: Identity, profiler: Profiler) -> Job:
-    return Job(
-        key=_key(run, identity),
-        kind="runs",
-        title=run.title,
-        recipe=run.recipe,
-        launch=profiler.launch if run.recipe.profiled else unprofiled,
-        result=profiler.result if run.recipe.profiled else None,
-        watched=identity.watched,
-        success_pattern=study.success_pattern,
-        success_file=study.success_file,
-    )
+    pilots: dict[str, Run] = {}
+    for run in sorted((run for run in runs if run.recipe.profiled), key=order):
+        pilots.setdefault(run.recipe.variant, run)
+    return pilots

@@ -97,7 +97,7 @@ def _state(journal: Journal, attempt: Attempt, seen: Observation | None) -> JobS
     if not attempt.is_open:
         return "done"
     folder = journal.folder_of(attempt)
-    if folder.private("cancelled").exists() or (seen and seen.state is State.CANCELLED):
+    if folder.is_cancelled or (seen and seen.state is State.CANCELLED):
         return "cancelled"
     facts = folder.facts()
     if has_ended(facts) or (seen and seen.state.is_final):

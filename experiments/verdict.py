@@ -47,7 +47,7 @@ def job_failure(folder: AttemptFolder, state: State | None, limit_s: int, watche
     if state is None or (not succeeded and state in (State.EXITED, State.CANCELLED)):
         signs = (sign for sign, pattern in _IN_LOG.items() if re.search(pattern, log))
         state = next((sign for sign in signs if not (succeeded and sign is State.OUT_OF_MEMORY)), state)
-    if state is None and not succeeded and folder.private("cancelled").exists():
+    if state is None and not succeeded and folder.is_cancelled:
         state = State.CANCELLED
     if state in _BY_STATE:
         code, (cause, fix) = str(state), _BY_STATE[state]

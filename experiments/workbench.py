@@ -14,6 +14,10 @@ from .recipe import Recipe, slug
 from .shell import Shell
 
 
+def profiler_folder(study_folder: Path, digest: str) -> Path:
+    return study_folder / "profiler" / digest
+
+
 @dataclass(frozen=True)
 class StudyWorkbench:
     recipe: Recipe  # at the smallest point
@@ -24,7 +28,7 @@ class StudyWorkbench:
 
     @property
     def folder(self) -> Path:
-        folder = self.dispatcher.journal.folder / "profiler" / self.digest
+        folder = profiler_folder(self.dispatcher.journal.folder, self.digest)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 

@@ -46,7 +46,9 @@ class Local:
 
     def cancel(self, tickets: Sequence[Ticket]) -> None:
         for ticket in tickets:
-            while ticket.folder.baton_is_held() and not _terminate(ticket):
+            signalled = False
+            while ticket.folder.baton_is_held():  # until it is gone, so that it cannot disturb the next
+                signalled = signalled or _terminate(ticket)
                 time.sleep(self.shortest_pause_s)
 
     def energy_j(self, tickets: Sequence[Ticket]) -> dict[str, float]:

@@ -1,0 +1,69 @@
+"""`popassess plan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from .. import options
+from ..terminal import out, warn
+
+if TYPE_CHECKING:
+    from ...experiments.plan import Plan
+    from ...experiments.preview import Preview
+
+
+def command(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")],
+    site: options.SiteFile = None,
+    folder: Annotated[
+        Path, typer.Option("--out", metavar="DIR", help="The folder to show in the scripts. It is not made.")
+    ] = Path("DIR"),
+    scripts: Annotated[bool, typer.Option(help="Show the scripts.")] = True,
+) -> None:
+    """Show every job of a study, its script and the most core-hours it can cost. Nothing is submitted."""
+    from ...experiments.plan import make_plan
+    from ...experiments.preview import Preview
+    from ...experiments.site import load_site
+    from ...experiments.study import load_study
+
+    what, where = load_study(study), load_site(site)
+    plan = make_plan(what, where, folder.resolve(), within_budget=False)
+    preview = Preview(what, where, plan, folder.resolve())
+    if scripts:
+        _print_scripts(plan, preview)
+    out.print(_table(preview))
+    if plan.other_core_hours:
+        print(f"Trial runs and the analysis job: at most {plan.other_core_hours:,.2f} core-hours.")
+    budget = "" if plan.budget_core_hours is None else f" The budget is {plan.budget_core_hours:,g}."
+    print(f"{len(plan.runs):,} runs on {where.machine}: at most {plan.core_hours:,.2f} core-hours.{budget}")
+    warn(preview.notices)
+    plan.check_budget()
+
+
+def _print_scripts(plan: "Plan", preview: "Preview") -> None:
+    for step in dict.fromkeys(run.recipe.build for run in plan.runs):
+        if step:
+            print(f"# ---- Build in {step.folder}, a copy of {step.source}\n{step.script}\n")
+    for run in preview.runs:
+        if run.planned.repeat == 1 and run.is_useful:
+            print(f"# ---- {run.planned.title}; its repeats differ only in their folder")
+            print(preview.script(run))
+
+
+def _table(preview: "Preview") -> Table:
+    from ...experiments.fields import clock
+
+    table = Table("Job", box=None, pad_edge=False)
+    for heading in ("Nodes", "Ranks", "Threads", "GPUs", "Limit", "Core-hours"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    for run in preview.runs:
+        layout = run.recipe.layout
+        table.add_row(
+            run.planned.title + ("" if run.is_useful else " (skipped: the program is instrumented)"),
+            *map(str, (layout.nodes, layout.ranks, layout.threads, layout.gpus)),
+            clock(run.recipe.time_limit_s),
+            f"{run.planned.core_hours:,.2f}",
+        )
+    return table

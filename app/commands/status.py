@@ -1,0 +1,60 @@
+"""`popassess status`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from ...core.cells import to_csv
+from ..terminal import Format, FormatOption, err, out
+
+if TYPE_CHECKING:
+    from ...experiments.status import Status
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")],
+    output_format: FormatOption = Format.TABLE,
+) -> None:
+    """Show where each job of a study stands."""
+    from ...experiments.status import JobRow, study_status
+
+    status = study_status(folder, ask_scheduler=True)
+    if output_format is Format.JSON:
+        print(status.model_dump_json(indent=1))
+    elif output_format is Format.CSV:
+        print(to_csv([JobRow.model_fields, *(job.to_dict().values() for job in status.jobs)]), end="")
+    else:
+        out.print(_table(status))
+        for job in status.jobs:
+            if job.detail:
+                print(
+                    f"{job.title}: {job.detail.rstrip('.')}."
+                    + (f" See {job.log}" if job.state == "failed" else "")
+                )
+        print(_summary(status))
+    if status.problem:
+        err.print(status.problem, style="yellow")
+
+
+def _table(status: "Status") -> Table:
+    table = Table("Job", "State", "Id", box=None, pad_edge=False)
+    for heading in ("Attempts", "Seconds"):
+        table.add_column(heading, justify="right")
+    for job in status.jobs:
+        seconds = "" if job.wall_s is None else f"{job.wall_s:,.1f}"
+        table.add_row(job.title, job.state, job.job_id, str(job.attempts), seconds)
+    return table
+
+
+def _summary(status: "Status") -> str:
+    counts = ", ".join(f"{count} {state}" for state, count in status.counts.items()) or "no jobs yet"
+    used = sum(job.core_hours for job in status.jobs)
+    name = " ".join(filter(None, (status.code, status.version, status.case)))
+    summary = f"{name} on {status.machine}: {counts}; {used:,.2f} core-hours used."
+    if status.active:
+        return f"{summary}\nA `popassess run` is driving the study."
+    if set(status.counts) != {"done"}:
+        return f"{summary}\nNo process is driving the study. The same `popassess run` command resumes it."
+    return summary

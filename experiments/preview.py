@@ -1,0 +1,70 @@
+"""The scripts of a plan, before anything is built, tried or written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from ..core.errors import InputError
+from ..core.record import Notice
+from .identity import Identifier, Identity, Program
+from .job_script import Watched
+from .journal import Journal
+from .plan import Plan
+from .profilers import make_profiler
+from .profilers.base import Launching, Trial
+from .run import Run
+from .shell import Shell
+from .site import Site
+from .study import Study
+from .workbench import profiler_folder
+
+_UNKNOWN = Identity("DIGEST", Program("", "", instrumented=False, libraries=()), Watched())
+_NOTHING_RUNS = "A preview runs nothing."
+
+
+@dataclass(frozen=True)
+class _IdleWorkbench:
+    folder: Path
+    command: tuple[str, ...]
+    mpicc: str
+
+    def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
+        raise RuntimeError(_NOTHING_RUNS)
+
+    def trial(self, name: str, launch: Launching) -> Trial:
+        raise RuntimeError(_NOTHING_RUNS)
+
+
+class Preview:
+    """What would stop a run here is a notice, since a plan may be read on another computer."""
+
+    def __init__(self, study: Study, site: Site, plan: Plan, folder: Path) -> None:
+        self._study, self._site, self._folder = study, site, folder
+        identifier = Identifier(study, site, Journal(folder), Shell(study.name))
+        problems: dict[str, InputError] = {}
+        self.runs: list[Run] = []
+        for planned in plan.runs:
+            identity = _UNKNOWN
+            if not planned.recipe.build and planned.recipe.variant not in problems:
+                try:
+                    identity = identifier.identify(planned.recipe)
+                except InputError as error:
+                    problems[planned.recipe.variant] = error
+            self.runs.append(Run(planned, identity))
+        messages = dict.fromkeys(f"{error.cause} {error.fix}" for error in problems.values())
+        self.notices = (*plan.notices, *(Notice(code="cannot_run_here", message=text) for text in messages))
+        self._pilots = {
+            run.recipe.variant: run
+            for run in reversed(self.runs)
+            if run.recipe.profiled and run.planned.repeat == 1
+        }
+
+    def script(self, run: Run) -> str:
+        pilot = self._pilots[run.recipe.variant]
+        folder = profiler_folder(self._folder, pilot.identity.digest)
+        profiler = make_profiler(
+            self._study, _IdleWorkbench(folder, pilot.recipe.command, pilot.recipe.mpicc)
+        )
+        job = run.job(self._study, profiler)
+        return job.script(self._site, job.attempt_folder(self._folder, 1))
