@@ -42,8 +42,8 @@ def main(public: Path) -> None:
                 errors.append(abs(ratio - 1))
                 covered += inside
                 print(
-                    f"| {name} | {cores[known - 1]} | {target} | {found.held_out_error:.0%} | {ratio - 1:+.0%} "
-                    f"| {'yes' if inside else 'no'} (factor {spread:.2f}) |"
+                    f"| {name} | {cores[known - 1]} | {target} | {found.held_out_error:.0%} "
+                    f"| {ratio - 1:+.0%} | {'yes' if inside else 'no'} (factor {spread:.2f}) |"
                 )
     print(f"\nMedian error {median(errors):.0%}; {covered} of {len(errors)} inside the interval.")
 

@@ -6,7 +6,7 @@ from ...core.kind import Kind
 from ...core.point import RegionResult
 from ...core.quantity import Quantity
 from .case import Case, Cause
-from .ledger import CALLS, MPI_IO, Part
+from .ledger import CALLS, MPI_IO, OPENMP, Part
 
 
 def in_calls(case: Case) -> Iterator[Cause]:
@@ -18,6 +18,15 @@ def in_calls(case: Case) -> Iterator[Cause]:
     yield offload
     if Quantity.KERNEL_MAX in case.values:
         yield from _on_devices(case, offload.loss_s)
+
+
+def unattributed(case: Case) -> Iterator[Cause]:
+    """A loss whose cause the profiler does not show must not pass for health."""
+    for part, symptom, metrics, kinds in (
+        (Part.MPI, "mpi_unsplit", ("mpi_parallel_efficiency", "process_efficiency"), (Kind.MPI,)),
+        (Part.OTHER, "unattributed", ("openmp_parallel_efficiency", "thread_efficiency"), OPENMP),
+    ):
+        yield Cause(symptom, metrics, case.ledger[part], None, case.about_call(_heaviest(case, *kinds)))
 
 
 def _heaviest(case: Case, *kinds: Kind) -> RegionResult | None:

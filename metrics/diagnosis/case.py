@@ -58,14 +58,20 @@ class Case:
         """The useful region that accounts for most of a loss, and for how much."""
         region = max(self.useful.values(), key=lambda each: seconds(each) or 0.0, default=None)
         explained = (seconds(region) or 0.0) if region else 0.0
-        is_whole_program = region is not None and len(self.useful) == 1 and not (region.file or region.caller)
-        if explained <= 0 or explained < LEAST_EXPLAINED * loss_s or is_whole_program:
+        if region is None or explained <= 0 or explained < LEAST_EXPLAINED * loss_s or self._names_no_code:
             return None, {}
         return region, {"region_s": min(explained, loss_s)}
 
     def named(self, name: str) -> RegionResult | None:
         """A function that only calls others may be too short to be listed, and still has its name."""
-        return self.useful.get(name) or (RegionResult(name=name, time_s=0.0) if name else None)
+        if not name or self._names_no_code:
+            return None
+        return self.useful.get(name) or RegionResult(name=name, time_s=0.0)
+
+    @property
+    def _names_no_code(self) -> bool:
+        """All useful time of an uninstrumented program is in one region, which stands for the whole."""
+        return len(self.useful) == 1 and not any(each.file or each.caller for each in self.useful.values())
 
     def callers(self, region: RegionResult) -> Iterator[str]:
         """Innermost first, following each region's main caller."""

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from ...core.assessment import Assessment
 from ...core.diagnosis import Finding
-from .calls import in_calls
+from .calls import in_calls, unattributed
 from .case import Case, Cause
 from .computation import in_computation
 from .ledger import core_hours
 from .ranks import between_ranks
 from .threads import between_threads
 
-_RULES = (between_ranks, between_threads, in_computation, in_calls)
+_RULES = (between_ranks, between_threads, in_computation, in_calls, unattributed)
 _LEAST_SHARE = 1e-6  # rounding is no finding, even where a site's threshold is 0
 _NEARLY_ALL = 0.9
 _LONGEST_SLUG = 60

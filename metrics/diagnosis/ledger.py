@@ -21,6 +21,7 @@ class Part(StrEnum):
     SERIALISATION = "serialisation"
     TRANSFER = "transfer"
     COMMUNICATION = "communication"
+    MPI = "mpi"
     SERIAL_REGION = "serial_region"
     THREAD_IMBALANCE = "thread_imbalance"
     LOCKS = "locks"
@@ -39,6 +40,7 @@ LABELS = {
     Part.SERIALISATION: "Serialisation",
     Part.TRANSFER: "Transfer",
     Part.COMMUNICATION: "Communication",
+    Part.MPI: "MPI, imbalance included",
     Part.SERIAL_REGION: "Serial code",
     Part.THREAD_IMBALANCE: "Thread imbalance",
     Part.LOCKS: "Locks",
@@ -56,7 +58,7 @@ CALLS = {  # made outside MPI, and not useful
     Part.MEASUREMENT: (Kind.MEASUREMENT,),
 }
 MPI_IO = (Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA)
-_OPENMP = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
+OPENMP = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
 _ROUNDING = 1e-12  # of the runtime
 
 Values = Mapping[Quantity, float]
@@ -95,7 +97,11 @@ def split_runtime(point: Point, reference: Point) -> Ledger:
     ledger, values = Ledger(), point.quantities
     # A profiler that sees MPI only takes all time outside it for work.
     work = Quantity.USEFUL_MEAN if Quantity.USEFUL_MEAN in values else Quantity.OUTSIDE_MPI_MEAN
-    if Quantity.RUNTIME not in values or work not in values:
+    if (
+        Quantity.RUNTIME not in values
+        or work not in values
+        or (point.ranks == 1 and Quantity.USEFUL_MEAN not in values and not point.time_by_kind)
+    ):
         return ledger
     at_reference = reference.quantities.get(work)
     ledger[Part.IDEAL] = (
@@ -116,8 +122,10 @@ def _split_ranks(ledger: Ledger, point: Point, values: Values) -> float:
     if point.threads == 1:
         levels.append((Quantity.USEFUL_MEAN, Quantity.USEFUL_MAX))
     known = [(values[mean], values[most]) for mean, most in levels if mean in values and most in values]
-    if not known:
-        return runtime
+    if not known:  # without each rank's time, imbalance cannot be told from the rest of MPI time
+        mean = values.get(Quantity.OUTSIDE_MPI_MEAN, runtime)
+        ledger[Part.MPI] = runtime - mean
+        return mean
     mean, most = known[0]
     ledger[Part.IMBALANCE] = most - mean
     if Quantity.IDEAL_RUNTIME in values:
@@ -136,7 +144,7 @@ def _book_mpi_io(ledger: Ledger, point: Point, values: Values) -> None:
     ):  # which leaves the data in the ideal runtime
         data = kind_seconds(point, Kind.MPI_IO_DATA) * point.threads
         seconds += ledger.move(data, Part.SERIALISATION, Part.IO) - data
-    for source in (Part.COMMUNICATION, Part.TRANSFER, Part.SERIALISATION):
+    for source in (Part.MPI, Part.COMMUNICATION, Part.TRANSFER, Part.SERIALISATION):
         seconds = ledger.move(seconds, source, Part.IO)
 
 
@@ -165,7 +173,7 @@ def _book_calls(ledger: Ledger, point: Point, values: Values) -> None:
 
 def _split_threads(ledger: Ledger, point: Point, values: Values) -> None:
     if point.threads == 1:
-        ledger.move(kind_seconds(point, *_OPENMP), Part.OTHER, Part.OPENMP)
+        ledger.move(kind_seconds(point, *OPENMP), Part.OTHER, Part.OPENMP)
         return
     if Quantity.USEFUL_MAX not in values or (point.ranks > 1 and Quantity.OUTSIDE_MPI_MAX not in values):
         return

@@ -63,7 +63,7 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
     if cube.has("omp_fork") and cube.has("omp_management"):  # only a trace analysis measures it
         found.values[Measure.OPENMP_MANAGEMENT] = _seconds(cube, "omp_management")
 
-    wrapped = [name for name in _counters(cube) if cube.values(name).survey().least < 0]
+    wrapped = [name for name in _counters(cube) if cube.values(name).survey().has_wrapped]
     if wrapped:
         message = f"In {file}, counters wrapped round and are not used: {', '.join(wrapped)}."
         found.notices.append(Notice(code="wrapped_counter", message=message))
@@ -104,6 +104,6 @@ def _survey_seconds(values: StoredValues, name: str) -> Survey:
 
 
 def _require_between(survey: Survey, bound: float, name: str) -> Survey:
-    if not -bound < survey.least <= survey.most < bound:
+    if not survey.largest_mean < bound:
         raise DamageError(f"the metric {name} holds impossible values")
     return survey

@@ -1,13 +1,18 @@
 """The system tree of anchor.xml: hosts, ranks, threads and accelerator streams.
 
 It is nearly all of a large anchor, and building XML elements for it would take longer than all other work
-together. So it is scanned with patterns, and every opening tag must be accounted for.
+together. But ranks list the same locations under other numbers, so each distinct list is parsed only once.
 """
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from html import unescape
+from itertools import chain
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
@@ -15,28 +20,19 @@ from ...core.profile import Ints
 from . import limits
 from .limits import DamageError, require_within
 
-_ATTRIBUTES = rb"(?:<attr\s[^<>]*>\s*)*+"
-_NAME = _ATTRIBUTES + rb"<name>(?P<name>[^<]*)</name>\s*"
-_RANK = rb"<rank>\s*(\d{1,9})\s*</rank>\s*"
 _STRUCTURE = re.compile(
-    rb"</systemtreenode>|<(?:systemtreenode|locationgroup)\s[^<>]*>\s*"
-    + _NAME
-    + rb"(?:<class>(?P<class>[^<]*)</class>|"
-    + _RANK.replace(rb"(\d", rb"(?P<rank>\d")
-    + rb"<type>(?P<type>[^<]*)</type>)"
+    rb"<(?:/systemtreenode>|(?:systemtreenode|locationgroup)\s[^<>]*>\s*(?:<attr\s[^<>]*>\s*)*+"
+    rb"<name>(?P<name>[^<]*)</name>\s*"
+    rb"(?:<class>(?P<class>[^<]*)</class>|"
+    rb"<rank>\s*(?P<rank>\d{1,9})\s*</rank>\s*<type>(?P<type>[^<]*)</type>))"
 )
-_LOCATION_START = rb'<location\s+[Ii]d="(\d{1,9})"\s*>\s*' + _ATTRIBUTES
-_THREAD = re.compile(_LOCATION_START + rb"<name>[^<]*</name>\s*" + _RANK + rb"<type>thread</type>")
-_OTHER_LOCATION = re.compile(
-    _LOCATION_START
-    + rb"<name>(?P<name>[^<]*)</name>\s*"
-    + _RANK
-    + rb"<type>(?!thread<)(?P<type>[^<]*)</type>\s*"
-    + _ATTRIBUTES
-)
-_HARDWARE_ID = re.compile(rb'<attr key="(?:PCI [^"]*|[^"]*UUID)" value="([^"]*)"')
+_NEXT_MACHINE = re.compile(rb"\s*<systemtreenode\s")
+_STREAMS = ("gpu", "accelerator stream")
+_LOCATION = re.compile(rb'<location Id="(\d{1,9})"')
 _MPI_RANK = re.compile(rb"(?:MPI )?Rank (\d{1,9})")
 _STREAM_NAME = re.compile(r"(\w+)\[(\d+):\d+\].*")
+_HARDWARE_KEY = re.compile(r"PCI .*|.*UUID")
+_MALFORMED = "its system tree is malformed"
 
 
 @dataclass(frozen=True)
@@ -57,85 +53,126 @@ class _Node:
     host: "_Node | None"  # the enclosing compute node
 
 
+@dataclass(frozen=True)
+class _Stream:
+    place: int
+    device: str
+    address: tuple[str, ...]  # of the device, if it is stated
+
+
+@dataclass(frozen=True)
+class _Members:
+    """A group's locations, by their places in its list."""
+
+    threads: list[int]  # in the order of their numbers
+    streams: list[_Stream]
+
+
 def parse_system(xml: bytes, start: int) -> System:
-    locations = xml.count(b"<location ", start)
-    require_within(locations, limits.LOCATIONS, "locations")
-    require_within(xml.count(b"<systemtreenode ", start), limits.LOCATIONS, "system tree nodes")
-    processes: list[tuple[int, _Node, int]] = []  # rank, host, threads
-    numbers: list[bytes] = []  # each thread's location and number, in turn
-    others: list[int] = []
-    streams: dict[tuple[_Node, object], tuple[str, list[int]]] = {}
-    node: _Node | None = None
-    position = start
-    while tag := _STRUCTURE.search(xml, position):
-        position = tag.end()
-        if tag["name"] is None:
-            node = node.parent if node else None
-            continue
-        if tag["class"] is not None:
-            node = _enter(node, _text(tag["name"]), _text(tag["class"]))
-            continue
-        end = xml.find(b"</locationgroup>", position)
-        if node is None or end < 0:
-            raise DamageError("its system tree is malformed")
-        threads = _THREAD.findall(xml, position, end) if tag["type"] == b"process" else []
-        if threads:
-            named = _MPI_RANK.fullmatch(tag["name"])  # devices take numbers too, so the name knows best
-            processes.append((int(named[1] if named else tag["rank"]), node.host or node, len(threads)))
-            numbers.append(b" ".join(map(b" ".join, threads)))
-        if len(threads) < xml.count(b"<location ", position, end):
-            for other in _OTHER_LOCATION.finditer(xml, position, end):
-                others.append(int(other[1]))
-                if other["type"] in (b"gpu", b"accelerator stream"):
-                    identity, name = _device_of(other, node, int(tag["rank"]))
-                    streams.setdefault((node.host or node, identity), (name, []))[1].append(int(other[1]))
-        position = end
+    members_of = cache(_parse_members)
+    ids: list[bytes] = []
+    processes: dict[int, tuple[_Node, int, list[int]]] = {}  # by rank: host, first place in `ids`, threads
+    streams: dict[tuple[_Node, object], tuple[str, list[int]]] = {}  # by host and device: name, locations
+    for node, group, body in _groups(xml, start):
+        pieces = _LOCATION.split(body, limits.LOCATIONS + 1)
+        first, host = len(ids), node.host or node
+        ids += pieces[1::2]
+        require_within(len(ids), limits.LOCATIONS, "locations")
+        members = members_of(tuple(pieces[::2]))
+        if members.threads and group["type"] == b"process":
+            named = _MPI_RANK.fullmatch(group["name"])  # devices take numbers too, so the name knows best
+            rank = int(named[1] if named else group["rank"])
+            if rank in processes:
+                raise DamageError("its system tree defines a rank twice")
+            processes[rank] = host, first, members.threads
+        for stream in members.streams:
+            identity, name = _device_of(stream, node, group["rank"])
+            streams.setdefault((host, identity), (name, []))[1].append(int(ids[first + stream.place]))
     if not processes:
         raise DamageError("its system tree has no CPU threads")
+    location = np.fromstring(b" ".join(ids), np.int64, sep=" ")
+    if not np.array_equal(np.sort(location), np.arange(len(ids))):
+        raise DamageError("locations in its system tree are missing or defined twice")
 
-    location, number = np.array(b" ".join(numbers).split()).astype(np.int64).reshape(-1, 2).T
-    if not np.array_equal(np.sort(np.append(location, others)), np.arange(locations)):
-        raise DamageError("the locations in its system tree are malformed, missing or defined twice")
-    ranks, hosts, sizes = zip(*processes, strict=True)
-    if len(set(ranks)) < len(ranks):
-        raise DamageError("its system tree defines a rank twice")
-    by_rank = np.argsort(ranks)
-    order = np.lexsort((number, np.repeat(ranks, sizes)))
-    sorted_sizes = np.array(sizes, dtype=np.int64)[by_rank]
-    host_names = _host_names([*hosts, *(host for host, _ in streams)])
+    hosts, firsts, threads = zip(*(processes[rank] for rank in sorted(processes)), strict=True)
+    sizes = np.array([len(places) for places in threads])
+    places = np.fromiter(chain.from_iterable(threads), np.int64)
+    distinct = list(dict.fromkeys([*hosts, *(host for host, _ in streams)]))
+    host_names = dict(zip(distinct, _numbered([host.name for host in distinct]), strict=True))
+    device_names = _numbered([f"{name} on {host_names[host]}" for (host, _), (name, _) in streams.items()])
     return System(
-        locations=locations,
-        columns=location[order],
-        rank=np.repeat(np.arange(len(ranks)), sorted_sizes),
-        thread=np.arange(len(order)) - np.repeat(np.cumsum(sorted_sizes) - sorted_sizes, sorted_sizes),
-        hosts=tuple(host_names[hosts[process]] for process in by_rank),
-        devices=dict(
-            zip(
-                _numbered([f"{name} on {host_names[host]}" for (host, _), (name, _) in streams.items()]),
-                (columns for _, columns in streams.values()),
-                strict=True,
-            )
-        ),
+        locations=len(ids),
+        columns=location[np.repeat(firsts, sizes) + places],
+        rank=np.repeat(np.arange(len(sizes)), sizes),
+        thread=np.arange(len(places)) - np.repeat(np.cumsum(sizes) - sizes, sizes),
+        hosts=tuple(host_names[host] for host in hosts),
+        devices=dict(zip(device_names, (columns for _, columns in streams.values()), strict=True)),
     )
 
 
-def _enter(parent: _Node | None, name: str, category: str) -> _Node:
-    host = parent and (parent if parent.category == "node" else parent.host)
-    return _Node(name.removeprefix(f"{category} "), category, parent, host)
+def _groups(xml: bytes, position: int) -> Iterator[tuple[_Node, re.Match[bytes], bytes]]:
+    """Each location group's node, its opening tags and the rest of it."""
+    node: _Node | None = None
+    for _ in range(3 * limits.LOCATIONS):  # a rank, with the two tags of a node of its own
+        tag = _STRUCTURE.search(xml, position)
+        if tag is None or xml.find(b"<location", position, tag.start()) >= 0:
+            raise DamageError(_MALFORMED)
+        position = tag.end()
+        if tag["class"] is not None:
+            category = _text(tag["class"])
+            host = node and (node if node.category == "node" else node.host)
+            node = _Node(_text(tag["name"]).removeprefix(f"{category} "), category, node, host)
+        elif node is None:
+            raise DamageError(_MALFORMED)
+        elif tag["name"] is None:
+            node = node.parent
+            if node is None and not _NEXT_MACHINE.match(xml, position):
+                return
+        else:
+            end = xml.find(b"</locationgroup>", position)
+            if end < 0:
+                raise DamageError(_MALFORMED)
+            yield node, tag, xml[position:end]
+            position = end
+    require_within(limits.LOCATIONS + 1, limits.LOCATIONS, "locations")
 
 
-def _device_of(stream: re.Match[bytes], node: _Node, group: int) -> tuple[object, str]:
+def _parse_members(pieces: tuple[bytes, ...]) -> _Members:
+    """`pieces` is a group's list of locations, cut at their ids."""
+    text = b"<location".join(pieces)
+    require_within(text.count(b"<") - text.count(b"</"), limits.XML_ELEMENTS, "XML elements")
+    try:
+        locations = ElementTree.fromstring(f"<group>{text.decode('utf-8', 'replace')}</group>").findall(
+            "location"
+        )
+        kinds = [location.findtext("type", "").strip() for location in locations]
+        numbers = {
+            place: int(locations[place].findtext("rank", ""))
+            for place, kind in enumerate(kinds)
+            if kind == "thread"
+        }
+    except (ElementTree.ParseError, ValueError) as error:
+        raise DamageError(_MALFORMED) from error
+    if len(locations) != len(pieces) - 1 or not set(kinds) <= {"thread", "metric", *_STREAMS}:
+        raise DamageError(_MALFORMED)
+    return _Members(
+        threads=sorted(numbers, key=numbers.__getitem__),
+        streams=[_stream(place, locations[place]) for place, kind in enumerate(kinds) if kind in _STREAMS],
+    )
+
+
+def _stream(place: int, location: Element) -> _Stream:
+    hardware = (item for item in location.iterfind("attr") if _HARDWARE_KEY.fullmatch(item.get("key", "")))
+    device = _STREAM_NAME.sub(r"\1 \2", location.findtext("name", ""))
+    return _Stream(place, device, tuple(item.get("value", "") for item in hardware))
+
+
+def _device_of(stream: _Stream, node: _Node, group: bytes) -> tuple[object, str]:
     """What tells the stream's device from the others of its host, and the device's name."""
     if "device" in node.category.lower():  # Score-P 8 and later
         return node, node.name
-    name = _STREAM_NAME.sub(r"\1 \2", _text(stream["name"]))
     # A device's number is private to the process, unlike its address.
-    return tuple(_HARDWARE_ID.findall(stream[0])) or (group, name), name
-
-
-def _host_names(hosts: list[_Node]) -> dict[_Node, str]:
-    distinct = list(dict.fromkeys(hosts))
-    return dict(zip(distinct, _numbered([host.name for host in distinct]), strict=True))
+    return stream.address or (group, stream.device), stream.device
 
 
 def _numbered(names: list[str]) -> list[str]:

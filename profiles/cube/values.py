@@ -34,8 +34,8 @@ class Survey:
     """What one pass over a metric shows."""
 
     by_path: Floats  # exclusive, summed over the columns
-    least: float  # of the stored values; NaN if any is
-    most: float
+    has_wrapped: bool  # a stored whole number is negative
+    largest_mean: float  # of a stored row, in size; NaN if any value is
 
 
 @dataclass(frozen=True)
@@ -51,14 +51,20 @@ class StoredValues:
         below = self.included.of(paths) if self.included else paths[:0]
         own, inner = self.row_of[paths], self.row_of[below]
         # A path that is asked for together with its parent cancels out, and is never read.
-        rows = np.setxor1d(own[own >= 0], inner[inner >= 0], assume_unique=True)
-        signs = np.where(np.isin(rows, own, assume_unique=True), 1.0, -1.0)
-        total = np.zeros(self.rows.locations)
-        for which, block in self.rows.blocks(rows):
-            if len(block) > 1:
-                total += np.einsum("r,rl->l", signs[which], block)
-            else:
+        added, subtracted = set(own.tolist()), set(inner.tolist())
+        rows = sorted((added ^ subtracted) - {-1})
+        signs = np.array([1.0 if row in added else -1.0 for row in rows])
+        total: Floats | None = None
+        for which, block in self.rows.blocks(np.array(rows, dtype=np.int64)):
+            if len(block) == 1 and total is not None:  # the usual case in a large job, and half the work
                 (np.add if signs[which.start] > 0 else np.subtract)(total, block[0], out=total)
+                continue
+            part = (
+                np.einsum("r,rl->l", signs[which], block) if len(block) > 1 else signs[which.start] * block[0]
+            )
+            total = part if total is None else np.add(total, part, out=total)
+        if total is None:
+            return np.zeros(len(self.columns))
         return total if self._is_every_location else total[self.columns]
 
     @cached_property
@@ -68,16 +74,19 @@ class StoredValues:
     def survey(self) -> Survey:
         count = len(self.rows.positions)
         sums = np.zeros(count + 1)  # the last serves the paths without a row
-        extremes = [0.0]
+        least, most = 0.0, 0.0
         with np.errstate(all="ignore"):
             for which, block in self.rows.blocks(np.arange(count)):
-                chosen = block if self._is_every_location else block[:, self.columns]
-                sums[which] = chosen.sum(axis=1, dtype=np.float64)
-                extremes += [block.min(), block.max()]
+                whole = np.einsum("rl->r", block, dtype=np.float64)
+                sums[which] = (
+                    whole if self._is_every_location else block[:, self.columns].sum(axis=1, dtype=np.float64)
+                )
+                most = np.maximum(most, np.abs(whole).max() / self.rows.locations)
+                least = min(least, block.min()) if block.dtype.kind == "i" else least
             by_path = sums[self.row_of]
             if self.included:
                 by_path -= np.bincount(self.included.parent + 1, by_path, len(by_path) + 1)[1:]
-        return Survey(by_path, float(np.min(extremes)), float(np.max(extremes)))
+        return Survey(by_path, bool(least < 0), float(most))
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,14 @@ def test_a_profiler_that_sees_only_mpi_still_gives_a_ledger():
     assert assessment.recommendation.metric == "mpi_parallel_efficiency"
 
 
+def test_a_loss_of_unknown_cause_is_not_taken_for_health():
+    totals = {Quantity.RUNTIME: 10, Quantity.OUTSIDE_MPI_MEAN: 8, Quantity.USEFUL_MEAN: 5}
+    unknown = dict.fromkeys((Quantity.USEFUL_MAX, Quantity.OUTSIDE_MPI_MAX), "totals only")
+    assessment = assess([made({"main": [5] * 4}, threads=2, stated=totals, gaps=unknown)])
+    assert ledger(assessment) == pytest.approx({"ideal": 5, "mpi": 2, "other": 3})
+    assert findings(assessment) == pytest.approx({"unattributed": 3, "mpi_unsplit": 2})
+
+
 def test_io_is_charged_with_the_threads_and_ranks_that_wait_for_it():
     times = {"main/parallel/work": [4] * 4, "main/save/write": [2, 0, 0, 0], "main/MPI_Barrier": [0, 0, 2, 0]}
     assessment = assess([made(times, threads=2)])
