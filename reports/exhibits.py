@@ -20,11 +20,10 @@ def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
     columns = [PopColumn(sizes.short(point), point) for point in assessment.points]
     others = (kinds.OPENMP, kinds.LOCKS, kinds.IO, kinds.OTHER)
     return {
-        "runs": per_size.runs(assessment),
         "scaling": per_size.job_sizes(assessment, sizes),
         "variants": per_size.variants(assessment),
         "efficiencies": PopTable(assessment.tree, columns, assessment.thresholds),
-        "ledger": per_size.ledger(largest),
+        "ledger": per_size.ledger(sizes),
         "ledgers": per_size.all_ledgers(assessment),
         "hot_spots": detail.hot_spots(largest),
         "runtime_calls": detail.runtime_calls(largest, *others),
@@ -58,13 +57,14 @@ def figures(
     }
     trace = facts.traced.timeline if facts.traced else None
     panels: dict[str, list[Panel] | Panel | None] = {
-        "summary": series.runtime_strip(largest),
         "activities": series.activities(assessment, sizes),
         "scaling": series.scaling(assessment, sizes),
         "ledgers": series.ledgers(assessment, sizes),
         **{name: list(by_kind.values()) for name, by_kind in of_findings.items()},
         "ranks": None if "ranks" in evidence.used else ranks.useful_by_rank(largest),
-        "devices": ranks.device_times(facts.accelerated or largest),
+        "devices": None
+        if "device_times" in evidence.used
+        else ranks.device_times(facts.accelerated or largest),
         "timeline": ranks.timeline(trace) if trace else None,
         "forecast": series.forecast(assessment),
     }

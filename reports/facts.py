@@ -14,6 +14,7 @@ from .tables.pop import Grade, grade
 
 _OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
 _OVERALL = ("global_efficiency", "parallel_efficiency", *_OF_RANKS_ONLY)
+_VISIBLE = 0.005  # a smaller share rounds to 0%
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
 
 
@@ -24,6 +25,14 @@ class Gap:
     reason: str
     metrics: list[str]
     points: list[Point]
+
+
+@dataclass(frozen=True)
+class Slice:
+    key: str
+    label: str
+    colour: str
+    share: float
 
 
 class Facts:
@@ -43,7 +52,7 @@ class Facts:
         self.estimated = any(run.estimated for run in self.runs)
         self.hot_spots = kinds.regions_of(self.largest, kinds.USEFUL)
         self.activities = kinds.activity_shares(self.largest)
-        self.mpi_share = self.activities.get(kinds.MPI)
+        self.io_share = self.activities.get(kinds.IO, 0)
 
     @property
     def situation(self) -> Situation:
@@ -84,8 +93,26 @@ class Facts:
         return sorted((e for e in self.largest.ledger[1:] if e.seconds > least), key=lambda e: -e.seconds)
 
     @property
+    def slices(self) -> list[Slice]:
+        """The runtime at the largest size. Gains shorten the ideal part, so that the shares add up to 1."""
+        if not self.largest.ledger:
+            return []
+        ideal, *rest = self.largest.ledger
+        runtime = sum(entry.seconds for entry in self.largest.ledger)
+        losses = {entry: entry.seconds / runtime for entry in rest if entry.seconds > 0}
+        lost = sum(losses.values())
+        shares = {ideal: 1 - lost, **losses} if _VISIBLE < lost < 1 else {}
+        return [
+            Slice(entry.key, entry.label, kinds.LEDGER_COLOURS.get(entry.key, kinds.IDLE.colour), share)
+            for entry, share in shares.items()
+            if share >= _VISIBLE
+        ]
+
+    @property
     def has_gain(self) -> bool:
-        return any(e.seconds < -0.005 * (p.runtime_s or 0) for p in self._assessment.points for e in p.ledger)
+        return any(
+            e.seconds < -_VISIBLE * (p.runtime_s or 0) for p in self._assessment.points for e in p.ledger
+        )
 
     @cached_property
     def weakest(self) -> tuple[MetricRow, float] | None:
@@ -113,6 +140,24 @@ class Facts:
             Gap(reason, list(labels), [] if len(points) == everywhere else list(points.values()))
             for reason, (labels, points) in found.items()
         ]
+
+    @property
+    def warnings(self) -> list[tuple[str, list[Point]]]:
+        """A warning that names a run's file is given once, with the sizes at which it holds."""
+        points = {f"{run.source}: ": point for point in self._assessment.points for run in point.runs}
+        found: dict[str, dict[str, Point]] = {}
+        for warning in self._assessment.warnings:
+            source = next((source for source in points if warning.message.startswith(source)), "")
+            at = found.setdefault(warning.message.removeprefix(source), {})
+            if source and len(self._assessment.points) > 1:
+                at[points[source].label] = points[source]
+        return [(message, list(at.values())) for message, at in found.items()]
+
+    @property
+    def mpi_share(self) -> float:
+        """Of a rank's time, which in a hybrid run is that of its main thread."""
+        outside = next(filter(None, map(self.largest.value, _OF_RANKS_ONLY)), None)
+        return 1 - outside if outside else self.activities.get(kinds.MPI, 0)
 
     @property
     def ideal_methods(self) -> list[str]:

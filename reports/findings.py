@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from ..core.assessment import Assessment
 from ..core.diagnosis import Finding
+from .formats import bare_name
 from .notes import markdown
 from .notes.parse import FindingNote, Notes
 from .sizes import Sizes
@@ -51,7 +52,7 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
         {
             "finding": finding,
             "seen": finding.evidence,
-            "region": code(finding.region) if finding.region else None,
+            "region": code(bare_name(finding.region)) if finding.region else None,
             "metric": next(
                 (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
             ),

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 NBSP = "\N{NO-BREAK SPACE}"
 MINUS = "\N{MINUS SIGN}"
 NAME_WIDTH = 56
-_BRACKETED = re.compile(r"<[^<>]{2,}>|\([^()]{2,}\)")
+_BRACKETED = re.compile(r"<[^<>]+>|\([^()]+\)")
 _HIDDEN = {"<": "\0", "(": "\1"}
 
 
@@ -32,7 +32,7 @@ def counted(value: float, noun: str) -> str:
 
 
 def seconds(value: float) -> str:
-    for below, scale, unit in ((1e-6, 1e9, "ns"), (1e-3, 1e6, "µs"), (0.1, 1e3, "ms")):
+    for below, scale, unit in ((1e-6, 1e9, "ns"), (1e-3, 1e6, "µs"), (0.01, 1e3, "ms")):
         if 0 < abs(value) < below:
             return f"{number(value * scale)}{NBSP}{unit}"
     return f"{number(value)}{NBSP}s"
@@ -40,11 +40,12 @@ def seconds(value: float) -> str:
 
 def cost_unit(largest_hours: float, of: str = "core") -> tuple[float, str]:
     """The factor from hours, and the unit, in which costs up to this one read well."""
-    return (1, f"{of}-hours") if abs(largest_hours) >= 0.1 else (3600, f"{of}-seconds")
+    return (1, f"{of}-hours") if abs(largest_hours) >= 1 else (3600, f"{of}-seconds")
 
 
-def cost(core_hours: float) -> str:
-    factor, unit = cost_unit(core_hours)
+def cost(core_hours: float, dearest: float = 0) -> str:
+    """In the unit that suits `dearest`, so that the costs in one document can be compared."""
+    factor, unit = cost_unit(max(core_hours, dearest))
     return f"{number(core_hours * factor)}{NBSP}{unit}"
 
 
@@ -90,13 +91,17 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
     name = " ".join(printable(name).split())
     if _width(name) <= width:
         return name
-    for _ in range(32):  # brackets nested deeper than this are cut like any other text
-        name = _BRACKETED.sub(lambda found: _HIDDEN[found[0][0]] * 2, name)
-    name = name.replace("\0\0", "<…>").replace("\1\1", "(…)")
+    name = _without_arguments(name)
     if _width(name) <= width:
         return name
     kept = (width - 1) * len(name) // _width(name)
     return f"{name[: kept // 3]}…{name[kept // 3 - kept :]}"
+
+
+def bare_name(name: str) -> str:
+    """A C++ function as one speaks of it, without its return type and parameters. Other names stay."""
+    signature = re.fullmatch(r"(?:.* )?[*&]*(\S*[\w>])\(…?\)(?: const)?", _without_arguments(printable(name)))
+    return signature[1] if signature and "operator" not in name else name
 
 
 def shape(label: str) -> str:
@@ -113,6 +118,12 @@ def path_end(path: str) -> str:
     """Enough of a path to tell runs apart, without the site's folders above it."""
     parts = PurePosixPath(path).parts
     return "/".join(("…", *parts[-3:])) if len(parts) > 3 else path
+
+
+def _without_arguments(name: str) -> str:
+    for _ in range(32):  # brackets nested deeper than this are cut like any other text
+        name = _BRACKETED.sub(lambda found: _HIDDEN[found[0][0]], name)
+    return name.replace("\0", "<…>").replace("\1", "(…)")
 
 
 def _width(text: str) -> int:

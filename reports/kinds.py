@@ -1,4 +1,4 @@
-"""The classes of time as a reader sees them: fewer than are measured, each with its name and colour."""
+"""The classes of time as a reader sees them, and the colour that each has throughout a report."""
 
 from dataclasses import dataclass
 
@@ -25,6 +25,23 @@ MEASUREMENT = Activity("Profiler", "#222222", (Kind.MEASUREMENT,))
 IDLE = Activity("Idle", "#8d8d8d", (Kind.IDLE,))
 ACTIVITIES = (USEFUL, MPI, OPENMP, LOCKS, IO, ACCELERATOR, OTHER, MEASUREMENT, IDLE)
 ACTIVITY_OF = {kind: activity for activity in ACTIVITIES for kind in activity.kinds}
+LEDGER_COLOURS = {
+    "ideal": USEFUL.colour,
+    "computation": "#004488",
+    "imbalance": "#ee9944",
+    "serialisation": "#662211",
+    "transfer": MPI.colour,
+    "communication": MPI.colour,
+    "serial_region": "#bbbbbb",
+    "thread_imbalance": "#117733",
+    "locks": LOCKS.colour,
+    "openmp": OPENMP.colour,
+    "io": IO.colour,
+    "offload": ACCELERATOR.colour,
+    "other_runtime": OTHER.colour,
+    "measurement": MEASUREMENT.colour,
+    "other": IDLE.colour,
+}
 
 
 def activity_shares(point: Point) -> dict[Activity, float]:

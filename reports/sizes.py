@@ -1,5 +1,7 @@
 """How job sizes are named, so that a pure MPI series is not cluttered with threads."""
 
+from collections.abc import Sequence
+
 from ..core.assessment import Assessment
 from ..core.point import Point
 from .formats import counted
@@ -14,6 +16,7 @@ class Sizes:
         self.threaded = any(point.threads > 1 for point in points)
         self.hybrid = self.threaded and any(point.ranks > 1 for point in points)
         self.axis = "Ranks × threads" if self.hybrid else "Threads" if self.threaded else "Ranks"
+        self.dearest = max((point.runtime_s or 0) * point.cores / 3600 for point in points)  # core-hours
         diagnosed = {finding.point for finding in assessment.findings}
         self.largest = max(
             reversed(points),
@@ -27,6 +30,11 @@ class Sizes:
         """For a column or a tick, under the heading `axis`. A dagger marks a size in doubt."""
         size = f"{point.ranks:,}×{point.threads}" if self.hybrid else f"{point.ranks * point.threads:,}"
         return size + (f" ({point.qualifier})" if point.qualifier else "") + ("†" if point.doubts else "")
+
+    def several(self, points: Sequence[Point]) -> str:
+        *first, last = map(self.short, points)
+        unit = self.axis.lower() if first or last != "1" else self.axis.lower().removesuffix("s")
+        return f"{', '.join(first)}{' and ' if first else ''}{last} {unit}"
 
     def long(self, point: Point) -> str:
         """For a sentence."""

@@ -19,6 +19,7 @@ from . import formats
 UNBRANDED = Branding()
 _LOGO_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
 _FORMATS = (
+    formats.bare_name,
     formats.cost,
     formats.count,
     formats.counted,

@@ -21,17 +21,19 @@ class Layer:
 
 
 def ranked(title: str, seconds: Sequence[tuple[str, float]], highlight: str | None = None) -> Panel | None:
-    """The largest few, each with its time at its end. Nothing when there is no second to compare with."""
+    """The largest few, each with its time at its end. Nothing if that shows one bar, or not `highlight`."""
     largest = sorted(seconds, key=lambda bar: -bar[1])[:MOST_RANKED]
     bars = [(name, time) for name, time in largest if time > largest[0][1] / 500]
-    if len(bars) < 2:
+    if len(bars) < 2 or (highlight is not None and highlight not in dict(bars)):
         return None
 
     def draw(axes: Axes) -> None:
         colours = [ACCENT if name == highlight else "#9dbdd8" for name, _ in bars]
         drawn = axes.barh(range(len(bars)), [time for _, time in bars], color=colours, height=0.66)
         axes.bar_label(drawn, [formats.seconds(time) for _, time in bars], padding=3)
-        axes.set_yticks(range(len(bars)), [formats.short_name(name, 30) for name, _ in bars])
+        axes.set_yticks(
+            range(len(bars)), [formats.short_name(formats.bare_name(name), 30) for name, _ in bars]
+        )
         axes.set(title=title, xticks=[], xlim=(0, bars[0][1] * 1.3), ylim=(len(bars) - 0.5, -0.5))
         axes.spines["bottom"].set_visible(False)
         axes.tick_params(length=0)
@@ -43,34 +45,24 @@ def stacked(
     labels: Sequence[str], layers: Sequence[Layer], axis_names: tuple[str, str], *, shares: bool = False
 ) -> Panel:
     """A bar for each label. Negative parts extend to the left of zero."""
-    columns = 3 if max(len(layer.label) for layer in layers) > 18 else 5
+    columns = len(layers) if sum(len(layer.label) + 7 for layer in layers) < 105 else 3
 
     def draw(axes: Axes) -> None:
         _stack(axes, layers, formats.percent if shares else formats.number)
         axes.set_yticks(range(len(labels)), labels)
-        axes.set(xlabel=axis_names[0], ylabel=axis_names[1], ylim=(len(labels) - 0.45, -0.55))
+        axes.set(xlabel=axis_names[0], ylim=(len(labels) - 0.45, -0.55))
+        axes.set_ylabel(axis_names[1].replace(" × ", " ×\n") if len(labels) < 4 else axis_names[1])
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
         if shares:
             axes.set_xlim(0, 1)
         (percent_ticks if shares else spell_ticks)(axes.xaxis)
-        axes.figure.legend(loc="outside upper left", ncols=columns)
+        by_row = [axes.containers[i] for first in range(columns) for i in range(first, len(layers), columns)]
+        axes.figure.legend(handles=by_row, loc="outside upper left", ncols=columns)
 
     return Panel(
-        draw, 0.75 + 0.17 * -(-len(layers) // columns) + (0.25 if len(labels) < 9 else 0.18) * len(labels)
+        draw, 0.75 + 0.17 * -(-len(layers) // columns) + (0.22 if len(labels) < 9 else 0.18) * len(labels)
     )
-
-
-def strip(layers: Sequence[Layer]) -> Panel:
-    """One bar of shares with its legend, and no axes."""
-
-    def draw(axes: Axes) -> None:
-        _stack(axes, layers, formats.percent)
-        axes.set(xlim=(0, 1), ylim=(-0.36, 0.36))
-        axes.set_axis_off()
-        axes.figure.legend(loc="outside lower left", ncols=3, borderpad=0, borderaxespad=0.3)
-
-    return Panel(draw, 0.48 + 0.17 * -(-len(layers) // 3))
 
 
 def _stack(axes: Axes, layers: Sequence[Layer], spell: Callable[[float], str]) -> None:

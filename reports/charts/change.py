@@ -29,7 +29,9 @@ def by_factor(change: PointChange, names: tuple[str, str]) -> Panel | None:
 
 def by_region(change: PointChange, names: tuple[str, str]) -> Panel | None:
     return _waterfall(
-        change, names, [(region.name, region.change_s) for region in change.regions[:_MOST_STEPS]]
+        change,
+        names,
+        [(formats.bare_name(region.name), region.change_s) for region in change.regions[:_MOST_STEPS]],
     )
 
 
@@ -85,7 +87,14 @@ def trend(comparison: Comparison) -> Panel | None:
             known = {place: cost for place, cost in enumerate(line.costs) if cost}
             times = [cost.runtime_s * factor for cost in known.values()]
             joined = "-" if comparison.axis == "version" else ":"
-            axes.plot(list(known), times, color=colour, marker=marker, linestyle=joined, label=line.label)
+            axes.plot(
+                list(known),
+                times,
+                color=colour,
+                marker=marker,
+                linestyle=joined,
+                label=formats.shape(line.label),
+            )
             shown += times
             for place, cost in known.items():
                 if cost.runtime_low_s and cost.runtime_high_s:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from ...core.assessment import Assessment
 from ...core.diagnosis import Finding
 from ...core.point import Point
-from .. import kinds
+from .. import formats, kinds
 from ..sizes import Sizes
 from . import ranks, series
-from .bars import ranked
+from .bars import MOST_RANKED, ranked
 from .canvas import Panel
 
 _GROWTH = ("replicated_work", "memory_bound", "frequency", "computation_growth")
@@ -53,9 +53,9 @@ class EvidencePanels:
             hosts = [(host.name, host.useful_mean_s) for host in point.hosts]
             yield (
                 "hosts",
-                ranked("Computation on the slowest nodes", hosts, str(finding.evidence.get("host"))),
+                ranked("Computation on the slowest nodes", hosts, _named(finding, "host")),
             )
-        if symptom in ("imbalance", "slow_node"):
+        if symptom == "slow_node" or (symptom == "imbalance" and "max_s" in finding.evidence):
             yield "ranks", ranks.useful_by_rank(point)
         if symptom in _GROWTH:
             yield (
@@ -68,18 +68,39 @@ class EvidencePanels:
                 (region.name, getattr(region, field) or 0) for region in kinds.regions_of(point, kinds.USEFUL)
             ]
             yield f"regions:{symptom}:{finding.region}", ranked(title, seconds, finding.region)
+        if symptom in ("imbalance", "thread_imbalance"):
+            yield f"spread:{finding.region}", _spread(point, finding)
         if symptom == "device_imbalance":
             devices = [(device.name, device.kernel_s) for device in point.devices]
-            yield "devices", ranked("Kernel time", devices, str(finding.evidence.get("device")))
+            yield "devices", ranked("Kernel time", devices, _named(finding, "device"))
+        if symptom in ("device_idle", "device_transfer"):
+            yield "device_times", ranks.device_times(point)
+        if symptom == "call_overhead":
+            most_called = sorted(point.regions, key=lambda region: -(region.visits or 0))[:MOST_RANKED]
+            seconds = [(region.name, region.time_s / point.cores) for region in most_called]
+            yield "called", ranked("Time per thread", seconds, finding.region)
         if symptom in _CALLS:
             yield f"calls:{_CALLS[symptom].label}", _calls(point, finding)
         yield f"loss:{finding.id}", _against_the_rest(point, finding)
 
 
+def _named(finding: Finding, key: str) -> str | None:
+    return str(finding.evidence[key]) if key in finding.evidence else None
+
+
+def _spread(point: Point, finding: Finding) -> Panel | None:
+    region = next((region for region in point.regions if region.name == finding.region), None)
+    if region is None or region.max_s is None:
+        return None
+    unit = "thread" if point.threads > 1 else "rank"
+    bars = [(f"Busiest {unit}", region.max_s), (f"Average {unit}", region.time_s / point.cores)]
+    return ranked(f"Time in {formats.short_name(formats.bare_name(region.name), 30)}", bars, bars[0][0])
+
+
 def _calls(point: Point, finding: Finding) -> Panel | None:
     activity = _CALLS[finding.symptom]
     seconds = [(region.name, region.time_s / point.cores) for region in kinds.regions_of(point, activity)]
-    return ranked(f"{activity.label}: time per thread", seconds, str(finding.evidence.get("call")))
+    return ranked(f"{activity.label}: time per thread", seconds, _named(finding, "call"))
 
 
 def _against_the_rest(point: Point, finding: Finding) -> Panel | None:

@@ -8,6 +8,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
+from ...core.kind import Kind
 from ...core.point import Point
 from ...core.replay import Timeline
 from .. import formats, kinds
@@ -24,16 +25,18 @@ def useful_by_rank(point: Point) -> Panel | None:
         return None
     edges = np.array([band.first_rank for band in bands] + [bands[-1].last_rank + 1]) - 0.5
     factor, unit = time_unit(max(band.max_s + band.mpi_s for band in bands))
-    mean, least, most, mpi = np.array([(b.mean_s, b.min_s, b.max_s, b.mpi_s) for b in bands]).T * factor
+    mean, most, mpi = np.array([(b.mean_s, b.max_s, b.mpi_s) for b in bands]).T * factor
+
+    mpi_label = "MPI and MPI-IO" if point.time_by_kind.get(Kind.MPI_IO_DATA) else "MPI"
 
     def draw(axes: Axes) -> None:
         axes.stairs(mean, edges, fill=True, color=kinds.USEFUL.colour, label=kinds.USEFUL.label)
         if mpi.any():
-            axes.stairs(mean + mpi, edges, baseline=mean, fill=True, color=kinds.MPI.colour, label="MPI")
+            axes.stairs(mean + mpi, edges, baseline=mean, fill=True, color=kinds.MPI.colour, label=mpi_label)
         if len(bands) <= _MOST_SEPARATE_BARS:
             axes.vlines(edges, 0, (mean + mpi).max(), color="white", linewidth=min(4, 48 / len(bands)))
-        if (most > least).any():
-            axes.vlines((edges[1:] + edges[:-1]) / 2, least, most, color=INK, linewidth=0.6, label="Range")
+        if (most > mean).any():
+            axes.stairs(most, edges, baseline=None, color=INK, linewidth=0.5, label="Busiest thread")
         axes.axhline(
             np.average(mean, weights=np.diff(edges)), color=INK, linestyle="--", linewidth=1, label="Mean"
         )
@@ -44,7 +47,7 @@ def useful_by_rank(point: Point) -> Panel | None:
         spell_ticks(axes.xaxis, "{:,.0f}".format)
         legend_above(axes)
 
-    return Panel(draw, 1.9, 1.2)
+    return Panel(draw, 1.75, 1.2)
 
 
 def device_times(point: Point) -> Panel | None:

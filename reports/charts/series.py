@@ -9,25 +9,9 @@ from ...core.diagnosis import Prediction
 from ...core.point import Point
 from .. import formats, kinds
 from ..sizes import Sizes
-from .bars import Layer, stacked, strip
+from .bars import Layer, stacked
 from .canvas import ACCENT, BLUE, MUTED, Panel, label_x, legend_above, log_y, percent_ticks, time_unit
 
-_LEDGER_COLOURS = {
-    "ideal": kinds.USEFUL.colour,
-    "computation": "#004488",
-    "imbalance": "#ee9944",
-    "serialisation": "#662211",
-    "transfer": kinds.MPI.colour,
-    "communication": kinds.MPI.colour,
-    "serial_region": "#bbbbbb",
-    "thread_imbalance": "#117733",
-    "locks": kinds.LOCKS.colour,
-    "openmp": kinds.OPENMP.colour,
-    "io": kinds.IO.colour,
-    "offload": kinds.ACCELERATOR.colour,
-    "other_runtime": kinds.OTHER.colour,
-    "measurement": kinds.MEASUREMENT.colour,
-}
 _VISIBLE = 0.002  # a smaller share of a bar would only crowd the legend
 _IDEAL = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 
@@ -59,10 +43,10 @@ def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
         axes.plot(places, speedups, "o-", color=BLUE, label="Measured")
         axes.plot(places, ideal_speedups, label="Ideal", **_IDEAL)
         log_y(axes, speedups + ideal_speedups)
-        axes.set_ylabel("Speed-up" if assessment.scaling == "strong" else "Speed-up in work per second")
+        axes.set_ylabel("Speed-up" if assessment.scaling == "strong" else "Scaled speed-up")
         legend_above(axes)
 
-    return [Panel(draw_runtime, 2.35), Panel(draw_speedup, 2.35)]
+    return [Panel(draw_runtime, 2.1), Panel(draw_speedup, 2.1)]
 
 
 def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None:
@@ -95,7 +79,9 @@ def region_growth(assessment: Assessment, sizes: Sizes, name: str | None) -> Pan
         label_x(axes, range(len(totals)), [sizes.short(sizes[point]) for point in totals])
         per_work = "" if assessment.scaling == "strong" else ", per work"
         axes.set(
-            title=formats.short_name(name, 40), xlabel=sizes.axis, ylabel=f"All threads{per_work} ({unit})"
+            title=formats.short_name(formats.bare_name(name), 40),
+            xlabel=sizes.axis,
+            ylabel=f"All threads{per_work} ({unit})",
         )
         axes.grid(axis="y")
 
@@ -106,7 +92,7 @@ def activities(assessment: Assessment, sizes: Sizes) -> Panel | None:
     shares = {sizes.short(p): found for p in assessment.points if (found := kinds.activity_shares(p))}
     layers = [Layer(a.label, a.colour, [bar.get(a, 0) for bar in shares.values()]) for a in kinds.ACTIVITIES]
     layers = [layer for layer in layers if max(layer.values, default=0) > _VISIBLE]
-    if len(layers) < 2:
+    if len(layers) < 2 or len(shares) < 2:
         return None
     return stacked(list(shares), layers, ("Share of all threads' time", sizes.axis), shares=True)
 
@@ -124,16 +110,6 @@ def ledgers(assessment: Assessment, sizes: Sizes) -> Panel | None:
         name, bars = "Runtime", [{e.key: e.seconds * factor for e in point.ledger} for point in points]
     layers = _ledger_layers(points, bars)
     return stacked([sizes.short(point) for point in points], layers, (f"{name} ({unit})", sizes.axis))
-
-
-def runtime_strip(point: Point) -> Panel | None:
-    """Gains shorten the ideal part, so that the bar is the runtime."""
-    runtime = sum(entry.seconds for entry in point.ledger)
-    losses = {entry.key: entry.seconds / runtime for entry in point.ledger[1:] if entry.seconds > 0}
-    if not _VISIBLE < sum(losses.values()) < 1:
-        return None
-    ideal, *rest = _ledger_layers([point], [{"ideal": 1 - sum(losses.values()), **losses}])
-    return strip([Layer("Productive work", ideal.colour, ideal.values), *rest])
 
 
 def forecast(assessment: Assessment) -> list[Panel]:
@@ -182,7 +158,7 @@ def forecast(assessment: Assessment) -> list[Panel]:
 def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]]) -> list[Layer]:
     labels = {entry.key: entry.label for point in reversed(points) for entry in point.ledger}
     return [
-        Layer(label, _LEDGER_COLOURS.get(key, kinds.IDLE.colour), [bar.get(key, 0) for bar in bars])
+        Layer(label, kinds.LEDGER_COLOURS.get(key, kinds.IDLE.colour), [bar.get(key, 0) for bar in bars])
         for key, label in labels.items()
         if key == "ideal" or any(abs(bar.get(key, 0)) > _VISIBLE * sum(bar.values()) for bar in bars)
     ]

@@ -1,5 +1,7 @@
 """Tables that look inside one job size."""
 
+import re
+
 from ...core.assessment import Assessment
 from ...core.node_level import NodeLevel
 from ...core.point import Point, RegionResult
@@ -8,7 +10,7 @@ from . import table as column
 from .table import Column, Table
 
 SHOWN = 12
-_NEGLIGIBLE = 0.001
+_NEGLIGIBLE = 0.002
 _PATTERNS = {"late_sender": "Late sender", "wait_at_collective": "Wait at collective"}
 
 
@@ -26,7 +28,7 @@ def hot_spots(point: Point) -> Table:
             column.percent("Scaling", lambda region: None if point.is_reference else region.scaling),
             Column("IPC", _ipc, "{:.2f}".format, "number"),
         ],
-        shown=_worth_showing(regions),
+        shown=_worth_showing(regions) or 3,
     )
 
 
@@ -37,7 +39,10 @@ def runtime_calls(point: Point, *activities: kinds.Activity) -> Table:
         [
             column.name("Call", lambda region: region.name),
             Column(
-                "Mostly from", lambda r: r.caller, lambda name: f"from {formats.short_name(name)}", below=True
+                "Mostly from",
+                lambda r: r.caller,
+                lambda name: f"from {formats.short_name(formats.bare_name(name))}",
+                below=True,
             ),
             column.percent("Share", lambda region: region.share, "bar"),
             column.seconds("Time, all threads", lambda region: region.time_s),
@@ -161,7 +166,7 @@ def kernels(point: Point) -> Table:
 
 
 def _worth_showing(regions: list[RegionResult]) -> int:
-    return min(SHOWN, max(3, sum(region.share >= _NEGLIGIBLE for region in regions)))
+    return min(SHOWN, sum(region.share >= _NEGLIGIBLE for region in regions))
 
 
 def _ipc(region: RegionResult) -> float | None:
@@ -169,10 +174,13 @@ def _ipc(region: RegionResult) -> float | None:
 
 
 def _bytes_per_call(region: RegionResult) -> float | None:
+    """Only of point-to-point calls: a collective's bytes are counted once for each partner."""
+    if not re.search("send|recv", region.name.lower()):
+        return None
     moved = max(region.bytes_sent or 0, region.bytes_received or 0)
     return moved / region.visits if moved and region.visits else None
 
 
 def _callers(path: str) -> str:
-    frames = [formats.short_name(frame, 36) for frame in path.split(" › ")]
+    frames = [formats.short_name(formats.bare_name(frame), 36) for frame in path.split(" › ")]
     return "from " + " › ".join(frames if len(frames) <= 4 else [frames[0], "…", *frames[-3:]])

@@ -8,38 +8,23 @@ from . import table as column
 from .table import Column, Table
 
 
-def runs(assessment: Assessment) -> Table:
-    grows = any(point.work != 1 for point in assessment.points)
-    return Table(
-        assessment.points,
-        [
-            column.count("Cores", lambda point: point.cores),
-            column.count("Ranks", lambda point: point.ranks),
-            column.count("Threads per rank", lambda point: point.threads),
-            column.count("Nodes", lambda point: point.nodes),
-            column.count("GPUs", lambda point: point.gpus or None),
-            column.times("Work", lambda point: point.work if grows else None),
-            column.count("Runs", lambda point: point.repeats),
-            column.seconds("Runtime", lambda point: point.runtime_s),
-        ],
-    )
-
-
 def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
     recommendation = assessment.recommendation
     options = recommendation.options if recommendation else ()
+    several_nodes = any((point.nodes or 0) > 1 for point in assessment.points)
+    grows = any(point.work != 1 for point in assessment.points)
     return Table(
         options,
         [
             Column(sizes.axis, lambda option: sizes.short(sizes[option.point])),
             column.count("Cores", lambda option: option.cores if sizes.hybrid else None),
-            column.count("Nodes", lambda option: option.nodes),
+            column.count("Nodes", lambda option: option.nodes if several_nodes else None),
+            column.count("GPUs", lambda option: sizes[option.point].gpus or None),
+            column.times("Work", lambda option: sizes[option.point].work if grows else None),
             column.seconds("Runtime", lambda option: option.runtime_s),
             column.times("Speed-up", lambda option: sizes[option.point].speedup),
             column.times("Ideal", lambda option: option.cores / assessment.reference.cores),
-            column.cost(
-                "Cost", lambda option: option.core_hours, max((o.core_hours for o in options), default=0)
-            ),
+            column.cost("Cost", lambda option: option.core_hours, sizes.dearest),
             column.percent("Efficiency", lambda option: option.efficiency),
         ],
         marked=lambda option: recommendation is not None and option.point == recommendation.point,
@@ -63,7 +48,8 @@ def variants(assessment: Assessment) -> Table:
     )
 
 
-def ledger(point: Point) -> Table:
+def ledger(sizes: Sizes) -> Table:
+    point = sizes.largest
     runtime = sum(entry.seconds for entry in point.ledger)
     return Table(
         point.ledger,
@@ -71,7 +57,7 @@ def ledger(point: Point) -> Table:
             Column("Part of the runtime", lambda entry: entry.label),
             column.seconds("Time", lambda entry: entry.seconds),
             column.percent("Share", lambda entry: entry.seconds / runtime, "bar"),
-            column.cost("Cost", lambda entry: entry.core_hours, runtime * point.cores / 3600),
+            column.cost("Cost", lambda entry: entry.core_hours, sizes.dearest),
         ],
     )
 
@@ -136,12 +122,13 @@ def spread(assessment: Assessment, sizes: Sizes) -> Table:
 
 
 def sources(assessment: Assessment, sizes: Sizes) -> Table:
+    tools = {run.tool for point in assessment.points for run in point.runs}
     return Table(
         [(point, run) for point in assessment.points for run in point.runs],
         [
             Column(sizes.axis, lambda row: sizes.short(row[0])),
             Column("Data", lambda row: row[1].source, formats.path_end, "name"),
-            Column("Tool", lambda row: row[1].tool),
+            Column("Tool", lambda row: row[1].tool if len(tools) > 1 else None),
             Column("Job", lambda row: row[1].context.job_id),
         ],
         shown=24,

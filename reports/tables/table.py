@@ -1,7 +1,7 @@
 """A table whose raw values go to CSV and whose spelt values go to the page."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
 from ...core.cells import to_csv
@@ -50,6 +50,7 @@ class Table:
         filled = [(column, [column.value(item) for item in items]) for column in columns]
         self._filled = [(column, values) for column, values in filled if set(values) - {None, ""}]
         self._marks = [marked(item) for item in items[:shown]]
+        self._on_page = [pair for pair in self._filled if set(pair[1][:shown]) - {None, ""}]
         self.hidden_rows = len(items) - len(self._marks)
 
     def __len__(self) -> int:
@@ -57,7 +58,7 @@ class Table:
 
     @property
     def columns(self) -> list[Column[Any]]:
-        return [column for column, _ in self._filled if not column.below]
+        return [column for column, _ in self._on_page if not column.below]
 
     @property
     def rows(self) -> list[Row]:
@@ -69,11 +70,11 @@ class Table:
 
     def _cells(self, index: int) -> list[Cell]:
         cells: list[Cell] = []
-        for column, values in self._filled:
+        for column, values in self._on_page:
             value = values[index]
             text = "" if value is None else column.spell(value)
             if column.below:
-                cells[-1] = Cell(cells[-1].text, cells[-1].style, cells[-1].bar, text)
+                cells[-1] = replace(cells[-1], below="" if text in cells[-1].text else text)
             elif column.style == "bar" and value:
                 longest = max(abs(other or 0) for other in values[: len(self)])
                 cells.append(Cell(text, "bar", abs(value) / longest))
