@@ -79,6 +79,7 @@ class Bench:
         launch = launching(run)
         words = [*self.launcher, "-n", str(started or ranks), *launch.command]
         done = self.shell(words, run.folder, launch.environment)
+        (run.folder / "job.log").write_text(done.stdout + done.stderr)
         for step in launch.afterwards if done.returncode == 0 else ():
             self.shell(step, run.folder, launch.environment)
         return run, done
@@ -116,3 +117,8 @@ def mpich_bin():
     if not (folder / "mpicc").exists():
         pytest.skip(f"no second MPI: make a venv with `mpich` and `mpi4py` in {folder.parent}")
     return folder
+
+
+def with_stand_ins():
+    """A PATH on which VTune, APS and nsys, which cannot be installed freely, are stood in for."""
+    return f"{ROOT / 'tests/support/stand_ins'}{os.pathsep}{os.environ['PATH']}"

@@ -1,7 +1,7 @@
 """Which counters Score-P can read on a compute node.
 
-An unavailable counter ends the program, and a Score-P without PAPI ignores PAPI's names silently.
-So a tiny instrumented program tries them, and its profile is the evidence.
+An unavailable counter ends the program, a misspelt one gives an error message and a metric of nonsense, and
+a Score-P without PAPI ignores PAPI's names. So a tiny instrumented program tries them first.
 """
 
 import hashlib
@@ -60,8 +60,11 @@ def _variables(names: tuple[str, ...]) -> dict[str, str]:
 
 def _attempt(number: int, variables: Mapping[str, str]) -> str:
     assignments = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
-    folder = f'SCOREP_EXPERIMENT_DIRECTORY="counters-{number}-$(uname -n)-$$"'  # each rank runs it alone
-    return f'{assignments} {folder} CUBEW_ZLIB_COMPRESSION=false "$0"; '
+    return (
+        f'own="counters-{number}-$(uname -n)-$$"; '  # each rank runs it alone
+        f'{assignments} SCOREP_EXPERIMENT_DIRECTORY="$own" CUBEW_ZLIB_COMPRESSION=false "$0" 2>&1 '
+        '| grep Error && rm -rf "$own"; '
+    )
 
 
 def _build_probe(workbench: Workbench) -> str:
