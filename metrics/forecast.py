@@ -103,7 +103,7 @@ def extrapolate(
 def _held_out_misses(form: str, cores: Floats, factor: Floats) -> Floats:
     """The logarithms of predicted over measured."""
     predicted = [_predict(form, cores[:n], factor[:n], cores[n : n + 1])[0] for n in range(2, len(cores))]
-    return np.log(np.array(predicted) / factor[2:])
+    return np.asarray(np.log(np.array(predicted) / factor[2:]))
 
 
 def _typical(misses: Floats) -> float:

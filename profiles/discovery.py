@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..core.errors import ProfileError
-from . import optreport
-from .readers import KNOWN_INPUTS, READERS, reader_of
+from .readers import KNOWN_INPUTS, reader_of, readers
 from .scorep_failures import explain_failed_job
 
 MOST_FOLDER_LEVELS = 8
@@ -52,6 +51,8 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def unrecognised(path: Path) -> ProfileError:
+    from . import optreport
+
     if path.name == "assessment.json" or (path.is_dir() and (path / "assessment.json").is_file()):
         return ProfileError(
             f"{path} holds a finished assessment and no profiles.",
@@ -106,15 +107,15 @@ class _Search:
                 f"or {MOST_ENTRIES:,} entries outside its runs.",
                 "Give the runs, or the folder that holds only them.",
             )
-        for reader in READERS:
+        for reader in readers():
             if hasattr(reader, "runs_in"):
                 yield from reader.runs_in(folder)
         for entry in sorted(entries):
             if entry.is_file() or entry.is_dir():
-                reader = reader_of(entry)
-                if reader is None:
+                owner = reader_of(entry)
+                if owner is None:
                     yield from self.runs_at(entry, level + 1)
-                elif not hasattr(reader, "runs_in"):
+                elif not hasattr(owner, "runs_in"):
                     yield entry
 
 

@@ -1,11 +1,12 @@
 """The readers, in the order in which they are asked."""
 
+from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from ..core.context import Shape
 from ..core.profile import Profile
-from . import aps, builtin, nsys, scorep, talp, vtune
 
 
 class Reader(Protocol):
@@ -22,12 +23,17 @@ class Reader(Protocol):
         """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
 
 
-READERS: tuple[Reader, ...] = (scorep, builtin, talp, nsys, aps, vtune)
+READERS = ("scorep", "builtin", "talp", "nsys", "aps", "vtune")
 KNOWN_INPUTS = (
     "popassess reads Score-P and Scalasca experiments (.cubex, .otf2), its built-in profiler's folders, "
     "VTune results and reports, APS reports, Nsight Systems SQLite exports and TALP JSON."
 )
 
 
+def readers() -> Iterator[Reader]:
+    """Each is imported only when those before it did not serve, which keeps a command's start short."""
+    return (cast(Reader, import_module(f".{name}", __package__)) for name in READERS)
+
+
 def reader_of(path: Path) -> Reader | None:
-    return next((reader for reader in READERS if reader.recognises(path)), None)
+    return next((reader for reader in readers() if reader.recognises(path)), None)

@@ -9,7 +9,7 @@ from ...core.kind import Kind
 from ...core.point import RegionResult
 from ...core.quantity import Quantity
 from ...core.replay import Wait
-from .case import LEAST_EXPLAINED, Case, Cause
+from .case import LEAST_EXPLAINED, Case, Cause, Evidence
 from .ledger import Part
 
 _BALANCE = ("mpi_load_balance", "process_load_balance", "load_balance")
@@ -84,7 +84,7 @@ def _slow_node(case: Case) -> Cause | None:
         return None
     if ratio is None and (len(others) < 2 or slow.ranks < 2 or not _slow_throughout(case, lead / usual)):
         return None
-    evidence = {
+    evidence: Evidence = {
         "host": slow.name,
         "host_s": slow.useful_mean_s,
         "others_s": usual,

@@ -43,7 +43,7 @@ def between_threads(case: Case) -> Iterator[Cause]:
     evidence = {**explained, "serial_s": serial / idle_share, "threads": threads}
     yield Cause("serial_region", _SERIAL, serial, region, evidence)
     region, explained = case.culprit(uneven, thread_excess)
-    balance = region and case.mean_s(region) / (case.mean_s(region) + (thread_excess(region) or 0))
+    balance = 1 / (1 + (thread_excess(region) or 0) / case.mean_s(region)) if region else None
     yield Cause(
         "thread_imbalance",
         _BALANCE,

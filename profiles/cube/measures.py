@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from ...core.profile import Measure, PathValues
+import numpy as np
+
+from ...core.kind import Kind
+from ...core.profile import CallTree, Ints, Measure, PathValues
 from ...core.quantity import Quantity
 from ...core.record import Notice
 from .file import CubeFile
 from .limits import DamageError
-from .values import CombinedValues, StoredValues, Survey
+from .values import CombinedValues, PresummedValues, StoredValues, Survey
 
 _MPI_WAITS = (
     "mpi_latesender",
@@ -46,8 +49,9 @@ class Measures:
 
 def read_measures(cube: CubeFile, file: object) -> Measures:
     found = Measures()
-    time = cube.values("time")
-    by_path = _survey_seconds(time, "time").by_path
+    stored, group_of = cube.values("time"), _groups(cube.tree)
+    survey = _require_between(stored.survey(group_of), _LONGEST_S, "time")
+    time, by_path = PresummedValues(stored, group_of, survey.by_group), survey.by_path
     negative, total = -by_path[by_path < 0].sum(), by_path.sum()
     if total <= 0:
         raise DamageError("its time is zero everywhere")
@@ -77,6 +81,17 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
     return found
 
 
+def _groups(tree: CallTree) -> Ints:
+    """Numbers the call paths by kind and by whether they are parallel code: every analysis sums by these."""
+    in_team = [False] * (len(tree.parent) + 1)  # the last serves a root's parent
+    numbers: dict[tuple[Kind, bool], int] = {}
+    groups = []
+    for path, (region, parent) in enumerate(zip(tree.region.tolist(), tree.parent.tolist(), strict=True)):
+        in_team[path] = in_team[parent] or tree.regions[region].opens_team
+        groups.append(numbers.setdefault((tree.regions[region].kind, in_team[path]), len(numbers)))
+    return np.array(groups, dtype=np.int64)
+
+
 def _counters(cube: CubeFile) -> list[str]:
     used = {name for measure in _COUNTED for (name,) in _SOURCES[measure]}
     return [
@@ -88,7 +103,7 @@ def _counters(cube: CubeFile) -> list[str]:
 
 def _seconds(cube: CubeFile, name: str) -> StoredValues:
     values = cube.values(name)
-    _survey_seconds(values, name)
+    _require_between(values.survey(), _LONGEST_S, name)
     return values
 
 
@@ -97,10 +112,6 @@ def _counts(cube: CubeFile, name: str) -> StoredValues:
     if values.rows.dtype.kind == "f":  # whole numbers are finite, and need no pass over them
         _require_between(values.survey(), 2.0**63, name)
     return values
-
-
-def _survey_seconds(values: StoredValues, name: str) -> Survey:
-    return _require_between(values.survey(), _LONGEST_S, name)
 
 
 def _require_between(survey: Survey, bound: float, name: str) -> Survey:

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ _INDEX_MAGIC = b"CUBEX.INDEX"
 _PLAIN_MAGIC = b"CUBEX.DATA"
 _BYTE_ORDERS = {b"\1\0\0\0": "<", b"\0\0\0\1": ">"}
 _SPARSE, _DENSE = 1, 3
+_RECENT_BLOCKS = 2
 _BLOCK_BYTES = limits.MIB  # small enough to stay in the processor's cache
 
 
@@ -39,21 +40,31 @@ class Rows:
     positions: Ints  # of each row's call path, in the metric's walk of the tree
     offsets: Ints  # of each row in the file
     packed_sizes: Ints | None
+    # A path's row is needed for its parent and then for itself.
+    _recent: dict[bytes, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     def blocks(self, rows: Ints) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """The given ascending rows, a few at a time: which of them, and their matrix, which is reused."""
-        height = max(1, min(len(rows), _BLOCK_BYTES // (self.locations * self.dtype.itemsize)))
-        buffer = np.empty((height, self.locations), self.dtype)
+        """The given ascending rows, a few at a time: which of them, and their matrix."""
+        height = max(1, _BLOCK_BYTES // (self.locations * self.dtype.itemsize))
         try:
             with self.file.open("rb", buffering=0) as file:
                 for first in range(0, len(rows), height):
                     chosen = rows[first : first + height]
-                    self._fill(file.fileno(), chosen, buffer)
-                    yield slice(first, first + len(chosen)), buffer[: len(chosen)]
+                    yield slice(first, first + len(chosen)), self._block(file.fileno(), chosen)
         except DamageError as damage:
             raise damage.error(self.file) from damage
         except OSError as error:
             raise ProfileError(f"Cannot read {self.file}: {error.strerror}.") from error
+
+    def _block(self, descriptor: int, rows: Ints) -> NDArray[Any]:
+        key = rows.tobytes()
+        if key not in self._recent:
+            if len(self._recent) == _RECENT_BLOCKS:
+                del self._recent[next(iter(self._recent))]
+            block = np.empty((len(rows), self.locations), self.dtype)
+            self._fill(descriptor, rows, block)
+            self._recent[key] = block
+        return self._recent[key]
 
     def _fill(self, descriptor: int, rows: Ints, buffer: NDArray[Any]) -> None:
         if self.packed_sizes is not None:

@@ -6,7 +6,7 @@ together. But ranks list the same locations under other numbers, so each distinc
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from html import unescape
@@ -64,21 +64,41 @@ class _Stream:
 class _Members:
     """A group's locations, by their places in its list."""
 
+    count: int
+    template: bytes  # the list, with %d for each id
     threads: list[int]  # in the order of their numbers
     streams: list[_Stream]
 
 
+class _Lists:
+    """Reads each group's list of locations."""
+
+    def __init__(self) -> None:
+        self._parse = cache(_parse_members)
+        self._last: _Members | None = None
+
+    def read(self, text: bytes) -> tuple[Sequence[int], _Members]:
+        """The locations' ids, and what they are."""
+        if self._last and (first := _LOCATION.search(text)):  # most lists are the last one, counted on
+            ids = range(int(first[1]), int(first[1]) + self._last.count)
+            if self._last.template % tuple(ids) == text:
+                return ids, self._last
+        pieces = _LOCATION.split(text, limits.LOCATIONS + 1)
+        require_within(len(pieces) // 2, limits.LOCATIONS, "locations")
+        self._last = self._parse(tuple(pieces[::2]))
+        return list(map(int, pieces[1::2])), self._last
+
+
 def parse_system(xml: bytes, start: int) -> System:
-    members_of = cache(_parse_members)
-    ids: list[bytes] = []
+    lists = _Lists()
+    ids: list[int] = []
     processes: dict[int, tuple[_Node, int, list[int]]] = {}  # by rank: host, first place in `ids`, threads
     streams: dict[tuple[_Node, object], tuple[str, list[int]]] = {}  # by host and device: name, locations
     for node, group, body in _groups(xml, start):
-        pieces = _LOCATION.split(body, limits.LOCATIONS + 1)
         first, host = len(ids), node.host or node
-        ids += pieces[1::2]
+        listed, members = lists.read(body)
+        ids += listed
         require_within(len(ids), limits.LOCATIONS, "locations")
-        members = members_of(tuple(pieces[::2]))
         if members.threads and group["type"] == b"process":
             named = _MPI_RANK.fullmatch(group["name"])  # devices take numbers too, so the name knows best
             rank = int(named[1] if named else group["rank"])
@@ -87,10 +107,10 @@ def parse_system(xml: bytes, start: int) -> System:
             processes[rank] = host, first, members.threads
         for stream in members.streams:
             identity, name = _device_of(stream, node, group["rank"])
-            streams.setdefault((host, identity), (name, []))[1].append(int(ids[first + stream.place]))
+            streams.setdefault((host, identity), (name, []))[1].append(listed[stream.place])
     if not processes:
         raise DamageError("its system tree has no CPU threads")
-    location = np.fromstring(b" ".join(ids), np.int64, sep=" ")
+    location = np.fromiter(ids, np.int64, len(ids))
     if not np.array_equal(np.sort(location), np.arange(len(ids))):
         raise DamageError("locations in its system tree are missing or defined twice")
 
@@ -156,6 +176,8 @@ def _parse_members(pieces: tuple[bytes, ...]) -> _Members:
     if len(locations) != len(pieces) - 1 or not set(kinds) <= {"thread", "metric", *_STREAMS}:
         raise DamageError(_MALFORMED)
     return _Members(
+        count=len(locations),
+        template=b'<location Id="%d"'.join(piece.replace(b"%", b"%%") for piece in pieces),
         threads=sorted(numbers, key=numbers.__getitem__),
         streams=[_stream(place, locations[place]) for place, kind in enumerate(kinds) if kind in _STREAMS],
     )
