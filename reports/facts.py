@@ -1,5 +1,6 @@
 """What the sentences of a report rest on, worked out here so that the templates only word it."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -28,6 +29,14 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class Caveat:
+    code: str
+    message: str
+    points: list[Point]  # at which it holds word for word; none when it is not about single runs
+    similar: list[Point]  # at which it holds with other figures
+
+
+@dataclass(frozen=True)
 class Slice:
     key: str
     label: str
@@ -47,10 +56,12 @@ class Facts:
         self.efficiency = self.largest.value(self.efficiency_key)
         self.ranks_only = self.efficiency_key in _OF_RANKS_ONLY
         self.doubted = [point for point in assessment.points if point.doubts]
+        self._best_first = [self.largest, *reversed(assessment.points)]
+        self.device_efficiency = self.largest.value("device_parallel_efficiency")
         self.runs = [run for point in assessment.points for run in point.runs]
         self.tools = list(dict.fromkeys(run.tool for run in self.runs))
         self.estimated = any(run.estimated for run in self.runs)
-        self.hot_spots = kinds.regions_of(self.largest, kinds.USEFUL)
+        self.hot_spots = kinds.hot_spots(self.largest)
         self.activities = kinds.activity_shares(self.largest)
         self.io_share = self.activities.get(kinds.IO, 0)
 
@@ -62,7 +73,7 @@ class Facts:
             return "unknown"
         if self.largest.cores == 1:
             return "one_core"
-        return "healthy" if self.grade == "good" else "losses"
+        return "healthy" if self.grade == "good" and self.largest.ledger else "losses"
 
     @property
     def grade(self) -> Grade:
@@ -120,7 +131,7 @@ class Facts:
         values = {
             row: value
             for row in self._assessment.tree
-            if row.section == "host" and (value := self.largest.value(row.key)) is not None
+            if row.section != "beside" and (value := self.largest.value(row.key)) is not None
         }
         parents = {row.parent for row in values}
         return min(
@@ -141,17 +152,23 @@ class Facts:
             for reason, (labels, points) in found.items()
         ]
 
-    @property
-    def warnings(self) -> list[tuple[str, list[Point]]]:
-        """A warning that names a run's file is given once, with the sizes at which it holds."""
+    @cached_property
+    def warnings(self) -> list[Caveat]:
+        """Warnings that differ only in their run and their figures are given once, for the last run."""
         points = {f"{run.source}: ": point for point in self._assessment.points for run in point.runs}
-        found: dict[str, dict[str, Point]] = {}
+        alike: dict[str, list[tuple[str, str, Point | None]]] = {}
         for warning in self._assessment.warnings:
             source = next((source for source in points if warning.message.startswith(source)), "")
-            at = found.setdefault(warning.message.removeprefix(source), {})
-            if source and len(self._assessment.points) > 1:
-                at[points[source].label] = points[source]
-        return [(message, list(at.values())) for message, at in found.items()]
+            message = warning.message.removeprefix(source)
+            key = re.sub(r"\d[\d,.]*", "0", message) if source else message
+            alike.setdefault(key, []).append((warning.code, message, points.get(source)))
+        caveats = []
+        for group in alike.values():
+            code, message, _ = group[-1]
+            same = {p.label: p for _, text, p in group if p and text == message and len(points) > 1}
+            similar = {p.label: p for _, text, p in group if p and text != message and p.label not in same}
+            caveats.append(Caveat(code, message, list(same.values()), list(similar.values())))
+        return caveats
 
     @property
     def mpi_share(self) -> float:
@@ -183,12 +200,13 @@ class Facts:
 
     @property
     def traced(self) -> Point | None:
-        return next((p for p in reversed(self._assessment.points) if p.timeline and p.timeline.cells), None)
+        return next((p for p in self._best_first if p.timeline and p.timeline.cells), None)
 
     @property
     def sampled(self) -> Point | None:
-        points = reversed(self._assessment.points)
-        return next((point for point in points if point.node_level not in (None, NodeLevel())), None)
+        return next(
+            (point for point in self._best_first if point.node_level not in (None, NodeLevel())), None
+        )
 
     @property
     def indicator_groups(self) -> dict[str, list[Indicator]]:
@@ -201,7 +219,7 @@ class Facts:
 
     @property
     def accelerated(self) -> Point | None:
-        return next((p for p in reversed(self._assessment.points) if p.devices or p.kernels), None)
+        return next((p for p in self._best_first if p.devices or p.kernels), None)
 
     def shortened(self, shown: int) -> list[RegionResult]:
         """The first `shown` hot spots whose names do not fit a table."""

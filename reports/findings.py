@@ -12,7 +12,7 @@ from .formats import bare_name
 from .notes import markdown
 from .notes.parse import FindingNote, Notes
 from .sizes import Sizes
-from .templating import code
+from .templating import code, one_line
 
 _PARTS = ("title", "evidence", "cause", "action")
 
@@ -60,7 +60,7 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
             "reference": assessment.reference,
         }
     )
-    title, evidence, cause, action = (Markup(" ".join(getattr(module, part).split())) for part in _PARTS)
+    title, evidence, cause, action = (one_line(getattr(module, part)) for part in _PARTS)
     return WordedFinding(finding, title, evidence, cause, action)
 
 

@@ -32,6 +32,7 @@ LEDGER_COLOURS = {
     "serialisation": "#662211",
     "transfer": MPI.colour,
     "communication": MPI.colour,
+    "mpi": MPI.colour,
     "serial_region": "#bbbbbb",
     "thread_imbalance": "#117733",
     "locks": LOCKS.colour,
@@ -55,3 +56,9 @@ def regions_of(point: Point, *activities: Activity) -> list[RegionResult]:
     return [
         region for region in point.regions if ACTIVITY_OF[region.kind] in activities and region.time_s > 0
     ]
+
+
+def hot_spots(point: Point) -> list[RegionResult]:
+    """Empty when a tool knows no functions and books all computation to a name like `[application]`."""
+    regions = regions_of(point, USEFUL)
+    return [] if len(regions) == 1 and regions[0].name.startswith("[") else regions

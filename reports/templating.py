@@ -1,6 +1,7 @@
 """Jinja, set up so that a site's templates come first and every value is escaped."""
 
 import base64
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 import jinja2
 from jinja2.runtime import Context
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from .. import report_templates
 from ..core.errors import InputError
@@ -59,7 +60,9 @@ def templates(branding: Branding) -> Iterator[jinja2.Environment]:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update({spell.__name__: spell for spell in _FORMATS}, code=code, sentence=sentence)
+    environment.filters.update(
+        {spell.__name__: spell for spell in _FORMATS}, code=code, sentence=sentence, one_line=one_line
+    )
     environment.filters.update(
         svg_uri=_svg_uri, listed=_listed, lower_first=_lower_first, upper_first=_upper_first
     )
@@ -84,6 +87,11 @@ def _data_uri(media_type: str, content: bytes) -> str:
 
 def code(name: str, width: int = formats.NAME_WIDTH) -> Markup:
     return Markup("<code>{}</code>").format(formats.short_name(name, width))
+
+
+def one_line(html: str) -> Markup:
+    """A template's text without its line breaks. No-break spaces stay."""
+    return Markup(re.sub(r"\s+", " ", escape(html), flags=re.ASCII).strip())
 
 
 def sentence(text: str) -> str:

@@ -1,6 +1,7 @@
 """What all charts share: size, style, axes and the way to SVG."""
 
 import io
+import math
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from .. import formats
 WIDTH_IN = 6.85  # the text width of the page
 INK, MUTED, FAINT = "#1d2329", "#5c6670", "#c3c9cf"
 BLUE, ACCENT = "#2b6a9f", "#cc3311"
-_MOST_LEVEL_TICKS_PER_INCH = 13  # characters
+_CHARACTERS_PER_INCH = 16
 
 _STYLE: dict[Any, Any] = {
     "font.family": "DejaVu Sans",  # shipped with matplotlib, and wider than the fonts that replace it below
@@ -93,11 +94,14 @@ def log_y(axes: Axes, values: Sequence[float]) -> None:
     axes.grid(axis="y")
 
 
-def label_x(axes: Axes, positions: Sequence[float], labels: Sequence[str]) -> None:
-    """Ticks that turn upright when they would not fit level."""
-    width_in = WIDTH_IN / len(axes.figure.axes)
-    crowded = len(labels) * (max(map(len, labels)) + 1) > width_in * _MOST_LEVEL_TICKS_PER_INCH
-    axes.set_xticks(positions, labels, rotation=90 if crowded else 0)
+def label_x(axes: Axes, positions: Sequence[float], labels: Sequence[str], *, keep_all: bool = False) -> None:
+    """Labels that would touch are thinned out, from the last one backwards, or else turned upright."""
+    room = axes.get_position().width * WIDTH_IN * _CHARACTERS_PER_INCH
+    every = math.ceil(len(labels) * (max(map(len, labels)) + 1) / room)
+    if keep_all:
+        axes.set_xticks(positions, labels, rotation=90 if every > 1 else 0)
+    else:
+        axes.set_xticks(positions[::-every], labels[::-every])
     axes.xaxis.set_minor_locator(NullLocator())
 
 

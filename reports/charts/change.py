@@ -103,7 +103,7 @@ def trend(comparison: Comparison) -> Panel | None:
                     )
                     shown.append(cost.runtime_high_s * factor)
         places = range(len(sides) - 1, -1, len(sides) // -30)[::-1]
-        label_x(axes, places, [formats.short_name(sides[place].name, 22) for place in places])
+        label_x(axes, places, [formats.short_name(sides[place].name, 22) for place in places], keep_all=True)
         log_y(axes, shown)
         axes.set(ylabel=f"Runtime ({unit})", xlim=(-0.4, len(sides) - 0.6))
         axes.figure.legend(loc="outside upper left", ncols=_MOST_TRENDS)

@@ -13,7 +13,9 @@ from .canvas import Panel
 
 _GROWTH = ("replicated_work", "memory_bound", "frequency", "computation_growth")
 _CALLS = {
-    **dict.fromkeys(("serialisation", "latency", "bandwidth", "transfer", "communication"), kinds.MPI),
+    **dict.fromkeys(
+        ("serialisation", "latency", "bandwidth", "transfer", "communication", "mpi_unsplit"), kinds.MPI
+    ),
     **dict.fromkeys(("io", "io_metadata"), kinds.IO),
     **dict.fromkeys(("offload", "device_transfer"), kinds.ACCELERATOR),
     "locks": kinds.LOCKS,
@@ -100,7 +102,7 @@ def _spread(point: Point, finding: Finding) -> Panel | None:
 def _calls(point: Point, finding: Finding) -> Panel | None:
     activity = _CALLS[finding.symptom]
     seconds = [(region.name, region.time_s / point.cores) for region in kinds.regions_of(point, activity)]
-    return ranked(f"{activity.label}: time per thread", seconds, _named(finding, "call"))
+    return ranked("Time per thread", seconds, _named(finding, "call"))
 
 
 def _against_the_rest(point: Point, finding: Finding) -> Panel | None:

@@ -27,16 +27,19 @@ def useful_by_rank(point: Point) -> Panel | None:
     factor, unit = time_unit(max(band.max_s + band.mpi_s for band in bands))
     mean, most, mpi = np.array([(b.mean_s, b.max_s, b.mpi_s) for b in bands]).T * factor
 
+    top = np.maximum(mean + mpi, (point.runtime_s or 0) * factor)
     mpi_label = "MPI and MPI-IO" if point.time_by_kind.get(Kind.MPI_IO_DATA) else "MPI"
 
     def draw(axes: Axes) -> None:
         axes.stairs(mean, edges, fill=True, color=kinds.USEFUL.colour, label=kinds.USEFUL.label)
-        if mpi.any():
+        if mpi.max() > top.max() / 500:
             axes.stairs(mean + mpi, edges, baseline=mean, fill=True, color=kinds.MPI.colour, label=mpi_label)
+        if (top > (mean + mpi) * 1.05).any():
+            axes.stairs(top, edges, baseline=mean + mpi, fill=True, color="#eceef0", label="Other or idle")
         if len(bands) <= _MOST_SEPARATE_BARS:
-            axes.vlines(edges, 0, (mean + mpi).max(), color="white", linewidth=min(4, 48 / len(bands)))
-        if (most > mean).any():
-            axes.stairs(most, edges, baseline=None, color=INK, linewidth=0.5, label="Busiest thread")
+            axes.vlines(edges, 0, top.max(), color="white", linewidth=min(4, 48 / len(bands)))
+        if (most > mean * 1.02).any():
+            axes.stairs(most, edges, baseline=None, color=INK, linewidth=0.5, label="Busiest")
         axes.axhline(
             np.average(mean, weights=np.diff(edges)), color=INK, linestyle="--", linewidth=1, label="Mean"
         )
@@ -45,9 +48,9 @@ def useful_by_rank(point: Point) -> Panel | None:
         )
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
         spell_ticks(axes.xaxis, "{:,.0f}".format)
-        legend_above(axes)
+        axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper left", ncols=5)
 
-    return Panel(draw, 1.75, 1.2)
+    return Panel(draw, 1.9, 1.2)
 
 
 def device_times(point: Point) -> Panel | None:

@@ -114,7 +114,7 @@ def ledgers(assessment: Assessment, sizes: Sizes) -> Panel | None:
 
 def forecast(assessment: Assessment) -> list[Panel]:
     predictions = assessment.forecast.predictions if assessment.forecast else ()
-    measured = [p for p in assessment.points if p.runtime_s and p.value("global_efficiency") is not None]
+    measured = [p for p in assessment.points if p.runtime_s and p.value("global_efficiency") and not p.doubts]
     if not predictions or not measured:
         return []
     factor, unit = time_unit(max(point.runtime_s or 0 for point in measured))

@@ -15,7 +15,7 @@ _PATTERNS = {"late_sender": "Late sender", "wait_at_collective": "Wait at collec
 
 
 def hot_spots(point: Point) -> Table:
-    regions = kinds.regions_of(point, kinds.USEFUL)
+    regions = kinds.hot_spots(point)
     return Table(
         regions,
         [
@@ -23,7 +23,7 @@ def hot_spots(point: Point) -> Table:
             column.source(lambda region: (region.file, region.line)),
             column.percent("Share", lambda region: region.share, "bar"),
             column.seconds("Time, all threads", lambda region: region.time_s),
-            column.count("Calls", lambda region: region.visits),
+            column.count("Calls", lambda region: region.visits or None),
             column.percent("Balance", lambda region: region.load_balance if point.cores > 1 else None),
             column.percent("Scaling", lambda region: None if point.is_reference else region.scaling),
             Column("IPC", _ipc, "{:.2f}".format, "number"),
@@ -46,7 +46,7 @@ def runtime_calls(point: Point, *activities: kinds.Activity) -> Table:
             ),
             column.percent("Share", lambda region: region.share, "bar"),
             column.seconds("Time, all threads", lambda region: region.time_s),
-            column.count("Calls", lambda region: region.visits),
+            column.count("Calls", lambda region: region.visits or None),
             column.data_size("Sent", lambda region: region.bytes_sent or None),
             column.data_size("Received", lambda region: region.bytes_received or None),
             column.data_size("Per call", _bytes_per_call),

@@ -33,8 +33,9 @@ def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
 
 def variants(assessment: Assessment) -> Table:
     fastest = {variant.point: variant for variant in reversed(assessment.variants)}
+    order = list(dict.fromkeys(variant.point for variant in assessment.variants))
     return Table(
-        assessment.variants,
+        sorted(assessment.variants, key=lambda variant: -order.index(variant.point)),
         [
             Column("Ranks × threads", lambda variant: variant.point, formats.shape),
             column.name("Variant", lambda variant: variant.name),
@@ -44,6 +45,7 @@ def variants(assessment: Assessment) -> Table:
             column.percent("Parallel efficiency", lambda variant: variant.parallel_efficiency),
             column.count("Runs", lambda variant: variant.repeats),
         ],
+        shown=30,
         marked=lambda variant: variant is fastest[variant.point],
     )
 
@@ -52,7 +54,7 @@ def ledger(sizes: Sizes) -> Table:
     point = sizes.largest
     runtime = sum(entry.seconds for entry in point.ledger)
     return Table(
-        point.ledger,
+        [entry for entry in point.ledger if abs(entry.seconds) >= runtime * 0.0005],
         [
             Column("Part of the runtime", lambda entry: entry.label),
             column.seconds("Time", lambda entry: entry.seconds),
@@ -82,7 +84,9 @@ def forecast(assessment: Assessment) -> Table:
             column.seconds("Runtime", lambda prediction: prediction.runtime_s),
             column.span("Runtime range", lambda p: (p.runtime_low_s, p.runtime_high_s), formats.seconds),
             column.percent("Global efficiency", lambda prediction: prediction.global_efficiency),
-            column.span("Efficiency range", lambda p: (p.efficiency_low, p.efficiency_high), formats.percent),
+            column.span(
+                "Efficiency range", lambda p: (p.efficiency_low, p.efficiency_high), formats.fine_percent
+            ),
         ],
     )
 
@@ -131,5 +135,5 @@ def sources(assessment: Assessment, sizes: Sizes) -> Table:
             Column("Tool", lambda row: row[1].tool if len(tools) > 1 else None),
             Column("Job", lambda row: row[1].context.job_id),
         ],
-        shown=24,
+        shown=12,
     )
