@@ -8,6 +8,7 @@ import numpy as np
 from ..core.errors import ProfileError
 from ..core.kind import Kind
 from ..core.profile import CallTree, Floats, Ints, Measure, PathValues, Region
+from .sparse import SparseValues
 
 MAX_THREADS = 10_000_000
 
@@ -20,22 +21,6 @@ def layout(ranks: int, threads: int) -> tuple[Ints, Ints]:
             "Check the counts in the file, and --ranks and --threads.",
         )
     return np.divmod(np.arange(ranks * threads, dtype=np.int64), threads)
-
-
-@dataclass(frozen=True)
-class _SparseValues:
-    """The cells of path `p` are those from `starts[p]` to `starts[p + 1]`."""
-
-    starts: Ints
-    column: Ints
-    value: Floats
-    width: int
-
-    def total(self, paths: Ints) -> Floats:
-        lengths = self.starts[paths + 1] - self.starts[paths]
-        cells = np.repeat(self.starts[paths] - (lengths.cumsum() - lengths), lengths)
-        cells += np.arange(len(cells))
-        return np.bincount(self.column[cells], self.value[cells], self.width).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -73,12 +58,8 @@ class Tally:
         return CallTree(tuple(self._regions), region, parent)
 
     def by_thread(self, width: int) -> dict[Measure, PathValues]:
-        values: dict[Measure, PathValues] = {}
-        for measure in self._cells:
-            path, column, value = self._sorted(measure)
-            starts = np.searchsorted(path, np.arange(len(self._path_of) + 1))
-            values[measure] = _SparseValues(starts, column, value, width)
-        return values
+        paths = len(self._path_of)
+        return {measure: SparseValues.of(*self._entries(measure), paths, width) for measure in self._cells}
 
     def spread(self, width: int, by_kind: Mapping[Kind, Floats] | None = None) -> dict[Measure, PathValues]:
         """The totals shared evenly, or scaled to each thread's own seconds of each kind."""
@@ -93,10 +74,10 @@ class Tally:
         return {measure: _SpreadValues(total, kind, pattern) for measure, total in totals.items()}
 
     def _totals(self, measure: Measure) -> Floats:
-        path, _, value = self._sorted(measure)
+        path, _, value = self._entries(measure)
         return np.bincount(path, value, len(self._path_of)).astype(np.float64)
 
-    def _sorted(self, measure: Measure) -> tuple[Ints, Ints, Floats]:
+    def _entries(self, measure: Measure) -> tuple[Ints, Ints, Floats]:
         cells = np.array(self._cells[measure], dtype=np.float64).reshape(-1, 3)
-        path, column, value = cells[np.argsort(cells[:, 0], kind="stable")].T
+        path, column, value = cells.T
         return path.astype(np.int64), column.astype(np.int64), value

@@ -7,8 +7,12 @@ from pathlib import Path
 
 from ..core.errors import ProfileError
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 128 << 20
+MAX_LINES = 2_000_000
+_SHORTEN = "Cut the report out of the log, or export it with fewer grouping levels."
 _GLIMPSE_BYTES = 4 << 20
+_HARD_SPACE = "\u00a0"  # in text that was pasted from a page or a mail
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in the output of a terminal
 _LARGEST_NUMBER = 1e30
 
 
@@ -27,7 +31,8 @@ def glimpse(path: Path) -> bytes:
             data += file.read()
     except OSError:
         return b""
-    return data.replace(b"\0", b"").lower()  # UTF-16 is recognised, so that its refusal can name the cause
+    # UTF-16 is recognised, so that its refusal can name the cause.
+    return data.replace(b"\0", b"").replace(_HARD_SPACE.encode(), b" ").lower()
 
 
 def read_text(path: Path) -> str:
@@ -36,14 +41,16 @@ def read_text(path: Path) -> str:
         if path.stat().st_size > MAX_BYTES:
             raise ProfileError(
                 f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a report.",
-                "Cut the report out of the log, or export it with fewer grouping levels.",
+                _SHORTEN,
             )
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise ProfileError(f"Cannot read {path}: {error.strerror}.") from error
+    if text.count("\n") > MAX_LINES:
+        raise ProfileError(f"{path} has more than the limit of {MAX_LINES:,} lines for a report.", _SHORTEN)
     if "\0" in text[:1024]:
         raise ProfileError(f"{path} is not UTF-8 text; it may be UTF-16.", "Save it again as UTF-8.")
-    return text
+    return _COLOUR.sub("", text.replace(_HARD_SPACE, " "))
 
 
 def children(folder: Path) -> list[Path]:
@@ -55,12 +62,13 @@ def children(folder: Path) -> list[Path]:
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '\u00a0\u202f]\d{{3}})+|\d+"
+    whole = rf"[1-9]\d{{0,2}}(?:[{thousands} '\u202f]\d{{3}})+|\d+"
     return re.compile(rf"({whole})(?:[{decimal}](\d+))?([eE][-+]?\d{{1,3}})?", re.ASCII)
 
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-_WITH_UNIT = re.compile(r"(\d(?:[\d.,'\u00a0\u202f]| (?=\d{3}\b))*(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
+_PLAIN = re.compile(r"[0-9]{1,20}(\.[0-9]+)?")
+_WITH_UNIT = re.compile(r"(\d(?:[\d.,'\u202f]| (?=\d{3}\b))*(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 
 
 class Numbers:
@@ -83,6 +91,8 @@ class Numbers:
 
     def with_unit(self, text: str) -> tuple[float, str] | None:
         """The number at the start of `text` and the rest; None if it starts with no plausible number."""
+        if self.mark == "." and _PLAIN.fullmatch(text):  # nearly every cell of a large table
+            return float(text), ""
         match = _WITH_UNIT.match(text)
         parts = match and _PATTERNS[self.mark].fullmatch(match[1])
         if not match or not parts:

@@ -129,8 +129,8 @@ def _load(path: Path) -> tuple[str, _Times]:
         raise ProfileError(f"{path} is damaged at {first['loc'][0]}: {first['msg']}.", _FIX) from error
     if times.ranks > times.num_cpus:
         raise ProfileError(f"{path} has {times.ranks} ranks on {times.num_cpus} CPUs.", _FIX)
-    if times.useful_time > (1 + _TIME_SLACK) * times.num_cpus * times.elapsed_time:
-        raise ProfileError(f"{path} has more useful time than its CPUs had in its elapsed time.", _FIX)
+    if max(times.states.values()) > (1 + _TIME_SLACK) * times.num_cpus * times.elapsed_time:
+        raise ProfileError(f"{path} has more time in one state than its CPUs had in its elapsed time.", _FIX)
     return str(data.get("dlbVersion", ""))[:40], times
 
 

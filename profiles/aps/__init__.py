@@ -65,7 +65,7 @@ def read(path: Path, shape: Shape) -> Profile:
         reason = 'needs every rank\'s MPI time: add the text of `aps --report --metrics="MPI Time" DIR`'
         gaps |= dict.fromkeys(_BY_RANK, reason)
     hosts = tuple(each.host for _, each in sorted(report.ranks.items())) if by_rank else ()
-    per_node = report.number("ranks per node")
+    per_node = int(report.number("ranks per node") or 0)
     return Profile(
         source=path,
         tool="aps",

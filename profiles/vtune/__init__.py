@@ -6,8 +6,7 @@ from ...core.context import Shape
 from ...core.errors import ProfileError
 from ...core.profile import Profile
 from ..report_text import children
-from . import node, results
-from .assembly import assemble
+from . import results
 from .document import outline
 from .table import EXPORT_THREADS
 
@@ -37,6 +36,9 @@ def whole_run(path: Path) -> Path:
 
 def read(path: Path, shape: Shape) -> Profile:
     """One node's result stands for the whole run: those beside it are read too."""
+    from . import node  # late, as every command imports this package to recognise its input
+    from .assembly import assemble
+
     found = results.run_at(path)
     if not found:
         raise ProfileError(f"{path} is not the VTune result of one run.", EXPORT_THREADS)

@@ -79,6 +79,9 @@ def _check_coverage(draft: Draft, team: Team, nodes: list[Node]) -> None:
             reason = f"{others} hold {share}: check --threads, or keep one team of threads alive"
             draft.withhold(reason, *USEFUL, *COUNTERS)
     longest = max(seconds_in(samples) for threads in team.workers for samples in threads)
+    if team.threads > 1 and not any(sample.thread.name for sample in team.samples):
+        draft.withhold(f"the table is by process: {BY_THREAD}", Quantity.USEFUL_MAX, *OUTSIDE_MPI)
+        longest /= team.threads
     if draft.runtime_s and longest > _SAMPLING_SLACK * draft.runtime_s + 2 * _USER_MODE_INTERVAL_S:
         cause = f"one thread has {longest:.4g} s of CPU time in a run of {draft.runtime_s:.4g} s"
         draft.withhold(f"{cause}, so the reports do not fit: {BY_THREAD}", *USEFUL, *OUTSIDE_MPI)

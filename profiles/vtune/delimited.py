@@ -12,7 +12,7 @@ _USUAL_DELIMITERS = ("\t", ";", ",", "|")
 _FIRST_COLUMNS = "|".join(sorted({*GROUPINGS, "hierarchy level"}, key=len, reverse=True))
 _OWN_DELIMITER = re.compile(rf'\s*"?(?:{_FIRST_COLUMNS})"? ?([^\w\s"]{{1,8}})', re.IGNORECASE)
 _MAY_BE_HEADER = re.compile(
-    r"cpu time|hardware event count|clockticks|instructions retired|total time|metric name", re.IGNORECASE
+    "cpu time|hardware event count|clockticks|instructions retired|total time|metric name"
 )
 _TOOL_MESSAGE = re.compile(r"(vtune|amplxe|war):\s?[A-Za-z]")
 SUMMARY_COLUMNS = ("hierarchy level", "metric name", "metric value")
@@ -32,7 +32,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def header(line: str) -> tuple[str, list[str]] | None:
     """The delimiter and the column names, if the line heads a table or a summary."""
-    if not _MAY_BE_HEADER.search(line):
+    if not _MAY_BE_HEADER.search(line.lower()):
         return None
     own = _OWN_DELIMITER.match(line)
     for delimiter in (*_USUAL_DELIMITERS, *(own.groups() if own else ())):

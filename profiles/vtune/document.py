@@ -13,8 +13,8 @@ from .table import EXPORT_THREADS, Table, TableKind
 
 _SIGNS = (b"cpu time", b"elapsed time", b"hardware event count", b"clockticks", b"computing task")
 _TOOL_MESSAGE = re.compile(rb"(vtune|amplxe): (warning|error|collection|using result)")
-_DATA_LIMIT = re.compile(r"data limit[^\n]{0,80}\b(is|was|has been) (reached|exceeded)", re.IGNORECASE)
-_GPROF_HEADER = re.compile(r"CPU Time:Self\W{1,9}CPU Time:Children", re.IGNORECASE)
+_DATA_LIMIT = re.compile(r"data limit[^\n]{0,80}\b(is|was|has been) (reached|exceeded)")
+_GPROF_HEADER = re.compile(r"cpu time:self\W{1,9}cpu time:children")
 _TASK_LABEL = re.compile(r" *(\d{1,7}): ")
 
 
@@ -49,7 +49,7 @@ def _outline(path: Path, *_version: int) -> Outline | None:
     if not any(sign in text for sign in _SIGNS) and not _TOOL_MESSAGE.search(text):
         return None
     try:
-        document = parse(path)
+        document = parse(path, with_rows=False)
     except ProfileError:
         return Outline(is_refused=True)
     kinds = tuple(table.kind for table in document.tables)
@@ -57,23 +57,30 @@ def _outline(path: Path, *_version: int) -> Outline | None:
     return None if found == Outline() else found
 
 
-def parse(path: Path) -> Document:
+def parse(path: Path, with_rows: bool = True) -> Document:
     text = read_text(path)
-    if _GPROF_HEADER.search(text):
+    lowered = text.lower()
+    if _GPROF_HEADER.search(lowered):
         raise ProfileError(
             f"{path} is VTune's gprof-cc report, which has no threads, modules or elapsed time.",
             EXPORT_THREADS,
         )
-    is_cut_off = _DATA_LIMIT.search(text) is not None
+    is_cut_off = _DATA_LIMIT.search(lowered) is not None
     if re.search(r"""class=["']metric-name""", text):
         return Document(path, [summary_formats.from_html(path, text)], [], is_cut_off)
-    lines = _without_task_labels(text.split("\n"))
-    summaries, tables = summary_formats.from_text(path, lines)
+    lines = text.split("\n")
+    summaries: list[Summary] = []
+    tables: list[Table] = []
+    if "-  -" in text or "elapsed time:" in lowered:
+        lines = _without_task_labels(lines)
+        summaries, tables = summary_formats.from_text(path, lines)
     for delimiter, columns, body in _own_sections(lines):
         if delimited.SUMMARY_COLUMNS[0] in columns:
             summaries.append(summary_formats.from_csv(path, lines, delimiter, columns, body))
         else:
-            tables.append(delimited.read_table(path, lines, delimiter, columns, body))
+            tables.append(
+                delimited.read_table(path, lines, delimiter, columns, body if with_rows else range(0))
+            )
     return Document(path, summaries, tables, is_cut_off)
 
 

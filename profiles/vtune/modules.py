@@ -41,14 +41,8 @@ class Classifier:
         for kind, (variable, own) in _MODULES.items():
             patterns = own.split() + os.environ.get(variable, "").replace(",", " ").split()
             self._modules[kind] = re.compile("|".join(map(fnmatch.translate, patterns)), re.IGNORECASE)
-        self._known: dict[tuple[str, str], Kind] = {}
 
     def kind(self, module: str, function: str) -> Kind:
-        if (module, function) not in self._known:
-            self._known[module, function] = self._find(module, function)
-        return self._known[module, function]
-
-    def _find(self, module: str, function: str) -> Kind:
         name = re.split(r"[/\\]", module)[-1]
         if loop := _LOOP.fullmatch(function):
             function = loop[2]

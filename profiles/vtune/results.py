@@ -38,7 +38,8 @@ class Result:
     @property
     def is_raw(self) -> bool:
         """Whether VTune itself wrote the folder, and so could export from it."""
-        return self.path.is_dir() and (self.marker is not None or (self.path / "data.0").is_dir())
+        has_parts = any((self.path / part).is_dir() for part in ("data.0", "sqlite-db"))
+        return has_parts or (self.path.is_dir() and self.marker is not None)
 
     @property
     def exists(self) -> bool:

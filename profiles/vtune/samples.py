@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
+from ...core.errors import ProfileError
 from ...core.kind import Kind
 from ...core.profile import Region
 from .modules import Classifier, is_system, loop_line
-from .table import CPU_TIME, CYCLES, INSTRUCTIONS, Table
+from .table import CPU_TIME, CYCLES, EXPORT_AGAIN, INSTRUCTIONS, Table
 
 _TID = re.compile(r"\(TID: *(\d+)\)", re.IGNORECASE)
 
@@ -74,8 +76,7 @@ def code_region(function: str, module: str, file: str, classifier: Classifier) -
 
 
 def from_table(table: Table) -> list[Sample]:
-    classifier = Classifier()
-    regions: dict[tuple[str, str, str], Region] = {}
+    region_at = cache(partial(code_region, classifier=Classifier()))
     places = zip(table.texts(*FUNCTION), table.texts("module"), table.texts("source file"), strict=True)
     instructions = table.numbers(*INSTRUCTIONS)
     if table.has(*CYCLES):
@@ -86,7 +87,7 @@ def from_table(table: Table) -> list[Sample]:
     for thread, place, (seconds, lost), *counts in zip(
         _threads(table), places, _times(table), instructions, cycles, strict=True
     ):
-        region = regions.get(place) or regions.setdefault(place, code_region(*place, classifier))
+        region = region_at(*place)
         sample = Sample(thread, region, seconds, counts[0], counts[1], is_system(place[1]))
         samples += _split(sample, lost) if lost and region.kind is Kind.USEFUL else [sample]
     return samples
@@ -94,9 +95,12 @@ def from_table(table: Table) -> list[Sample]:
 
 def _threads(table: Table) -> Iterator[Thread]:
     columns = (table.texts("process"), table.texts("pid", "process id"), table.texts("thread"))
-    for process, pid, name, tid in zip(*columns, table.texts("tid"), strict=True):
-        in_name = _TID.search(name)
-        yield Thread(process, pid, name or tid, in_name[1] if in_name else tid)
+    return map(cache(_thread), *columns, table.texts("tid"))
+
+
+def _thread(process: str, pid: str, name: str, tid: str) -> Thread:
+    in_name = _TID.search(name)
+    return Thread(process, pid, name or tid, in_name[1] if in_name else tid)
 
 
 def _times(table: Table) -> Iterator[tuple[float, dict[Kind, float]]]:
@@ -105,7 +109,12 @@ def _times(table: Table) -> Iterator[tuple[float, dict[Kind, float]]]:
         table.numbers(*names) for names in (CPU_TIME, EFFECTIVE, SPIN, _OVERHEAD, *_KNOWN_SPIN.values())
     ]
     has_effective = table.has(*EFFECTIVE)
-    for seconds, effective, spin, overhead, *known in zip(*columns, strict=True):
+    for row, seconds, effective, spin, overhead, *known in zip(table.rows, *columns, strict=True):
+        if effective + spin + overhead > 1.01 * seconds + 0.002 and table.has(*CPU_TIME):
+            raise ProfileError(
+                f"{table.path}, line {row.line}: the parts of the CPU time add up to more than the whole.",
+                EXPORT_AGAIN,
+            )
         waste = min(seconds, seconds - effective if has_effective else spin + overhead)
         if waste <= 0:
             yield seconds, {}

@@ -68,16 +68,16 @@ def _add_entry(summary: Summary, indents: list[int], line: str) -> None:
 
 def from_csv(path: Path, lines: Sequence[str], delimiter: str, columns: list[str], body: range) -> Summary:
     """A table inside it is a run of wider rows after a title, which has no value."""
-    first = columns.index(delimited.SUMMARY_COLUMNS[0])
-    if tuple(columns[first : first + 3]) != delimited.SUMMARY_COLUMNS:
-        raise ProfileError(f"{path}: the summary's columns are not in VTune's order.", EXPORT_AGAIN)
+    places = [columns.index(name) for name in delimited.SUMMARY_COLUMNS]
     summary = Summary(path)
     table: Table | None = None
     for index in body:
-        level, *cells = [cell.strip() for cell in delimited.split(lines[index], delimiter)[first:]] or [""]
+        row = [cell.strip() for cell in delimited.split(lines[index], delimiter)] + [""] * len(columns)
+        depth, *cells = [row[place] for place in places] + row[len(columns) :]
         while cells and not cells[-1]:
             cells.pop()
-        if not cells or not re.fullmatch("[0-9]{1,2}", level):
+        level = re.fullmatch(r"([0-9]{1,2})([.,]0+)?", depth)
+        if not cells or not level:
             continue
         if len(cells) > 2 and table:
             table.rows.append(Row(index + 1, 0, cells + [""] * (len(table.columns) - len(cells))))
@@ -86,7 +86,7 @@ def from_csv(path: Path, lines: Sequence[str], delimiter: str, columns: list[str
             summary.add_table(table)
         else:
             table = None
-            summary.entries.append(Entry(int(level), cells[0], delimiter.join(cells[1:])))
+            summary.entries.append(Entry(int(level[1]), cells[0], delimiter.join(cells[1:])))
     return summary
 
 

@@ -83,6 +83,8 @@ class Table:
         """As `texts`, in seconds or counts. VTune leaves a cell empty where it took no sample."""
         if names[0] in self.derived:
             return self.derived[names[0]]
+        if not self.has(*names):
+            return [0.0] * len(self.rows)
         known = {"": 0.0}
         values = []
         for row, cell in zip(self.rows, self.texts(*names), strict=True):

@@ -62,7 +62,7 @@ class Team:
     threads: int
     nodes: list[Node]  # by sampled rank
     workers: list[list[list[Sample]]]  # by sampled rank, then by thread
-    left_out: list[list[Sample]]  # the ranks' other threads
+    left_out: list[list[Sample]]  # the ranks' other threads, and those of a serial program's child processes
 
     @property
     def is_subset(self) -> bool:
@@ -75,6 +75,10 @@ class Team:
 
 def assemble(nodes: list[Node], shape: Shape) -> Team:
     processes = _ranks([process for node in nodes for process in _processes(node)], shape.ranks)
+    children: list[Process] = []
+    if shape.ranks == 1 and not any(each.rank or seconds_in(each.samples, Kind.MPI) for each in processes):
+        processes.sort(key=lambda process: -seconds_in(process.samples))
+        processes, children = processes[:1], processes[1:]
     labels = [rank for process in processes if (rank := process.rank) is not None]
     if len(set(labels)) < len(labels):
         raise ProfileError(
@@ -93,7 +97,8 @@ def assemble(nodes: list[Node], shape: Shape) -> Team:
         threads=threads,
         nodes=[process.node for process in processes],
         workers=[each[:threads] for each in by_role],
-        left_out=[samples for each in by_role for samples in each[threads:]],
+        left_out=[samples for each in by_role for samples in each[threads:]]
+        + [samples for child in children for samples in child.by_role()],
     )
 
 

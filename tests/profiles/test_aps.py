@@ -28,6 +28,11 @@ def test_averages_give_no_split(tmp_path, table):
     assert (point.value("parallel_efficiency"), point.value("load_balance")) == (pytest.approx(0.75), None)
 
 
+def test_a_damaged_count_of_ranks_per_node_is_passed_over(tmp_path):
+    text = aps_summary().replace(": 2\n", ": 1e-320\n")
+    assert point_of(write(tmp_path / "summary.txt", text)).nodes is None
+
+
 def test_a_threaded_run_gives_only_the_mpi_level(tmp_path):
     point = point_of(write(tmp_path / "summary.txt", aps_summary(threads=2)))
     assert (point.label, point.value("parallel_efficiency")) == ("4x2", None)

@@ -105,6 +105,13 @@ def test_a_report_past_the_size_limit_is_refused_unread(tmp_path):
         profiles.read(file)
 
 
+def test_a_report_with_too_many_lines_is_refused(tmp_path):
+    with pytest.raises(ProfileError, match="lines for a report"):
+        profiles.read(
+            make.write(tmp_path / "long.csv", make.delimited(*TABLE) + "\n" * report_text.MAX_LINES)
+        )
+
+
 def test_a_database_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "MAX_UNPACKED_BYTES", 1 << 20)
     (tmp_path / "dicer.db.xz").write_bytes(lzma.compress(b"SQLite format 3\0" + bytes(3 << 20), preset=0))

@@ -80,6 +80,21 @@ def test_a_pause_is_not_runtime_and_unsampled_threads_are_idle(tmp_path):
     assert (point.runtime_s, point.value("parallel_efficiency")) == (5, pytest.approx(0.4))
 
 
+def test_a_table_by_process_gives_no_balance_of_threads(tmp_path):
+    write(tmp_path / "s.txt", make.summary_text(make.summary_entries(10.0)))
+    write(tmp_path / "p.csv", make.delimited(["Process", "Module", "CPU Time"], [["app", "app", 15.0]]))
+    point = point_of(tmp_path, threads=2)
+    assert (point.value("parallel_efficiency"), point.value("load_balance")) == (0.75, None)
+
+
+def test_the_child_of_a_serial_program_is_no_rank(tmp_path):
+    vtune_result(
+        tmp_path, [["gzip", 2, "gzip (TID: 2)", "gzip", 1.0], ["app", 1, "app (TID: 1)", "app", 8.0]]
+    )
+    assert point_of(tmp_path, ranks=1).value("parallel_efficiency") == pytest.approx(0.8)
+    assert "extra_threads" in codes_of(tmp_path, ranks=1)
+
+
 def test_further_runtime_modules_can_be_named(tmp_path, monkeypatch):
     monkeypatch.setenv("POPASSESS_MPI_MODULES", "libnet*, libother.so")
     vtune_result(tmp_path, rank_rows(0, {"app": 4, "libnet.so": 6}))
