@@ -23,13 +23,13 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             yield
 
     checks = [Depends(security.require_own_form)]
-    app = FastAPI(openapi_url=None, root_path=settings.base, lifespan=lifespan, dependencies=checks)
+    app = FastAPI(openapi_url=None, lifespan=lifespan, dependencies=checks)
     app.state.settings, app.state.history = settings, history
     app.middleware("http")(security.guard)
     pages.show_errors(app)
-    app.include_router(login.public)
+    app.include_router(login.public, prefix=settings.base)
     for part in (listing, assessments, comparisons, runs):
-        app.include_router(part.router, dependencies=[Depends(security.require_staff)])
+        app.include_router(part.router, prefix=settings.base, dependencies=[Depends(security.require_staff)])
     return app
 
 

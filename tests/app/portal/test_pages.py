@@ -1,0 +1,113 @@
+import html
+import io
+import re
+
+import pytest
+from pypdf import PdfReader
+
+from popassess.app.portal import listing
+from popassess.core.settings import Branding
+from tests.support.stores import recorded, sign
+
+HOSTILE = '"><script>alert(1)</script>{{7*7}}'
+
+
+def listed(answer):
+    return re.findall(r'name="id" value="(\w+)"', answer.text)
+
+
+def test_the_history_is_filtered_and_paged(ada, history, monkeypatch):
+    monkeypatch.setattr(listing, "PAGE_SIZE", 2)
+    keys = [history.record(recorded(version=version)) for version in ("1.10", "1.9", "1.2")]
+    history.record(recorded(code="other"))
+    first = ada.get("/?code=imbalance&order=version")
+    assert listed(first) == [keys[2], keys[1]]
+    assert listed(ada.get(html.unescape(re.search(r'rel="next" href="(.*?)"', first.text)[1]))) == [keys[0]]
+    assert "No assessment matches" in ada.get(f"/?state=sent&page={10**30}").text
+    assert ada.get("/?order=best").status_code == 400
+
+
+def test_names_stay_text_on_every_page(ada, history):
+    names = {"code": HOSTILE, "machine": HOSTILE, "case": HOSTILE}
+    old, new = (history.record(recorded(version=f"{HOSTILE}{n}", **names)) for n in (1, 2))
+    history.reviews.save_notes(old, f"</textarea>{HOSTILE}", author="ada", seen=0)
+    pages = ["/", f"/assessments/{old}", f"/assessments/{old}/notes", f"/comparison?id={old}&id={new}"]
+    for answer in (*map(ada.get, pages), ada.get("/compare", params={"code": HOSTILE})):
+        assert "&lt;script&gt;alert(1)&lt;/script&gt;{{7*7}}" in answer.text
+        assert "<script" not in answer.text
+        assert not re.search(r'(src|href|action)="(?!/[^/]|/"|data:)', answer.text)
+
+
+def test_a_stored_report_is_served_without_rights(ada, history, tmp_path):
+    (tmp_path / "report.html").write_text("<p>From another site</p>")
+    (tmp_path / "report.pdf").write_bytes(b"%PDF")
+    key = history.record(recorded(code='a"\r\nb/유체'), tmp_path)
+    answer = ada.get(f"/assessments/{key}/report.html")
+    assert answer.text == "<p>From another site</p>"
+    assert answer.headers["content-security-policy"].startswith("sandbox; default-src 'none'")
+    download = ada.get(f"/assessments/{key}/report.pdf")
+    assert download.headers["content-disposition"] == 'inline; filename="assessment-a-b-1.0-draft.pdf"'
+
+
+def test_two_editors_lose_no_text_and_nobody_signs_what_they_did_not_see(ada, history):
+    key = history.record(recorded())
+    history.reviews.save_notes(key, "# Summary\nTheirs.", author="grace", seen=0)
+    clash = ada.submit(f"/assessments/{key}/notes", seen="0", text="# Summary\r\nMine.")
+    assert clash.status_code == 409
+    assert all(text in clash.text for text in ("grace", "Theirs.", "Mine."))
+    assert ada.submit(f"/assessments/{key}/approve", seen="0").status_code == 409
+    assert ada.submit(f"/assessments/{key}/approve", seen="1", recipients="owner").status_code == 400
+    assert history.entry(key).state == "draft"
+
+
+def test_saving_the_same_notes_keeps_the_approval(ada, history):
+    key = history.record(recorded())
+    history.reviews.save_notes(key, "# Summary\nGood.", author="ada", seen=0)
+    sign(history, key)
+    ada.submit(f"/assessments/{key}/notes", seen="1", text="# Summary\r\nGood.")
+    assert history.entry(key).state == "approved"
+    ada.submit(f"/assessments/{key}/notes", seen="1", text="# Sumary\r\nBetter.")
+    assert history.entry(key).state == "draft"
+    assert "is not a known heading" in ada.get(f"/assessments/{key}").text
+
+
+@pytest.mark.slow
+def test_an_approval_outlasts_the_mail_servers_absence(ada, history, mail_server):
+    key = history.record(recorded(), branding=Branding(organisation="Northern HPC"))
+    here = f"/assessments/{key}"
+    mail_server.stop()
+    for _ in range(2):
+        assert ada.submit(f"{here}/approve", seen="0", recipients="owner@example.org").status_code == 303
+    assert "The next try is after" in ada.get(here).text
+    (approval,) = history.reviews.approvals(key)
+    assert (approval.account, approval.signer) == ("ada", "Ada Example")
+    mail_server.start()
+    for _ in range(2):
+        ada.submit(f"{here}/retry", recipient="owner@example.org")
+    assert mail_server.attachments() == [ada.get(f"{here}/report.pdf").content]
+    first_page = PdfReader(io.BytesIO(mail_server.attachments()[0])).pages[0].extract_text()
+    assert "Ada Example" in first_page
+    assert "northern hpc" in first_page.lower()
+    assert "draft" not in first_page.lower()
+    assert "Ada Example" in ada.get(f"{here}/report.html").text
+
+
+def test_ticked_versions_and_series_are_compared_oldest_first(ada, history):
+    new = history.record(recorded("regression/v2-4x1", version="1.10"))
+    old = history.record(recorded(version="1.9"))
+    target = f"/comparison?id={old}&id={new}"
+    assert ada.get(f"/compare/ticked?id={new}&id={old}").headers["location"] == target
+    assert ada.get("/compare/series?by=version&code=imbalance").headers["location"] == target
+    assert all(text in ada.get(target).text for text in (">regression<", "apply_boundary", "+14."))
+    assert ">unchanged<" in ada.get(f"{target}&threshold=20").text
+    assert "two assessments or more" in ada.get("/compare/ticked").text
+    apart = history.record(recorded("regression/v2-2x1"))
+    assert "no point in common" in ada.get(f"/comparison?id={old}&id={apart}").text
+
+
+@pytest.mark.slow
+def test_without_prefect_the_studies_page_says_so_and_keeps_the_form(ada):
+    assert "No Prefect server is set" in ada.get("/runs").text
+    answer = ada.submit("/runs", key="k", study="melt/study.yaml")
+    assert answer.status_code == 400
+    assert all(text in answer.text for text in ("is not a full path", 'value="melt/study.yaml"'))

@@ -1,0 +1,93 @@
+import csv
+import io
+import json
+
+import pytest
+from pypdf import PdfReader
+
+from popassess.app.cli import main
+from popassess.history import History
+from tests.support.stores import recorded
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Folders `old` and `new`, both also in the history."""
+    monkeypatch.setenv("POPASSESS_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    for name, data, version in (("new", "regression/v2-4x1", "1.10"), ("old", "regression/v1-4x1", "1.9")):
+        assessment = recorded(data, version=version, case="=1+1\x1b[2J")
+        (tmp_path / name).mkdir()
+        assessment.save(tmp_path / name)
+        with History.open() as history:
+            history.record(assessment)
+
+    def command(*arguments):
+        with pytest.raises(SystemExit) as end:
+            main(list(arguments))
+        return end.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_the_gate_sets_the_exit_status(run):
+    assert run("compare", "old", "new")[0] == 0
+    status, table, _ = run("compare", "old", "new", "--fail-on-regression")
+    assert (status, table.splitlines()[0]) == (3, "1.10 against 1.9: regression")
+    assert run("compare", "new", "old", "--fail-on-regression")[0] == 0
+    for threshold, expected in (("20%", 0), ("0.2", 0), ("0.2 %", 3), ("20", 2), ("nan", 2)):
+        assert run("compare", "old", "new", "--fail-on-regression", "--threshold", threshold)[0] == expected
+
+
+def test_folders_ids_and_a_series_give_the_same(run):
+    ids = [entry["id"] for entry in json.loads(run("history", "--format=json")[1])]
+    ways = (["old", "new/assessment.json"], ids, ["--by=version", "--code=imbalance"])
+    (text,) = {run("compare", *way, "--format=json")[1] for way in ways}
+    result = json.loads(text)
+    assert (result["verdict"], result["regions"][0]["name"]) == ("regression", "apply_boundary")
+    rows = list(csv.DictReader(io.StringIO(run("compare", *ids, "--format=csv")[1])))
+    factors = sum(float(row["change"]) for row in rows if row["section"] == "factor")
+    assert factors == pytest.approx(result["points"][0]["change_s"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["compare", "old"], "from 2 to"),
+        (["compare"], "Name the assessments"),
+        (["compare", "old", "missing"], "There is no folder 'missing'"),
+        (["compare", "old", "home"], "Cannot read home/assessment.json"),
+        (["compare", "--by=machine", "--code-version=1.9"], "needs two machines"),
+        (["history", "zzzz"], "no assessment 'zzzz'"),
+        (["import", "old/assessment.json"], "not a whole popassess export"),
+        (["export", "--out=x.zip", "--code=none"], "No assessment matches"),
+    ],
+)
+def test_bad_input_gets_one_message(run, arguments, message):
+    status, output, errors = run(*arguments)
+    assert (status, output) == (2, "")
+    assert message in errors
+
+
+def test_history_lists_in_natural_order_and_names_stay_text(run):
+    rows = list(csv.DictReader(io.StringIO(run("history", "--format=csv", "--trend")[1])))
+    assert [(row["version"], row["case"][:2]) for row in rows] == [("1.9", "'="), ("1.10", "'=")]
+    assert float(rows[0]["load_balance"]) == pytest.approx(0.869, abs=0.01)
+    table = run("history", "--code-version=1.9")[1]
+    assert (len(table.splitlines()), "\x1b" in table) == (2, False)
+    assert "Load balance" in run("history", rows[0]["id"])[1]
+    assert json.loads(run("history", "--format=json", "--before=2000-01-01")[1]) == []
+
+
+def test_export_and_import(run, monkeypatch, tmp_path):
+    listing = run("history", "--format=json")[1]
+    assert run("export", "--out=all.zip")[0] == 0
+    monkeypatch.setenv("POPASSESS_HOME", str(tmp_path / "other site"))
+    assert "Imported 2" in run("import", "all.zip")[1]
+    assert run("history", "--format=json")[1] == listing
+
+
+@pytest.mark.slow
+def test_out_writes_the_pdf_even_when_the_gate_fails(run, tmp_path):
+    assert run("compare", "old", "new", "--out=result", "--fail-on-regression")[0] == 3
+    assert "apply_boundary" in PdfReader(tmp_path / "result/comparison.pdf").pages[0].extract_text()
