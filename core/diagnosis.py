@@ -68,4 +68,5 @@ class Forecast(Record):
     predictions: tuple[Prediction, ...] = ()
     fits: tuple[FactorFit, ...] = ()
     held_out_error: float | None = None  # relative, of the runtime
+    confidence: float | None = None  # that a prediction's interval holds the true value
     reason: str | None = None

@@ -74,7 +74,12 @@ def forecast(points: Sequence[Point]) -> Forecast:
                 efficiency_high=high,
             )
         )
-    return Forecast(predictions=tuple(predictions), fits=found.fits, held_out_error=found.held_out_error)
+    return Forecast(
+        predictions=tuple(predictions),
+        fits=found.fits,
+        held_out_error=found.held_out_error,
+        confidence=CONFIDENCE,
+    )
 
 
 def extrapolate(

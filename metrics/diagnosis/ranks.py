@@ -57,15 +57,25 @@ def _imbalance(case: Case, waiting: float) -> Cause:
         explained = {"region_s": loss}
     if case.columns > case.point.ranks:  # the excess is the main thread's, whose barriers hold the rest
         explained = {}
-    slowest = min(case.point.rank_bands, key=lambda band: band.mpi_s, default=None)
-    one_rank = slowest.first_rank if slowest and slowest.first_rank == slowest.last_rank else None
     evidence = {
-        "slowest_rank": one_rank,
+        "slowest_rank": _slowest_rank(case),
         "max_s": case.values.get(Quantity.OUTSIDE_MPI_MAX),
         "mean_s": case.values.get(Quantity.OUTSIDE_MPI_MEAN),
         "region_balance": region.load_balance if region and case.columns == case.point.ranks else None,
     }
     return Cause("imbalance", _BALANCE, loss, region, {**explained, **evidence})
+
+
+def _slowest_rank(case: Case) -> int | None:
+    """Of the ranks that are least in MPI, some may only have ended early; the slowest also computes most."""
+    bands, values = case.point.rank_bands, case.values
+    if len(bands) != case.point.ranks or Quantity.OUTSIDE_MPI_MAX not in values:
+        return None
+    most_mpi = values[Quantity.RUNTIME] - 0.999 * values[Quantity.OUTSIDE_MPI_MAX]
+    slowest = max(
+        (band for band in bands if band.mpi_s <= most_mpi), key=lambda band: band.mean_s, default=None
+    )
+    return slowest.first_rank if slowest else None
 
 
 def _slow_node(case: Case) -> Cause | None:

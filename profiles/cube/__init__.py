@@ -74,7 +74,7 @@ def _require_time_by_thread(path: Path, cube: CubeFile) -> None:
         raise ProfileError(
             f"{path} does not store its time as a plain number for each thread.", _DEFAULT_FORMAT
         )
-    if "num_threads" in metrics:
+    if metrics.keys() & {"num_threads", "number_of_threads"}:
         raise ProfileError(
             f"{path} merges the threads of each rank, which hides their balance.", _DEFAULT_FORMAT
         )

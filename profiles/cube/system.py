@@ -83,13 +83,14 @@ class _Lists:
             ids = range(int(first[1]), int(first[1]) + self._last.count)
             if self._last.template % tuple(ids) == text:
                 return ids, self._last
-        pieces = _LOCATION.split(text, limits.LOCATIONS + 1)
-        require_within(len(pieces) // 2, limits.LOCATIONS, "locations")
+        pieces = _LOCATION.split(text)
         self._last = self._parse(tuple(pieces[::2]))
         return list(map(int, pieces[1::2])), self._last
 
 
 def parse_system(xml: bytes, start: int) -> System:
+    if len(xml) > limits.LOCATIONS * len(b"<location "):  # a shorter text cannot hold too many
+        require_within(xml.count(b"<location ", start), limits.LOCATIONS, "locations")
     lists = _Lists()
     ids: list[int] = []
     processes: dict[int, tuple[_Node, int, list[int]]] = {}  # by rank: host, first place in `ids`, threads
@@ -98,7 +99,6 @@ def parse_system(xml: bytes, start: int) -> System:
         first, host = len(ids), node.host or node
         listed, members = lists.read(body)
         ids += listed
-        require_within(len(ids), limits.LOCATIONS, "locations")
         if members.threads and group["type"] == b"process":
             named = _MPI_RANK.fullmatch(group["name"])  # devices take numbers too, so the name knows best
             rank = int(named[1] if named else group["rank"])

@@ -124,6 +124,11 @@ def test_a_loss_of_unknown_cause_is_not_taken_for_health():
     assert findings(assessment) == pytest.approx({"unattributed": 3, "mpi_unsplit": 2})
 
 
+def test_the_slowest_rank_is_not_one_that_ended_early():
+    [finding] = assess([made({"main/solve": [1, 4, 2], "main/MPI_Send": [0, 0.01, 0]})]).findings
+    assert finding.evidence["slowest_rank"] == 1
+
+
 def test_io_is_charged_with_the_threads_and_ranks_that_wait_for_it():
     times = {"main/parallel/work": [4] * 4, "main/save/write": [2, 0, 0, 0], "main/MPI_Barrier": [0, 0, 2, 0]}
     assessment = assess([made(times, threads=2)])

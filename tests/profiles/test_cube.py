@@ -103,9 +103,10 @@ def test_wait_states_are_added_without_their_children(tmp_path):
     assert matrix(profile, Measure.MPI_WAIT) == pytest.approx(2 * wait)
 
 
-def test_merged_threads_are_refused(tmp_path):
+@pytest.mark.parametrize("name", ["num_threads", "number_of_threads"])
+def test_merged_threads_are_refused(tmp_path, name):
     with pytest.raises(ProfileError, match="merges the threads"):
-        with_metrics(tmp_path, Metric("num_threads", np.ones((3, 2)), "EXCLUSIVE", "UINT64"))
+        with_metrics(tmp_path, Metric(name, np.ones((3, 2)), "EXCLUSIVE", "UINT64"))
 
 
 @pytest.mark.parametrize(
