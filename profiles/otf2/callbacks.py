@@ -176,7 +176,7 @@ _C_TYPES: dict[str, Any] = {
 
 def event_callbacks(*, fast: bool) -> dict[str, Any]:
     """A C function for each kind of record."""
-    callbacks = {}
+    callbacks: dict[str, Any] = {}
     for record, (function, own_fields) in _RECORDS.items():
         fields = f"{_COMMON_FIELDS} {own_fields}".split()
         if fast:

@@ -19,7 +19,7 @@ from .records import Records, read_records
 
 _CPU_THREAD, _STREAM = _otf2.LOCATION_TYPE_CPU_THREAD.value, _otf2.LOCATION_TYPE_ACCELERATOR_STREAM.value
 _MPI = _otf2.PARADIGM_MPI.value
-_IO_LIBRARIES = ("POSIX_IO", "POSIX_AIO", "ISOC")
+_IO_LIBRARIES = ("POSIX_IO", "ISOC")
 _COUNTERS = {
     Measure.INSTRUCTIONS: ("PAPI_TOT_INS", "instructions"),
     Measure.CYCLES: ("PAPI_TOT_CYC", "cycles", "cpu-cycles"),

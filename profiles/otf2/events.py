@@ -18,7 +18,7 @@ from .definitions import Definitions, Location
 from .library import Archive
 
 _ROUNDING_S = 1e-3  # how far a corrected clock may step back
-_CLOCK_MARGIN_S = 60.0  # how far corrected clocks may lie outside the declared span
+_CLOCK_MARGIN_S = 1.0  # how far corrected clocks may lie outside the declared span
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ def _collector(name: str, found: list[Any]) -> Callable[..., None]:
     shape: Any = namedtuple(name, _FIELDS[name])  # type: ignore[misc]
 
     def collect(_data: None, *fields: object) -> None:
-        record = shape(*fields)
+        record: Any = shape(*fields)
         if "members" in shape._fields:  # the library frees the array after the call
             record = record._replace(members=record.members[: record.size] if record.members else [])
         found.append(record)

@@ -1,32 +1,17 @@
 """Time, visits, bytes and counters by call path and thread: the profile that a trace implies."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.profile import Floats, Ints, Measure
+from ..sparse import SparseValues
 from . import callbacks
 from .call_paths import IDLE
 from .events import Batch
 
 _COUNTER_COLUMNS = {Measure.INSTRUCTIONS: callbacks.INSTRUCTIONS, Measure.CYCLES: callbacks.CYCLES}
-
-
-@dataclass(frozen=True)
-class SparseValues:
-    """PathValues without their zeros. The entries of path `p` run from `starts[p]` to `starts[p + 1]`."""
-
-    starts: Ints
-    column: Ints
-    value: Floats
-    threads: int
-
-    def total(self, paths: Ints) -> Floats:
-        counts = self.starts[paths + 1] - self.starts[paths]
-        entries = np.arange(counts.sum()) + np.repeat(self.starts[paths + 1] - np.cumsum(counts), counts)
-        return np.bincount(self.column[entries], self.value[entries], self.threads).astype(np.float64)
 
 
 class Totals:
@@ -78,7 +63,5 @@ class Totals:
             path = np.concatenate([own for own, _ in threads])
             column = np.repeat(np.arange(len(threads)), [len(own) for own, _ in threads])
             value = np.concatenate([amounts for _, amounts in threads])
-            order = np.argsort(path, kind="stable")
-            starts = np.searchsorted(path[order], np.arange(paths + 1))
-            values[measure] = SparseValues(starts, column[order], value[order], len(threads))
+            values[measure] = SparseValues.of(path, column, value, paths, len(threads))
         return values
