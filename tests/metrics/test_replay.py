@@ -88,6 +88,7 @@ def test_waiting_caused_by_transfers_vanishes_along_a_chain(tmp_path):
         ("Destroy_handle", NO_ROOT, 0),
     ],
 )
+@pytest.mark.slow
 def test_a_collective_waits_only_for_the_ranks_that_it_needs(tmp_path, name, root, waiting):
     run = Run(tmp_path, 4)
     for rank, seconds in zip(run.ranks, (1, 3, 2, 4), strict=True):
@@ -179,6 +180,7 @@ def test_comm_self_involves_no_other_rank(tmp_path):
         ("Reduce", [0, 0, ROOT_IS_SELF, ROOT_IN_THIS_GROUP], 3 - 2),
     ],
 )
+@pytest.mark.slow
 def test_on_an_inter_communicator_ranks_wait_for_the_other_group(tmp_path, name, roots, waiting):
     run = Run(tmp_path, 4)
     bridge = run.inter_communicator([0, 1], [2, 3])
@@ -272,6 +274,7 @@ def worker_sends(run):
         (lambda run: run.ranks[0].event("measurement_on_off", MeasurementMode.OFF), "switched off"),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_replayed_rightly_is_refused(tmp_path, script, reason):
     run = Run(tmp_path, 2, threads=2)
     script(run)

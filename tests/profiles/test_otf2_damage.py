@@ -33,6 +33,7 @@ def test_a_missing_file_is_named(folder, name):
 
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("share", [0, 0.5, 0.97])
+@pytest.mark.slow
 def test_a_truncated_file_is_named(folder, name, share, capfd):
     os.truncate(folder / name, int((folder / name).stat().st_size * share))
     fault = "corrupt" if name == "traces.otf2" else "cut short"
@@ -104,6 +105,7 @@ def test_regions_that_do_not_nest_are_refused(tmp_path):
         run.read()
 
 
+@pytest.mark.slow
 def test_a_call_tree_past_the_depth_limit_is_refused(tmp_path):
     run = Run(tmp_path, 1)
     region = run.define.region("recurse")
