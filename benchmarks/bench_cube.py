@@ -74,7 +74,8 @@ def write_profile(file: Path, ranks: int) -> None:
         ]
     seconds = np.random.default_rng(1).uniform(0.5, 1.0, (len(calls), ranks * THREADS))
     workers = np.arange(ranks * THREADS) % THREADS > 0
-    seconds[np.ix_([call.paradigm != "openmp" for call in calls], workers)] = 0
+    serial = np.array([call.paradigm != "openmp" for call in calls])
+    seconds[np.ix_(serial, workers)] = 0
     Cubex(calls, [Metric("time", seconds)], ranks, THREADS).write(file)
 
 

@@ -60,7 +60,7 @@ class Cubex:
 
     def _data_and_index(self, metric: Metric) -> tuple[bytes, bytes]:
         order = self.byte_order
-        values = metric.exclusive.astype("f8" if metric.dtype == "DOUBLE" else "i8")
+        values = metric.exclusive.astype(order + ("f8" if metric.dtype == "DOUBLE" else "i8"))
         walk = list(range(len(self.calls)))
         if metric.layout == "INCLUSIVE":
             for number, call in reversed(list(enumerate(self.calls))):
@@ -70,10 +70,7 @@ class Cubex:
             for number, call in enumerate(self.calls):
                 walk += [number] * (call.parent < 0) + self.children.get(number, [])
         positions = [position for position, call in enumerate(walk) if values[call].any()]
-        rows = [
-            values[walk[position]].astype(values.dtype.newbyteorder(order)).tobytes()
-            for position in positions
-        ]
+        rows = [values[walk[position]].tobytes() for position in positions]
         index = b"CUBEX.INDEX" + struct.pack(f"{order}IHBI{len(rows)}I", 1, 0, 1, len(rows), *positions)
         if not self.compressed:
             return b"".join([b"CUBEX.DATA", *rows]), index

@@ -7,6 +7,7 @@ from typing import Protocol, cast
 
 from ..core.context import Shape
 from ..core.profile import Profile
+from . import scorep
 
 
 class Reader(Protocol):
@@ -23,7 +24,7 @@ class Reader(Protocol):
         """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
 
 
-READERS = ("scorep", "builtin", "talp", "nsys", "aps", "vtune")
+_LATER_READERS = ("builtin", "talp", "nsys", "aps", "vtune")
 KNOWN_INPUTS = (
     "popassess reads Score-P and Scalasca experiments (.cubex, .otf2), its built-in profiler's folders, "
     "VTune results and reports, APS reports, Nsight Systems SQLite exports and TALP JSON."
@@ -31,8 +32,10 @@ KNOWN_INPUTS = (
 
 
 def readers() -> Iterator[Reader]:
-    """Each is imported only when those before it did not serve, which keeps a command's start short."""
-    return (cast(Reader, import_module(f".{name}", __package__)) for name in READERS)
+    """The later ones are imported only when they are asked, which keeps a command's start short."""
+    yield scorep
+    for name in _LATER_READERS:
+        yield cast(Reader, import_module(f".{name}", __package__))
 
 
 def reader_of(path: Path) -> Reader | None:

@@ -11,6 +11,11 @@ from ...core.profile import Floats, Ints
 from .file import CubeFile
 
 _LAUNCH = re.compile(r"clEnqueue(NDRangeKernel|Task)$|(cu|cuda|hip)\w*Launch(Kernel|CooperativeKernel|$)")
+_RECORDED_SHARE = 0.99
+_NO_STREAMS = (
+    "the profile has accelerator calls and no device streams: "
+    "run again with `kernel` in SCOREP_CUDA_ENABLE, SCOREP_HIP_ENABLE or SCOREP_OPENCL_ENABLE"
+)
 
 
 @dataclass(frozen=True)
@@ -71,10 +76,3 @@ def _lost(launches: int, recorded: int) -> str:
         f"Score-P recorded {recorded:,} of {launches:,} kernel launches, so the device's time is unknown: "
         "see its warnings (it loses OpenCL kernels that have their own cl_event, and those past its buffer)"
     )
-
-
-_RECORDED_SHARE = 0.99
-_NO_STREAMS = (
-    "the profile has accelerator calls and no device streams: "
-    "run again with `kernel` in SCOREP_CUDA_ENABLE, SCOREP_HIP_ENABLE or SCOREP_OPENCL_ENABLE"
-)

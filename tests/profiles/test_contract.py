@@ -13,7 +13,7 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
-from popassess.profiles.readers import READERS, reader_of, readers
+from popassess.profiles.readers import reader_of, readers
 from tests.support.paths import PUBLIC, RECORDED, needs_public
 
 SAMPLES = {
@@ -70,7 +70,7 @@ def profile(sample):
 
 
 def test_every_reader_has_a_sample():
-    assert set(SAMPLES) == set(READERS)
+    assert set(SAMPLES) == {reader.__name__.rpartition(".")[2] for reader in readers()}
 
 
 def test_a_run_has_one_reader_and_counts_once(sample):
