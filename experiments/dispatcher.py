@@ -69,6 +69,7 @@ class Dispatcher:
         self._jobs = {job.key: job for job in jobs}
         for job in jobs:
             self._take_up(job)
+        self._report()
         pause_s = self._scheduler.shortest_pause_s
         while self._waiting or self._open:
             self._step()
@@ -80,7 +81,6 @@ class Dispatcher:
             self._changed = False
             if self._waiting or self._open:
                 self._sleep(pause_s)
-        self._report()
         self._close()
         return [self._records[job.key] for job in jobs]
 

@@ -73,7 +73,7 @@ class Identifier:
         )
         # The contents are in the digest, so the folders may move.
         for folder in sorted((self._journal.folder, self._study.folder), key=lambda f: -len(f.parts)):
-            description = description.replace(json.dumps(f"{folder}/")[1:-1], "")
+            description = re.sub(re.escape(json.dumps(str(folder))[1:-1]) + r"(?![\w.-])", ".", description)
         fixed = inputs if recipe.surroundings.container else {program.path: program.sha256, **inputs}
         return Identity(short_digest(description), program, Watched(_hashed(fixed), _hashed(arguments)))
 

@@ -17,7 +17,7 @@ from .site import Site
 from .study import Study
 
 MOST_RUNS = 10_000
-_MOST_TRIALS = {"scorep": 4}  # for each variant, at its smallest point
+_MOST_TRIALS = {"scorep": 2, "vtune": 1}  # for each variant, at its smallest point
 
 
 @dataclass(frozen=True)

@@ -151,7 +151,8 @@ class RecipeBook:
                 f"{self._study.name}: `environment` sets {clash[0]}, which a build with Score-P replaces.",
                 "Remove it. To change the compiler, load a Score-P that was built for it, with `modules`.",
             )
-        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in wrappers.items())
+        compilers = ({} if "MPICC" in environment else {"MPICC": self._mpicc}) | wrappers
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in compilers.items())
         return BuildStep(exports + fill_shell(build.command, values), build.source, folder, surroundings)
 
     def _values(

@@ -44,9 +44,8 @@ def job_failure(folder: AttemptFolder, state: State | None, limit_s: int, watche
     facts, log = folder.facts(), end_of(folder.log)
     succeeded = facts.get("exit_status") == "0"
     # A program may answer SIGTERM by stopping early with status 0, so the scheduler's word comes first.
-    if state is None or (not succeeded and state in (State.EXITED, State.CANCELLED)):
-        signs = (sign for sign, pattern in _IN_LOG.items() if re.search(pattern, log))
-        state = next((sign for sign in signs if not (succeeded and sign is State.OUT_OF_MEMORY)), state)
+    if state in (None, State.EXITED, State.CANCELLED):
+        state = _state_in_log(log, succeeded) or state
     if state is None and not succeeded and folder.is_cancelled:
         state = State.CANCELLED
     if state in _BY_STATE:
@@ -57,6 +56,14 @@ def job_failure(folder: AttemptFolder, state: State | None, limit_s: int, watche
     else:
         return None
     return Failure(code=code, cause=cause, fix=fix, log_tail=last_lines(log))
+
+
+def _state_in_log(log: str, succeeded: bool) -> State | None:
+    for state, pattern in _IN_LOG.items():
+        if re.search(pattern, log) and not (succeeded and state is State.OUT_OF_MEMORY):
+            return state
+    # srun also cancels a step when one rank fails, so this says something only about a good exit.
+    return State.CANCELLED if succeeded and re.search(r"\*\*\* STEP .* CANCELLED AT", log) else None
 
 
 def _changed(facts: Mapping[str, str], watched: Watched) -> tuple[str, str, str] | None:
