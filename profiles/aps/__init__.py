@@ -53,7 +53,7 @@ def read(path: Path, shape: Shape) -> Profile:
     report = parse(path, [file for file in children(path) or [path] if set(_kinds(file)) - {"page"}])
     if not report.entries and not report.ranks:
         raise ProfileError(f"{path} is from APS, but is not a text report with MPI times.", EXPORT)
-    ranks = int(report.number("number of ranks") or shape.ranks or max(report.ranks, default=0) + 1)
+    ranks = int(report.number("number of ranks") or 0) or shape.ranks or max(report.ranks, default=0) + 1
     threads = int(report.number("openmp threads number") or 0) or shape.threads
     rank, thread = layout(ranks, 1)
     runtime = _runtime(report)

@@ -33,6 +33,10 @@ def test_a_damaged_count_of_ranks_per_node_is_passed_over(tmp_path):
     assert point_of(write(tmp_path / "summary.txt", text)).nodes is None
 
 
+def test_a_damaged_count_of_ranks_gives_way_to_the_table(tmp_path):
+    assert point_of(write(tmp_path / "job.out", aps_summary(ranks="0.001") + aps_metrics())).ranks == 4
+
+
 def test_a_threaded_run_gives_only_the_mpi_level(tmp_path):
     point = point_of(write(tmp_path / "summary.txt", aps_summary(threads=2)))
     assert (point.label, point.value("parallel_efficiency")) == ("4x2", None)
