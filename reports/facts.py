@@ -15,6 +15,7 @@ from .tables.pop import Grade, grade
 
 _OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
 _OVERALL = ("global_efficiency", "parallel_efficiency", *_OF_RANKS_ONLY)
+_BEYOND_NOISE = 1.05
 _VISIBLE = 0.005  # a smaller share rounds to 0%
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
 
@@ -54,6 +55,7 @@ class Facts:
             "parallel_efficiency",
         )
         self.efficiency = self.largest.value(self.efficiency_key)
+        self.superlinear = (self.efficiency or 0) > _BEYOND_NOISE
         self.ranks_only = self.efficiency_key in _OF_RANKS_ONLY
         self.doubted = [point for point in assessment.points if point.doubts]
         self._best_first = [self.largest, *reversed(assessment.points)]

@@ -14,6 +14,7 @@ from .notes.parse import FindingNote, Notes
 from .sizes import Sizes
 from .templating import code, one_line
 
+_NOTHING = Markup()
 _PARTS = ("title", "evidence", "cause", "action")
 
 
@@ -21,11 +22,11 @@ _PARTS = ("title", "evidence", "cause", "action")
 class WordedFinding:
     measured: Finding | None  # None: the consultant added it
     title: Markup
-    evidence: Markup = Markup()
-    cause: Markup = Markup()
-    action: Markup = Markup()
-    gain: Markup = Markup()  # the consultant's; otherwise the measured loss is shown
-    comment: Markup = Markup()
+    evidence: Markup = _NOTHING
+    cause: Markup = _NOTHING
+    action: Markup = _NOTHING
+    gain: Markup = _NOTHING  # the consultant's; otherwise the measured loss is shown
+    comment: Markup = _NOTHING
     cause_is_consultants: bool = False
 
 

@@ -100,7 +100,10 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
 
 def bare_name(name: str) -> str:
     """A C++ function as one speaks of it, without its return type and parameters. Other names stay."""
-    signature = re.fullmatch(r"(?:.* )?[*&]*(\S*[\w>])\(…?\)(?: const)?", _without_arguments(printable(name)))
+    signature = re.fullmatch(
+        r"(?:.* )?[*&]*(\S*[\w>])\(…?\)(?: const)?",
+        _without_arguments(printable(name).partition(" [with ")[0]),
+    )
     return signature[1] if signature and "operator" not in name else name
 
 

@@ -1,6 +1,7 @@
 """Jinja, set up so that a site's templates come first and every value is escaped."""
 
 import base64
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -48,9 +49,25 @@ class Section:
 @contextmanager
 def templates(branding: Branding) -> Iterator[jinja2.Environment]:
     """The environment, inside which a fault in a site's template becomes an InputError."""
-    site = [branding.templates] if branding.templates else []
     if branding.templates and not branding.templates.is_dir():
         raise InputError(f"The template folder {branding.templates} does not exist.", _FIX_BRANDING)
+    try:
+        yield _environment(branding)
+    except (jinja2.TemplateError, UnicodeDecodeError) as error:
+        if not branding.templates:
+            raise
+        where = (
+            f"{error.filename}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+        )
+        raise InputError(
+            f"A template in {branding.templates} cannot be used: {error}{f' ({where})' if where else ''}.",
+            "Correct it, or remove it to get the packaged one.",
+        ) from error
+
+
+@functools.lru_cache(maxsize=8)
+def _environment(branding: Branding) -> jinja2.Environment:
+    site = [branding.templates] if branding.templates else []
     packaged = jinja2.PackageLoader(report_templates.__name__, "")
     own_or_packaged = [jinja2.FileSystemLoader(site, encoding="utf-8-sig"), packaged]
     environment = jinja2.Environment(
@@ -67,18 +84,7 @@ def templates(branding: Branding) -> Iterator[jinja2.Environment]:
         svg_uri=_svg_uri, listed=_listed, lower_first=_lower_first, upper_first=_upper_first
     )
     environment.globals.update(branding=branding, sections=_sections, logo=_logo)
-    try:
-        yield environment
-    except (jinja2.TemplateError, UnicodeDecodeError) as error:
-        if not site:
-            raise
-        where = (
-            f"{error.filename}, line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
-        )
-        raise InputError(
-            f"A template in {branding.templates} cannot be used: {error}{f' ({where})' if where else ''}.",
-            "Correct it, or remove it to get the packaged one.",
-        ) from error
+    return environment
 
 
 def _data_uri(media_type: str, content: bytes) -> str:

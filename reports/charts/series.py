@@ -1,6 +1,7 @@
 """Charts across the job sizes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -13,7 +14,7 @@ from .bars import Layer, stacked
 from .canvas import ACCENT, BLUE, MUTED, Panel, label_x, legend_above, log_y, percent_ticks, time_unit
 
 _VISIBLE = 0.002  # a smaller share of a bar would only crowd the legend
-_IDEAL = {"color": MUTED, "linestyle": "--", "linewidth": 1}
+_IDEAL: dict[str, Any] = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 
 
 def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:

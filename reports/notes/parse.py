@@ -15,6 +15,7 @@ _ABOUT_FINDINGS = ("finding", "drop", "add")
 _SPELLINGS = {"conclusion": "conclusions", "reword": "finding"}
 _PRIVATE = ("internal", "private", "confidential")
 _ABOUT_PRIVATE = ("note", "notes", "remark", "remarks", "comment", "comments", "only", "use", "section")
+_UNMARKED = 99  # the level of a private mark without a #: any real heading ends it
 
 _COMMENT = re.compile(r"<![-–—]+.*?(?:[-–—]>|(?P<open>\Z))", re.DOTALL)  # word processors turn -- into a dash
 _HASHES = re.compile(r"[\s>]*([#＃]+)(?!\d)\s*(.*)")
@@ -60,7 +61,9 @@ def parse_notes(text: str) -> Notes:
     notes = Notes()
     bodies: dict[tuple[str, str], str] = {}
     for kind, subject, block in _public_blocks(_without_comments(text, notes), notes):
-        bodies[kind, subject] = "\n".join([bodies.get((kind, subject), ""), "", *block.body]).strip("\n")
+        bodies[kind, subject] = (
+            "\n".join([bodies.get((kind, subject), ""), "", *block.body]).rstrip().lstrip("\n")
+        )
     for (kind, subject), body in bodies.items():
         if kind == "drop":
             notes.dropped.append(subject)
@@ -74,7 +77,7 @@ def parse_notes(text: str) -> Notes:
 
 
 def _without_comments(text: str, notes: Notes) -> list[str]:
-    text = "\n".join(line.rstrip() for line in text.removeprefix("\ufeff").splitlines())
+    text = "\n".join(line.rstrip() for line in text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())
 
     def blank(comment: re.Match[str]) -> str:
         if comment["open"] is not None:
@@ -103,6 +106,11 @@ def _public_blocks(lines: list[str], notes: Notes) -> Iterator[tuple[str, str, _
                     block.line, f"`{kind}` is a subsection of a part that is left out. Use a single #."
                 )
             continue
+        if hidden_below is not None and kind == "add" and block.heading[0].islower():
+            notes.warn(
+                block.line, "this may be a comment in a pasted script. To add a finding, write `# Add`."
+            )
+            continue
         hidden_below = None if kind else block.level
         if kind:
             yield kind, subject, block
@@ -114,31 +122,27 @@ def _split(lines: list[str]) -> list[_Block]:
     """Cut at whatever may have been meant as a heading."""
     blocks = [_Block(1, 0, "")]
     fences = [index for index, line in enumerate(lines) if _FENCE.match(line)]
-    in_code = {
-        i for start, end in zip(fences[::2], fences[1::2], strict=False) for i in range(start, end + 1)
-    }
+    fences = [] if len(fences) % 2 else fences  # with one missing, any pair may span a heading
+    in_code = {i for start, end in zip(fences[::2], fences[1::2], strict=True) for i in range(start, end + 1)}
     underline = None
     for index, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
         hashes, underlined = _HASHES.match(line), _UNDERLINE.fullmatch(following)
-        is_text = index in in_code and not _is_private(line)
+        is_text = index in in_code and not (hashes and _is_private(line))
         if hashes and not is_text:
             blocks.append(_Block(index + 1, len(hashes[1]), re.sub(r"\s#+$", "", hashes[2])))
         elif underlined and line.strip() and not is_text:
             blocks.append(_Block(index + 1, 1 if "=" in underlined[1] else 2, line.strip()))
             underline = index + 1
-        elif _is_private(line):
+        elif _is_private(line) and not is_text:
             blocks.append(_Block(index + 1, _UNMARKED, line.strip()))
         elif index != underline:
             blocks[-1].body.append(line)
     return blocks
 
 
-_UNMARKED = 99  # the level of a private mark without a #: any real heading ends it
-
-
 def _is_private(line: str) -> bool:
-    """ "Internal", "**interal notes**" or "Internal: ...", but not "Internal buffers are copied twice"."""
-    words = re.findall(r"[^\W\d_]+", re.split(r"[:\])]| [-–—] ", line, maxsplit=1)[0].lower())
+    """True of `Internal`, `**interal notes**` and `Internal: ...`, but not of `Internal buffers overflow`."""
+    words = re.findall(r"[^\W\d_]+", re.split(r"[:\])]| [-–—] |\b ?\(", line, maxsplit=1)[0].lower())
     if not words or not set(words[1:]) <= set(_ABOUT_PRIVATE) or words[0] in ("interval", "external"):
         return False
     return bool(difflib.get_close_matches(words[0], _PRIVATE, 1, 0.8))
@@ -151,7 +155,7 @@ def _meaning(heading: str) -> tuple[str, str]:
     kind = _SPELLINGS.get(word, word)
     if kind in PROSE and not subject:
         return kind, ""
-    if kind in _ABOUT_FINDINGS and subject:
+    if kind in _ABOUT_FINDINGS and subject and not any(map(_is_private, re.split(r"[(\[]", subject))):
         return kind, subject if kind == "add" else subject.strip("`\"'“”")
     return "", ""
 
