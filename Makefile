@@ -9,7 +9,7 @@ demo: demo-packages install
 	@command -v mpicc >/dev/null || test -x $(BIN)/mpicc || $(PIP) -e '.[demo]'
 	$(BIN)/popassess demo
 
-test: test-packages .venv/dev-installed
+test: test-packages .venv/dev-installed build/mpich/installed
 	$(BIN)/python -m pytest
 
 quick: .venv/dev-installed
@@ -30,10 +30,17 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) -e .
+	$(BIN)/python -m compileall -q app core experiments flows history metrics profiles reports
 	@touch $@
 
 .venv/dev-installed: .venv/installed
 	$(PIP) -e '.[dev,postgresql]'
+	@touch $@
+
+# A second MPI for the tests, kept apart so that it does not shadow the system's.
+build/mpich/installed: constraints.txt | .venv/installed
+	$(PYTHON) -m venv --without-pip build/mpich
+	$(BIN)/python -m pip --python build/mpich/bin/python install --quiet -c constraints.txt mpich mpi4py
 	@touch $@
 
 # The demo goes on without Pango, and then writes HTML only.

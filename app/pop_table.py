@@ -12,8 +12,7 @@ from ..core.point import Metric, Point
 from ..core.settings import Thresholds
 from .terminal import out
 
-_LABEL_WIDTH = 42
-_COLUMN_WIDTH = 11
+_COLUMN_WIDTH = 9
 _HOT_SPOTS = 5
 
 
@@ -30,10 +29,14 @@ def as_csv(assessment: Assessment) -> str:
 
 def print_table(assessment: Assessment) -> None:
     declared = "" if assessment.scaling_declared else " (the default; see --scaling)"
-    focus = assessment.focus or "all but MPI_Init and MPI_Finalize"
+    has_start_up = assessment.focus == "whole" or any(
+        w.code == "start_up_included" for w in assessment.warnings
+    )
+    focus = "the whole run" if has_start_up else assessment.focus or "all but MPI_Init and MPI_Finalize"
     _say(f"POP metrics, {assessment.model} model, {assessment.scaling} scaling{declared}")
     _say(f"Focus: {focus}. Reference: {assessment.reference.label}.")
-    per_table = max(1, (out.width - _LABEL_WIDTH) // _COLUMN_WIDTH)
+    label_width = max((2 * row.depth + len(row.label) for row in assessment.tree), default=0)
+    per_table = max(1, (out.width - label_width) // _COLUMN_WIDTH)
     for first in range(0, len(assessment.points), per_table):
         out.print()
         out.print(_table(assessment, assessment.points[first : first + per_table]))

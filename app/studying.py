@@ -5,17 +5,16 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn, cast
 
 import typer
 from rich import progress as bars
 
 from ..core.errors import PopassessError
 from ..experiments.plan import make_plan
-from ..experiments.runner import Progress, hold
+from ..experiments.runner import Progress
 from ..experiments.site import load_site
 from ..experiments.study import load_study
-from ..flows.embedded import prefect_server
+from ..flows.direct import run_directly
 from .results import print_published
 from .terminal import err
 
@@ -23,37 +22,20 @@ from .terminal import err
 def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None:
     make_plan(load_study(study_file), load_site(site_file))  # refuse bad input before Prefect's slow start
     try:
-        with hold(folder), _live_progress() as show:
-            show(Progress(message="Starting Prefect"))
-            with prefect_server():
-                from prefect.exceptions import TerminationSignal
-
-                from ..flows.study import StudyResult, assess_study, watcher
-
-                watcher.set(show)
-                try:
-                    state = assess_study(study_file, site_file, folder, return_state=True)
-                except TerminationSignal:
-                    _interrupted(folder, signal.SIGTERM)
-                if state.is_cancelled():
-                    raise PopassessError(state.message or "The study was cancelled.")
-                result = cast("StudyResult", state.result())
+        with _live_progress() as show:
+            result = run_directly(study_file, site_file, folder, show)
     except KeyboardInterrupt:
-        _interrupted(folder, signal.SIGINT)
+        err.print(
+            "Interrupted. Finished runs are kept, and started jobs go on.\nThe same command resumes; "
+            f"`popassess cancel {shlex.quote(str(folder))}` stops its jobs."
+        )
+        raise typer.Exit(128 + signal.SIGINT) from None
     print_published(result.published)
     if result.failed_runs:
         raise PopassessError(
             f"{result.failed_runs} of the runs failed; the warnings say why. The report covers the rest.",
             "The same command tries the failed runs again.",
         )
-
-
-def _interrupted(folder: Path, cause: signal.Signals) -> NoReturn:
-    err.print(
-        "Interrupted. Finished runs are kept, and jobs that were started go on.\n"
-        f"The same command resumes the study; `popassess cancel {shlex.quote(str(folder))}` stops its jobs."
-    )
-    raise typer.Exit(128 + cause)
 
 
 @contextmanager

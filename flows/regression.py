@@ -6,6 +6,7 @@ from pathlib import Path
 from prefect import State, flow, get_run_logger
 from prefect.states import Completed, Failed
 
+from ..core.assessment import Assessment
 from ..core.errors import PopassessError
 from ..core.files import home
 from ..experiments.runner import StudyCancelledError
@@ -13,7 +14,6 @@ from ..history import Filter, History
 from ..metrics.comparison import compare
 from . import recovery
 from .delivery import send_notice
-from .publishing import Published
 from .study import carry_out, cluster_site
 
 
@@ -50,7 +50,7 @@ def _check(file: Path, threshold: float) -> str | None:
     """What staff should know about one study, if anything."""
     try:
         result = carry_out(file, cluster_site(), recovery.default_folder() / file.stem)
-        problem = regression_in(result.published, threshold)
+        problem = regression_in(result.published.assessment, result.published.id, threshold)
     except StudyCancelledError:
         raise
     except PopassessError as error:
@@ -60,15 +60,14 @@ def _check(file: Path, threshold: float) -> str | None:
     return problem and f"{file.name}: {problem}"
 
 
-def regression_in(published: Published, threshold: float) -> str | None:
+def regression_in(new: Assessment, key: str, threshold: float) -> str | None:
     """Describe a slow-down since the previous assessment of the same code, case and machine."""
-    new = published.assessment
     with History.open() as history:
         same = history.entries(Filter(code=new.code, case=new.case, machine=new.machine), limit=2)
-        earlier = [entry.id for entry in same if entry.id != published.id]
+        earlier = [entry.id for entry in same if entry.id != key]
         if not earlier:
             return None
         comparison = compare(history.get(earlier[0]), new, threshold=threshold)
     if comparison.verdict != "regression":
         return None
-    return f"{comparison.summary}\nFor the details: popassess compare {earlier[0]} {published.id}"
+    return f"{comparison.summary}\nFor the details: popassess compare {earlier[0]} {key}"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -19,11 +20,12 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def private_home(tmp_path_factory):
-    """No test touches the history or the Prefect server of whoever runs it."""
+    """No test touches the history, the Prefect server or the mail server of whoever runs it."""
     with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if re.match(r"PREFECT_|POPASSESS_(?!TEST_|PUBLIC_DATA)", name):
+                patch.delenv(name)
         patch.setenv("POPASSESS_HOME", str(tmp_path_factory.mktemp("home")))
-        for name in ("POPASSESS_DATABASE_URL", "PREFECT_API_URL", "PREFECT_HOME"):
-            patch.delenv(name, raising=False)
         yield
 
 

@@ -12,15 +12,9 @@ from pathlib import Path
 
 import httpx
 
-SANDBOX_SITE = """\
-machine: sandbox
-scheduler: slurm
-cores_per_node: 4
-partition: compute
-account: pop
-mpi_plugin: pmix
-poll_interval: "00:00:01"
-"""
+from tests.support.paths import ROOT
+
+SANDBOX_SITE = (ROOT / "deployments/site-sandbox.yaml").read_text()
 
 
 def free_port():

@@ -1,0 +1,32 @@
+"""Run the study flow in this process, as the command line does."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
+
+from ..experiments.runner import Progress, StudyCancelledError, hold
+from .embedded import prefect_server
+
+if TYPE_CHECKING:
+    from .study import StudyResult
+
+
+def run_directly(
+    study: Path, site: Path | None, folder: Path, show: Callable[[Progress], None]
+) -> "StudyResult":
+    """SIGTERM is raised as KeyboardInterrupt, like Ctrl-C."""
+    with hold(folder):  # a second process is refused before Prefect's slow start
+        show(Progress(message="Starting Prefect"))
+        with prefect_server():
+            from prefect.exceptions import TerminationSignal
+
+            from .study import assess_study, watcher
+
+            watcher.set(show)
+            try:
+                state = assess_study(study, site, folder, return_state=True)
+            except TerminationSignal:
+                raise KeyboardInterrupt from None
+            if state.is_cancelled():
+                raise StudyCancelledError(state.message or "The study was cancelled.")
+            return cast("StudyResult", state.result())

@@ -1,0 +1,74 @@
+"""`popassess demo`, from a wheel that is installed outside the checkout."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import zipfile
+
+import pytest
+
+from popassess.app.demo_study import demo_points
+from tests.support.paths import ROOT
+
+FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(("cores", "points"), [(1, [1]), (2, [1, 2]), (6, [1, 2, 4, 6]), (64, [1, 2, 4, 8])])
+def test_the_demo_uses_the_cores_that_there_are(cores, points):
+    assert demo_points(cores) == points
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A copy, so that the build leaves nothing in the checkout and finds nothing stale there."""
+    copy = tmp_path_factory.mktemp("source")
+    for folder in FOLDERS.values():
+        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", source)
+    return next(source.glob("dist/*.whl"))
+
+
+@pytest.mark.slow
+def test_the_wheel_holds_every_file_of_the_package(source, wheel):
+    wanted = {
+        f"{package.replace('.', '/')}/{file.relative_to(source / folder)}"
+        for package, folder in FOLDERS.items()
+        for file in (source / folder).rglob("*")
+        if file.is_file()
+    }
+    assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
+
+
+@pytest.mark.slow
+def test_the_installed_demo_ends_with_a_pdf(wheel, tmp_path):
+    venv = tmp_path / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-deps", wheel)
+    # Borrow the dependencies. A path in a .pth file does not bring the editable popassess with it.
+    (next(venv.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    said = run(venv / "bin/popassess", "demo", cwd=tmp_path)
+
+    out = tmp_path / "popassess-demo"
+    assert "Load balance" in said
+    assert said.splitlines()[-1] == f"Report: {out / 'report.pdf'}"
+    assert (out / "report.pdf").read_bytes().startswith(b"%PDF")
+    largest = json.loads((out / "assessment.json").read_text())["points"][-1]
+    assert any(region["name"].startswith("burn_fuel") for region in largest["regions"])
+    assert (largest["metrics"]["load_balance"]["value"] < 0.9) == (largest["ranks"] > 1)

@@ -1,0 +1,114 @@
+"""`popassess run` through the sandbox Slurm and Prefect's embedded server."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from pypdf import PdfReader
+
+from tests.support.cli import popassess
+from tests.support.gated import GatedStudy
+from tests.support.paths import ROOT
+from tests.support.service import SANDBOX_SITE, command_of, descendants, free_port, wait_until
+
+
+@pytest.fixture
+def site(tmp_path):
+    (tmp_path / "site.yaml").write_text(SANDBOX_SITE)
+    return tmp_path / "site.yaml"
+
+
+def assessment_in(folder):
+    return json.loads((folder / "assessment.json").read_text())
+
+
+def text_of(pdf):
+    return " ".join(" ".join(page.extract_text() for page in PdfReader(pdf).pages).split())
+
+
+def start(*arguments):
+    command = [sys.executable, "-m", "popassess", *map(str, arguments)]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+@pytest.mark.slow
+@pytest.mark.slurm
+def test_unmodified_lammps_gives_a_pdf(slurm, site, tmp_path):
+    example = (ROOT / "examples/lammps/study.yaml").read_text()
+    (tmp_path / "study.yaml").write_text(example.replace("repeats: 3", "repeats: 1") + "analysis: job\n")
+    out = tmp_path / "out"
+
+    done = popassess("run", tmp_path / "study.yaml", "--site", site, "--out", out)
+
+    assert done.returncode == 0, done.stderr
+    assert f"Report: {out / 'report.pdf'}" in done.stdout
+    points = assessment_in(out)["points"]
+    assert [point["ranks"] for point in points] == [1, 2, 8]
+    assert points[0]["metrics"]["parallel_efficiency"]["value"] > 0.95
+    assert all(point["overhead"] is not None for point in points)
+    assert "MPI_Send" in {region["name"] for region in points[-1]["regions"]}
+    assert "Load balance" in text_of(out / "report.pdf")
+
+    listed = json.loads(popassess("history", "--code", "lammps", "--format", "json").stdout)
+    assert [entry["machine"] for entry in listed] == ["sandbox"]
+    again = json.loads(popassess("metrics", out, "--reference", "2", "--format", "json").stdout)
+    assert again["code"] == "lammps"
+    assert again["points"][1]["metrics"]["computation_scaling"]["value"] == 1
+
+
+@pytest.mark.slow
+@pytest.mark.slurm
+def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path):
+    study = GatedStudy.create(tmp_path / "gated")
+    arguments = ("run", study.file, "--site", site, "--out", study.out)
+
+    first = start(*arguments)
+    wait_until(lambda: len(study.starts()) == 2, "both jobs run")
+    second = popassess(*arguments)
+    assert second.returncode == 2
+    assert "in use by another popassess" in second.stderr
+    os.killpg(first.pid, signal.SIGINT)
+    said = first.communicate(timeout=120)[1]
+    assert first.returncode == 130
+    assert "popassess cancel" in said
+    assert "Traceback" not in said
+    assert study.job_states() == ["RUNNING", "RUNNING"]
+
+    killed = start(*arguments)
+    next(line for line in killed.stderr if "running" in line)
+    (server,) = (pid for pid in descendants(killed.pid) if "uvicorn" in command_of(pid))
+    killed.kill()
+    killed.communicate(timeout=120)
+    wait_until(lambda: not command_of(server), "the embedded server has followed its parent")
+
+    (study.folder / "fail-2").touch()
+    study.open_gate()
+    done = popassess(*arguments)
+
+    assert done.returncode == 1
+    assert "the mesh is too coarse" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert len(study.starts()) == 2
+    assert [point["ranks"] for point in assessment_in(study.out)["points"]] == [1]
+    assert "No profiled run succeeded at 2x1" in text_of(study.out / "report.pdf")
+
+
+def test_a_misspelt_key_is_refused_before_anything_starts(tmp_path):
+    (tmp_path / "study.yaml").write_text("code: x\ncommand: 'true'\npoints: [1]\nrepeets: 2\n")
+    done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
+    assert done.returncode == 2
+    assert all(part in done.stderr for part in ("study.yaml", "repeets", "repeats"))
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_an_unreachable_prefect_server_is_named(tmp_path):
+    (tmp_path / "study.yaml").write_text("code: x\ncommand: 'true'\npoints: [1]\n")
+    url = f"http://127.0.0.1:{free_port()}/api"
+    done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out", env={"PREFECT_API_URL": url})
+    assert done.returncode == 1
+    assert url in done.stderr
+    assert "Traceback" not in done.stderr

@@ -1,0 +1,35 @@
+"""What the scheduled check tells staff. `test_service.py` runs it as a deployment."""
+
+import pytest
+
+from popassess import profiles
+from popassess.core.settings import Subject
+from popassess.history import History
+from popassess.metrics import assess
+from tests.support.paths import RECORDED
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    monkeypatch.setenv("POPASSESS_HOME", str(tmp_path))
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path))
+    monkeypatch.setenv("DO_NOT_TRACK", "1")
+    from popassess.flows.regression import regression_in
+
+    def record_and_check(run, machine="a"):
+        profile = profiles.read(RECORDED / run / "profile.cubex")
+        assessment = assess([profile], subject=Subject(code="solver", machine=machine))
+        with History.open() as history:
+            return regression_in(assessment, history.record(assessment), 0.05)
+
+    return record_and_check
+
+
+@pytest.mark.slow
+def test_a_slow_down_since_the_last_run_on_this_machine_is_reported(check):
+    assert check("imbalance/4x1") is None
+    assert check("regression/v1-4x1") is None
+    assert check("regression/v2-4x1", machine="b") is None
+    said = check("regression/v2-4x1")
+    assert "apply_boundary" in said
+    assert "popassess compare" in said

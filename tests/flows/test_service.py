@@ -1,0 +1,156 @@
+"""The deployments, under a real Prefect server and worker that `popassess serve` starts."""
+
+import os
+import signal
+import socket
+
+import httpx
+import pytest
+
+from tests.support.cli import popassess
+from tests.support.gated import GatedStudy
+from tests.support.mail_server import MailServer
+from tests.support.paths import RECORDED
+from tests.support.service import command_of, descendants, running_service, wait_until
+
+pytestmark = [pytest.mark.slow, pytest.mark.slurm]
+
+
+@pytest.fixture(scope="module")
+def mail(tmp_path_factory):
+    server = MailServer(tmp_path_factory.mktemp("mail"))
+    server.start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory, shared_sandbox, mail):
+    with running_service(tmp_path_factory.mktemp("service"), shared_sandbox | mail.variables) as running:
+        yield running
+
+
+class Run:
+    def __init__(self, service, flow, **parameters):
+        self.service = service
+        deployment = service.prefect("GET", f"deployments/name/{flow}/sandbox")["id"]
+        body = {"parameters": parameters}
+        self.id = service.prefect("POST", f"deployments/{deployment}/create_flow_run", body)["id"]
+
+    def read(self):
+        return self.service.prefect("GET", f"flow_runs/{self.id}")
+
+    def ending(self):
+        def state():
+            now = self.read()["state"]
+            return now["type"] in ("COMPLETED", "FAILED", "CANCELLED") and now
+
+        return wait_until(state, "the run has ended")
+
+    def artifacts(self):
+        found = self.service.prefect("POST", "artifacts/filter", {"flow_runs": {"id": {"any_": [self.id]}}})
+        return {artifact["key"]: artifact["data"] for artifact in found}
+
+
+def processes(service, named):
+    return [pid for pid in descendants(service.process.pid) if named in command_of(pid)]
+
+
+def test_prefect_needs_its_password(service):
+    assert httpx.post(f"{service.env['PREFECT_API_URL']}/flow_runs/filter").status_code == 401
+
+
+def test_the_forms_are_typed_and_the_check_is_scheduled(service):
+    analyse = service.prefect("GET", "deployments/name/analyse-profiles/sandbox")["parameter_openapi_schema"]
+    assert analyse["required"] == ["paths"]
+    assert analyse["definitions"]["Analysis"]["properties"]["scaling"]["anyOf"][0]["enum"] == [
+        "strong",
+        "weak",
+    ]
+    check = service.prefect("GET", "deployments/name/check-regressions/sandbox")
+    assert [schedule["active"] for schedule in check["schedules"]] == [True]
+
+
+def test_profiles_are_analysed_and_compared(service):
+    subject = {"code": "imbalance"}
+    runs = [
+        Run(service, "analyse-profiles", paths=[str(RECORDED / folder / "profile.cubex")], subject=subject)
+        for folder in ("imbalance/4x1", "regression/v2-4x1")
+    ]
+    assert [run.ending()["type"] for run in runs] == ["COMPLETED", "COMPLETED"]
+    old, new = (run.read()["labels"]["popassess.assessment"] for run in runs)
+    assert "Load balance" in runs[0].artifacts()["pop-table"]
+    assert f"{service.url}/assessments/{old}" in runs[0].artifacts()["report"]
+
+    comparison = Run(service, "compare", old=old, new=new)
+    assert comparison.ending()["type"] == "COMPLETED"
+    assert '"Verdict": "regression"' in comparison.artifacts()["comparison"]
+
+
+def test_the_regression_check_tells_staff_what_got_slower(service, mail, tmp_path):
+    study = GatedStudy.create(tmp_path / "weekly", points="[1]")
+    study.open_gate()
+    check = {"studies": str(study.folder), "notify": ["staff@example.org"]}
+    assert Run(service, "check-regressions", **check).ending()["name"] == "Completed"
+    assert mail.messages == []
+
+    (study.folder / "steps").write_text("3000")
+    upkeep = Run(service, "tend")
+    assert Run(service, "check-regressions", **check).ending()["name"] == "Regression"
+
+    assert mail.recipients == ["staff@example.org"]
+    assert "burn_fuel" in mail.messages[0].get_body().get_content()
+    assert upkeep.ending()["type"] != "FAILED"
+
+
+def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):
+    study = GatedStudy.create(tmp_path / "cancelled")
+    run = Run(service, "assess-study", study=str(study.file))
+    wait_until(lambda: len(study.starts()) == 2, "both jobs run")
+
+    service.prefect("POST", f"flow_runs/{run.id}/set_state", {"state": {"type": "CANCELLING"}})
+
+    assert run.ending()["type"] == "CANCELLED"
+    wait_until(lambda: study.job_states() == ["CANCELLED", "CANCELLED"], "Slurm has cancelled both")
+
+
+def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, slurm, tmp_path):
+    study = GatedStudy.create(tmp_path / "crashed")
+    run = Run(service, "assess-study", study=str(study.file), out=str(study.out))
+    wait_until(lambda: len(study.starts()) == 2, "both jobs run")
+    holder = study.out / "journal/holder"
+
+    first = holder.read_text()
+    os.kill(int(first.split()[1]), signal.SIGKILL)
+    wait_until(lambda: holder.read_text() not in (first, ""), "the worker has started the flow again")
+
+    (worker,) = processes(service, "worker start")
+    others = descendants(service.process.pid)
+    for pid in (worker, int(holder.read_text().split()[1])):  # as when the login node goes down
+        os.kill(pid, signal.SIGKILL)
+    assert service.process.wait(120) == 1
+    assert not any(map(command_of, others))
+    assert study.job_states() == ["RUNNING", "RUNNING"]
+
+    study.open_gate()
+    service.start()
+
+    assert run.ending()["name"] == "Completed"
+    assert len(study.starts()) == 2
+    assert (study.out / "report.pdf").is_file()
+    assert run.artifacts().keys() == {"progress", "pop-table", "report"}
+
+
+def test_it_stops_cleanly(service):
+    started = descendants(service.process.pid)
+    assert processes(service, "worker start")
+    assert service.stop() == 0
+    assert not any(map(command_of, started))
+    for port in (service.port, service.prefect_port):
+        socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_another_address_is_refused_without_credentials(tmp_path):
+    done = popassess("serve", "--host", "0.0.0.0", env={"POPASSESS_HOME": str(tmp_path)}, timeout=120)
+    assert done.returncode == 2
+    assert "credentials" in done.stderr
