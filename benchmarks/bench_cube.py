@@ -13,27 +13,34 @@ CALL_PATHS = 329
 THREADS = 12
 SMALL_PROFILE = Path(__file__).parents[1] / "tests/data/recorded/regression/v1-4x1"
 
-# Each prints the total useful time, and the CPU time that it took once its imports were done.
 _OURS = """
-import sys, time
 from popassess.metrics import assess
 from popassess.profiles import read
-start = time.process_time()
-point = assess([read(sys.argv[1])]).points[0]
-print(point.value("parallel_efficiency") * point.runtime_s * point.cores, time.process_time() - start)
+
+def useful_time(path):
+    point = assess([read(path)]).points[0]
+    return point.value("parallel_efficiency") * point.runtime_s * point.cores
 """
 _PYCUBEXR = """
-import sys, time
 from pycubexr import CubexParser
-start = time.process_time()
-with CubexParser(sys.argv[1]) as cube:
-    seconds = cube.get_metric_values(cube.get_metric_by_name("time"))
-    useful = 0
-    for node in cube.all_cnodes():
-        if node.region.paradigm != "mpi" and node.region.role != "implicit barrier":
-            useful = useful + seconds.cnode_values(node, convert_to_exclusive=True)
-print(useful.sum(), time.process_time() - start)
+
+def useful_time(path):
+    with CubexParser(path) as cube:
+        seconds = cube.get_metric_values(cube.get_metric_by_name("time"))
+        useful = 0
+        for node in cube.all_cnodes():
+            if node.region.paradigm != "mpi" and node.region.role != "implicit barrier":
+                useful = useful + seconds.cnode_values(node, convert_to_exclusive=True)
+    return useful.sum()
 """
+# A small profile comes first, so that neither reader is timed while it loads its modules.
+_TIMING = """
+import sys, time
+useful_time(sys.argv[1])
+start = time.process_time()
+print(useful_time(sys.argv[2]), time.process_time() - start)
+"""
+_REPEATS = 3
 
 
 def run() -> list[Comparison]:
@@ -80,6 +87,15 @@ def write_profile(file: Path, ranks: int) -> None:
 
 
 def _time(program: str, file: Path) -> tuple[Usage, float, float]:
-    usage = measure([sys.executable, "-c", program, file])
-    useful, seconds = map(float, usage.stdout.split())
-    return usage, useful, seconds
+    """The process, the total useful time that it found, and its CPU time for that, at its fastest."""
+    command: list[str | Path] = [
+        sys.executable,
+        "-c",
+        program + _TIMING,
+        SMALL_PROFILE / "profile.cubex",
+        file,
+    ]
+    usages = [measure(command) for _ in range(_REPEATS)]
+    best = min(usages, key=lambda usage: float(usage.stdout.split()[1]))
+    useful, seconds = map(float, best.stdout.split())
+    return best, useful, seconds
