@@ -38,7 +38,7 @@ class RankRecord(Record):
     format: Literal[1]
     rank: Count
     ranks: int = Field(gt=0)
-    threads: int | None = Field(None, gt=0)  # as planned
+    threads: int | None = Field(None, gt=0, le=2**20)  # as planned
     first_switch: Literal[0, 1] | None = None  # the level of the first MPI_Pcontrol
     host: str
     program: str
@@ -53,7 +53,7 @@ class RankRecord(Record):
 class Place(Record):
     function: str
     file: str = ""
-    line: int | None = None
+    line: Count | None = None
 
 
 class Places(Record):

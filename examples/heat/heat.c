@@ -13,6 +13,7 @@
 #define FUELLED_SHARE 0.55
 #define ACTIVATION 2.0
 #define BURN_RATE 0.02
+#define BURN_SUBSTEPS 6 /* the reaction is faster than conduction */
 
 struct plate {
     int columns, rows, first_row; /* this rank's rows, with one halo row on each side */
@@ -89,12 +90,13 @@ double burn_fuel(struct plate *plate)
     for (int row = 1; row <= plate->rows; row++) {
         double *heat = row_of(plate, plate->heat, row), *fuel = row_of(plate, plate->fuel, row);
         if (fuel[0] == 0) continue;
-        for (int column = 0; column < plate->columns; column++) {
-            double burnt = fuel[column] * BURN_RATE * exp(-ACTIVATION / heat[column]);
-            fuel[column] -= burnt;
-            heat[column] += burnt;
-            mine += burnt;
-        }
+        for (int substep = 0; substep < BURN_SUBSTEPS; substep++)
+            for (int column = 0; column < plate->columns; column++) {
+                double burnt = fuel[column] * BURN_RATE * exp(-ACTIVATION / heat[column]);
+                fuel[column] -= burnt;
+                heat[column] += burnt;
+                mine += burnt;
+            }
     }
     MPI_Allreduce(&mine, &released, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     return released;
@@ -115,7 +117,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    int cells = argc > 1 ? atoi(argv[1]) : 1024, steps = argc > 2 ? atoi(argv[2]) : 150;
+    int cells = argc > 1 ? atoi(argv[1]) : 1024, steps = argc > 2 ? atoi(argv[2]) : 35;
     if (cells < ranks || steps < 1) {
         if (rank == 0) fputs("usage: heat [CELLS_PER_SIDE [STEPS]], with a row or more for each rank\n", stderr);
         MPI_Finalize();

@@ -46,7 +46,8 @@ def examine(
     nodes = min(node.RANKS, max(run.recipe.layout.nodes for run in plan.runs))
     dispatcher = Dispatcher(journal, site.model_copy(update={"patience": _PATIENCE_S}), on_progress)
     shell = Shell(study.name if study else "The site file")
-    distinct = {(recipe.surroundings, recipe.mpicc, recipe.command[0]): recipe for recipe in recipes}
+    # Variants that differ only in their build or their arguments share one examination.
+    distinct = {(r.surroundings, r.mpicc, None if r.build else r.command[0]): r for r in recipes}
     try:
         for number, recipe in enumerate(distinct.values()):
             workbench = StudyWorkbench(_small(recipe, nodes), str(number), dispatcher, shell)

@@ -97,6 +97,7 @@ def test_threads_come_from_the_plan_and_unplanned_ones_are_warned_of(tmp_path):
         ({"ranks": 10**15}, "rank 2 is missing"),
         ({"ranks": 1}, "rank 1 of 1"),
         ({"elapsed_ns": 5}, "do not add up"),
+        ({"threads": 10**30}, "damaged: threads"),
         ({"first_switch": 1}, "only some ranks called MPI_Pcontrol"),
         ({"sites": [{"call": "MPI_Wait"}]}, "damaged"),
     ],

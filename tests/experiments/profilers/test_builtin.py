@@ -53,7 +53,7 @@ def test_the_constructed_load_balance_is_measured_and_placed(tmp_path):
 
 
 def test_the_demo_solver_gives_one_answer_and_its_imbalance_lands_in_burn_fuel(tmp_path):
-    bench = Bench(tmp_path, [compiled(tmp_path, HEAT, "-O2", "-g", "-lm"), 1200, 20])
+    bench = Bench(tmp_path, [compiled(tmp_path, HEAT, "-O2", "-g", "-lm"), 1024, 8])
     profiler = bench.prepared()
     (_, alone), (run, shared) = (bench.run(profiler.launch, ranks) for ranks in (1, 3))
     assert "energy conserved" in alone.stdout
