@@ -107,13 +107,23 @@ class _Document:
             line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
             problem = ", ".join(filter(None, (error.context, error.problem)))
             fix = "Indent with spaces, not tabs, and quote text that holds `: ` or starts with a symbol."
+            if (index := self._text.find("\xa0")) >= 0:
+                fix = f"Line {self._line_at(index)} has a no-break space: type a plain one."
             raise InputError(f"{self._name}{line}: {problem}.", error.note or fix) from None
         except yaml.reader.ReaderError as error:
-            number = self._text.count("\n", 0, error.position) + 1
             raise InputError(
-                f"{self._name}, line {number}: there is a control character in the text.",
+                f"{self._name}, line {self._line_at(error.position)}: there is a control character in the text.",
                 "Remove it, and save the file as plain UTF-8 text.",
             ) from None
+
+        except (OverflowError, ValueError):  # PyYAML's answer to an escape such as \U99999999
+            raise InputError(
+                f"{self._name}: an escape stands for no character.",
+                "Put text with a backslash in single quotes.",
+            ) from None
+
+    def _line_at(self, index: int) -> int:
+        return self._text.count("\n", 0, index) + 1
 
     def _convert(self, node: yaml.Node, place: Place, depth: int = 0) -> Any:
         self._values += 1

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from ..core.errors import InputError
 from ..core.settings import Branding, Thresholds
 from ..core.yaml_file import load_yaml
 from .fields import Duration, Words, beside_file, existing
@@ -21,7 +22,7 @@ class Site(JobSettings):
     oversubscribe: bool = True  # such points are always warned of; false refuses them
     launcher: Annotated[Literal["srun", "mpiexec"], AnyCase] = "srun"  # inside a Slurm job
     mpi_plugin: str = ""
-    mpicc: str = "mpicc"
+    mpicc: str = Field("mpicc", min_length=1)
     mpiexec: Words = Field(("mpiexec",), min_length=1)
     max_queued: int = Field(50, ge=1, le=1000)
     retries: int = Field(2, ge=0, le=20)
@@ -61,7 +62,7 @@ class Site(JobSettings):
     def mpiexec_words(self) -> tuple[str, ...]:
         """Unless the site names one, the launcher that belongs to its `mpicc`."""
         compiler = Path(self.mpicc)
-        sibling = compiler.with_name(compiler.name.replace("mpicc", "mpiexec") or "mpiexec")
+        sibling = compiler.parent / compiler.name.replace("mpicc", "mpiexec")
         if "mpiexec" in self.model_fields_set or sibling == compiler:
             return self.mpiexec
         return (str(sibling),) if "/" not in self.mpicc or sibling.exists() else self.mpiexec
@@ -69,4 +70,9 @@ class Site(JobSettings):
 
 def load_site(path: Path | None) -> Site:
     """None is this computer."""
-    return Site() if path is None else load_yaml(path, Site, {"folder": path.absolute().parent})
+    if path is None:
+        return Site()
+    site = load_yaml(path, Site, {"folder": path.absolute().parent})
+    if not site.model_fields_set:  # or a cluster's study would start on the login node
+        raise InputError(f"{path}: the site file is empty.", "Describe the machine, or leave --site out.")
+    return site

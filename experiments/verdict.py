@@ -10,7 +10,7 @@ from .job_script import Watched
 from .journal import Failure
 from .schedulers.base import State
 
-RETRIED = (State.NODE_FAILURE, State.PREEMPTED, "lost", "requeued")
+RETRIED = (State.NODE_FAILURE, State.PREEMPTED, State.REQUEUED, "lost")
 
 _AGAIN = "Run the same command again."
 _BY_STATE = {
@@ -18,13 +18,15 @@ _BY_STATE = {
     State.OUT_OF_MEMORY: ("it ran out of memory", "Raise `memory`, or put fewer ranks on each node."),
     State.NODE_FAILURE: ("a node failed", _AGAIN),
     State.PREEMPTED: ("it was preempted", "Run the same command again, or choose another `qos`."),
+    State.REQUEUED: ("the scheduler started it a second time", _AGAIN),
     State.CANCELLED: ("it was cancelled", _AGAIN),
 }
 # For a job that Slurm has forgotten, or whose step alone was killed.
 _IN_LOG = {
     State.TIMEOUT: r"\*\*\* (JOB|STEP) .* DUE TO TIME LIMIT",
     State.NODE_FAILURE: r"\*\*\* (JOB|STEP) .* DUE TO NODE FAILURE|srun: error: Node failure",
-    State.PREEMPTED: r"\*\*\* (JOB|STEP) .* DUE TO (PREEMPTION|JOB REQUEUE)",
+    State.PREEMPTED: r"\*\*\* (JOB|STEP) .* DUE TO PREEMPTION",
+    State.REQUEUED: r"\*\*\* (JOB|STEP) .* DUE TO JOB REQUEUE",
     State.OUT_OF_MEMORY: r"oom[-_]kill|: Out Of Memory|[Ee]xceeded (job |step )?memory limit|std::bad_alloc",
     State.CANCELLED: r"\*\*\* JOB .* CANCELLED AT",
 }
@@ -88,7 +90,7 @@ def _unfinished(facts: Mapping[str, str], state: State | None) -> tuple[str, str
     if "exit_status" in facts:
         return _bad_exit(int(facts["exit_status"]))
     if "started_again" in facts:
-        return "requeued", "the scheduler started it a second time", _AGAIN
+        return (str(State.REQUEUED), *_BY_STATE[State.REQUEUED])
     if state is None and not has_ended(facts):
         return "lost", "the scheduler no longer knows the job, and the job recorded no end", _AGAIN
     if "began" not in facts:

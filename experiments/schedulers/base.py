@@ -23,6 +23,7 @@ class State(StrEnum):
     OUT_OF_MEMORY = "out_of_memory"
     NODE_FAILURE = "node_failure"
     PREEMPTED = "preempted"
+    REQUEUED = "requeued"
     CANCELLED = "cancelled"
 
     @property

@@ -21,6 +21,7 @@ from .base import (
 )
 
 _LONGEST_COMMAND_S = 300
+_ACCOUNTING_LAG_S = 6
 _NAMES_PER_COMMAND = 1000
 _STATES = {
     **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED"), State.QUEUED),
@@ -94,6 +95,13 @@ class Slurm:
                 raise UnreachableError(_complaint(done))
 
     def energy_j(self, tickets: Sequence[Ticket]) -> dict[str, float]:
+        found = self._energies(tickets)
+        if found and len(found) < len(tickets):  # the last jobs reach the database a little late
+            time.sleep(_ACCOUNTING_LAG_S)
+            return self._energies(tickets)
+        return found
+
+    def _energies(self, tickets: Sequence[Ticket]) -> dict[str, float]:
         # Slurm writes 0, nothing, or one of its two largest 64-bit values for "not measured".
         rows = self._accounts(tickets, "ConsumedEnergyRaw")
         return {

@@ -63,6 +63,8 @@ def test_merged_keys_can_be_replaced():
         ("version: a\n\tcount: 1", "line 2"),
         ("version: a\n\x07", "line 2: there is a control character"),
         ('version: "a\\0"', "line 1: an escape"),
+        ('version: "\\U99999999"', "an escape stands for no character"),
+        ("count: 1\nversion:\xa0a\nrows: []", "Line 2 has a no-break space"),
         ("version: !secret a", "tags are not read"),
         ("version: a\n---\nversion: b", "line 2: expected a single document"),
         ("", "`version` is missing"),

@@ -145,7 +145,8 @@ def test_site_paths_start_at_the_file(site, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("scheduler: slurm", "cores_per_node"), ("partition: x", "add `scheduler: slurm`")]
+    ("text", "message"),
+    [("", "is empty"), ("scheduler: slurm", "cores_per_node"), ("partition: x", "add `scheduler: slurm`")],
 )
 def test_bad_sites(site, text, message):
     with pytest.raises(InputError, match=message):

@@ -230,10 +230,13 @@ def test_energy_is_taken_from_accounting_for_exclusive_jobs(clusters, tmp_path):
     assert context.energy_j is None
     eventually(lambda: "COMPLETED" in case.slurm("sacct", "-X", "-j", context.job_id))
     update = f"UPDATE sandbox_job_table SET tres_alloc = '1=4,3=12345,4=1' WHERE id_job = {context.job_id}"
-    case.slurm(
-        "mariadb", "--no-defaults", f"--socket={cluster.folder}/run/db.sock", "slurm_acct_db", "-e", update
-    )
-    assert case.run().runs[0].context.energy_j == 12345
+    database = ["mariadb", "--no-defaults", f"--socket={cluster.folder}/run/db.sock", "slurm_acct_db"]
+
+    def recorded():  # each time, since the controller can still send the job's record once more
+        case.slurm(*database, "-e", update)
+        return case.run().runs[0].context.energy_j
+
+    assert eventually(recorded, 30) == 12345
 
 
 def test_a_time_out_is_named_even_if_the_program_exits_with_0(cluster):

@@ -65,7 +65,7 @@ class Case:
         folder.mkdir(parents=True, exist_ok=True)
         self.program.write_text(PROGRAM)
         self.program.chmod(0o755)
-        self.site_file.write_text(yaml.safe_dump(site or {}))
+        self.site_file.write_text(yaml.safe_dump(site or {"scheduler": "local"}))
         environment = {"HERE": "{study}", "BEHAVIOUR": behaviour, **study.pop("environment", {})}
         self.keys = {"code": "demo", "command": "./program", "points": [1], "repeats": 1, "baselines": 0}
         self.change(**{"time_limit": "2m", "environment": environment, **study})
