@@ -1,5 +1,6 @@
 """The terminal's two streams. Neither reads markup, so that names stay text."""
 
+import sys
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
@@ -9,7 +10,9 @@ from rich.console import Console
 
 from ..core.record import Notice
 
-out = Console(markup=False, highlight=False, emoji=False)
+_PIPE_WIDTH = 250  # so that a table in a file or a pipe stays in one piece
+
+out = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
 
