@@ -112,7 +112,7 @@ class _Document:
             raise InputError(f"{self._name}{line}: {problem}.", error.note or fix) from None
         except yaml.reader.ReaderError as error:
             raise InputError(
-                f"{self._name}, line {self._line_at(error.position)}: there is a control character in the text.",
+                f"{self._name}, line {self._line_at(error.position)}: there is a control character.",
                 "Remove it, and save the file as plain UTF-8 text.",
             ) from None
 
