@@ -103,7 +103,7 @@ def test_a_study_records_what_ran(site, tmp_path):
 
 
 def test_failed_points_leave_the_rest_and_are_tried_again(site, tmp_path):
-    behaviour = "[[ -e $HERE/mended ]] || case {ranks} in 2) echo bad mesh; exit 3;; 3) rm -rf ranks;; esac"
+    behaviour = "[[ -e $HERE/mended ]] || case {ranks} in 2) echo bad mesh; exit 3;; 3) touch ranks/x;; esac"
     case = Case(tmp_path, site, behaviour=behaviour, points=[1, 2, 3])
     outcome = case.run()
     crash, missing = outcome.failures
