@@ -14,7 +14,7 @@ from .sizes import Sizes
 from .tables.pop import Grade, grade
 
 _OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
-_OVERALL = ("global_efficiency", "parallel_efficiency", *_OF_RANKS_ONLY)
+_OVERALL = ("global_efficiency", "parallel_efficiency")
 _BEYOND_NOISE = 1.05
 _VISIBLE = 0.005  # a smaller share rounds to 0%
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
@@ -50,13 +50,11 @@ class Facts:
         self._assessment = assessment
         self.sizes = Sizes(assessment)
         self.reference, self.largest = assessment.reference, self.sizes.largest
-        self.efficiency_key = next(
-            (key for key in _OVERALL if self.largest.value(key) is not None),
-            "parallel_efficiency",
-        )
-        self.efficiency = self.largest.value(self.efficiency_key)
+        keys = _OVERALL + (_OF_RANKS_ONLY if self.largest.ranks > 1 else ())
+        key = next((key for key in keys if self.largest.value(key) is not None), keys[0])
+        self.efficiency = self.largest.value(key)
         self.superlinear = (self.efficiency or 0) > _BEYOND_NOISE
-        self.ranks_only = self.efficiency_key in _OF_RANKS_ONLY
+        self.ranks_only = key in _OF_RANKS_ONLY
         self.doubted = [point for point in assessment.points if point.doubts]
         self._best_first = [self.largest, *reversed(assessment.points)]
         self.device_efficiency = self.largest.value("device_parallel_efficiency")
@@ -164,11 +162,11 @@ class Facts:
             message = warning.message.removeprefix(source)
             key = re.sub(r"\d[\d,.]*", "0", message) if source else message
             alike.setdefault(key, []).append((warning.code, message, points.get(source)))
-        caveats = []
+        caveats, several = [], len(self._assessment.points) > 1
         for group in alike.values():
             code, message, _ = group[-1]
-            same = {p.label: p for _, text, p in group if p and text == message and len(points) > 1}
-            similar = {p.label: p for _, text, p in group if p and text != message and p.label not in same}
+            same = {p.label: p for _, text, p in group if p and text == message and several}
+            similar = {p.label: p for _, text, p in group if p and several and p.label not in same}
             caveats.append(Caveat(code, message, list(same.values()), list(similar.values())))
         return caveats
 

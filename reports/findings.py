@@ -12,7 +12,7 @@ from .formats import bare_name
 from .notes import markdown
 from .notes.parse import FindingNote, Notes
 from .sizes import Sizes
-from .templating import code, one_line
+from .templating import code, exported
 
 _NOTHING = Markup()
 _PARTS = ("title", "evidence", "cause", "action")
@@ -49,7 +49,7 @@ def word_findings(
 
 def word(finding: Finding, assessment: Assessment, environment: jinja2.Environment) -> WordedFinding:
     template = environment.select_template([f"findings/{finding.symptom}.html", "findings/general.html"])
-    module: Any = template.make_module(
+    module = template.make_module(
         {
             "finding": finding,
             "seen": finding.evidence,
@@ -61,7 +61,7 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
             "reference": assessment.reference,
         }
     )
-    title, evidence, cause, action = (one_line(getattr(module, part)) for part in _PARTS)
+    title, evidence, cause, action = (exported(module, part) for part in _PARTS)
     return WordedFinding(finding, title, evidence, cause, action)
 
 

@@ -100,6 +100,7 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
 
 def bare_name(name: str) -> str:
     """A C++ function as one speaks of it, without its return type and parameters. Other names stay."""
+    name = name.partition(" (work before ")[0]  # how the built-in profiler names a stretch of computation
     signature = re.fullmatch(
         r"(?:.* )?[*&]*(\S*[\w>])\(…?\)(?: const)?",
         _without_arguments(printable(name).partition(" [with ")[0]),

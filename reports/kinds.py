@@ -13,16 +13,16 @@ class Activity:
     kinds: tuple[Kind, ...]
 
 
-# Paul Tol's colours, ordered so that neighbours also differ in lightness.
+# After Paul Tol's colours for colour-blind readers; neighbours also differ in lightness, for grey print.
 USEFUL = Activity("Computation", "#b9d3e8", (Kind.USEFUL,))
 MPI = Activity("MPI", "#cc3311", (Kind.MPI, Kind.MPI_STARTUP))
-OPENMP = Activity("OpenMP barriers and runtime", "#eecc66", (Kind.OPENMP_BARRIER, Kind.OPENMP_MANAGEMENT))
+OPENMP = Activity("OpenMP barriers and runtime", "#d6a21e", (Kind.OPENMP_BARRIER, Kind.OPENMP_MANAGEMENT))
 LOCKS = Activity("OpenMP locks", "#332288", (Kind.OPENMP_LOCK,))
 IO = Activity("File I/O", "#44aa99", (Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA, Kind.IO_DATA, Kind.IO_METADATA))
 ACCELERATOR = Activity("Accelerator calls", "#882255", (Kind.ACCELERATOR_API,))
 OTHER = Activity("Other runtimes", "#ee99aa", (Kind.OTHER_RUNTIME,))
 MEASUREMENT = Activity("Profiler", "#222222", (Kind.MEASUREMENT,))
-IDLE = Activity("Idle", "#8d8d8d", (Kind.IDLE,))
+IDLE = Activity("Idle", "#757575", (Kind.IDLE,))
 ACTIVITIES = (USEFUL, MPI, OPENMP, LOCKS, IO, ACCELERATOR, OTHER, MEASUREMENT, IDLE)
 ACTIVITY_OF = {kind: activity for activity in ACTIVITIES for kind in activity.kinds}
 LEDGER_COLOURS = {
@@ -33,15 +33,15 @@ LEDGER_COLOURS = {
     "transfer": MPI.colour,
     "communication": MPI.colour,
     "mpi": MPI.colour,
-    "serial_region": "#bbbbbb",
-    "thread_imbalance": "#117733",
+    "serial_region": "#757575",
+    "thread_imbalance": "#9fd08c",
     "locks": LOCKS.colour,
     "openmp": OPENMP.colour,
     "io": IO.colour,
     "offload": ACCELERATOR.colour,
     "other_runtime": OTHER.colour,
     "measurement": MEASUREMENT.colour,
-    "other": IDLE.colour,
+    "other": "#dddddd",
 }
 
 

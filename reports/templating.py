@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jinja2
+from jinja2.environment import TemplateModule
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
@@ -53,7 +53,7 @@ def templates(branding: Branding) -> Iterator[jinja2.Environment]:
         raise InputError(f"The template folder {branding.templates} does not exist.", _FIX_BRANDING)
     try:
         yield _environment(branding)
-    except (jinja2.TemplateError, UnicodeDecodeError) as error:
+    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
         if not branding.templates:
             raise
         where = (
@@ -81,7 +81,11 @@ def _environment(branding: Branding) -> jinja2.Environment:
         {spell.__name__: spell for spell in _FORMATS}, code=code, sentence=sentence, one_line=one_line
     )
     environment.filters.update(
-        svg_uri=_svg_uri, listed=_listed, lower_first=_lower_first, upper_first=_upper_first
+        svg_uri=_svg_uri,
+        with_code=_with_code,
+        listed=_listed,
+        lower_first=_lower_first,
+        upper_first=_upper_first,
     )
     environment.globals.update(branding=branding, sections=_sections, logo=_logo)
     return environment
@@ -98,6 +102,18 @@ def code(name: str, width: int = formats.NAME_WIDTH) -> Markup:
 def one_line(html: str) -> Markup:
     """A template's text without its line breaks. No-break spaces stay."""
     return Markup(re.sub(r"\s+", " ", escape(html), flags=re.ASCII).strip())
+
+
+def _with_code(message: str) -> Markup:
+    """Messages put commands in backticks."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+
+
+def exported(module: TemplateModule, name: str) -> Markup:
+    """What a template has set, such as its title."""
+    if name not in vars(module):
+        raise jinja2.UndefinedError(f"{module!r} does not set `{name}`")
+    return one_line(vars(module)[name])
 
 
 def sentence(text: str) -> str:
@@ -130,9 +146,9 @@ def _sections(context: Context, folder: str, names: list[str]) -> list[Section]:
     """The named templates that have something to say."""
     found = []
     for name in names:
-        module: Any = context.environment.get_template(f"{folder}/{name}.html").make_module(context.get_all())
+        module = context.environment.get_template(f"{folder}/{name}.html").make_module(context.get_all())
         if body := Markup(module).strip():
-            found.append(Section(name, module.title, body))
+            found.append(Section(name, exported(module, "title"), body))
     return found
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
@@ -69,7 +70,8 @@ def to_svg(*panels: Panel) -> str:
         for panel, axes in zip(panels, grid[0], strict=True):
             panel.draw(axes)
         text = io.StringIO()
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        # savefig would draw everything twice.
+        FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = formats.printable(text.getvalue())
     return svg[svg.index("<svg") :].replace("'DejaVu Sans'", "Lato, 'DejaVu Sans', sans-serif")
 
@@ -84,7 +86,7 @@ def percent_ticks(axis: Axis) -> None:
 
 def log_y(axes: Axes, values: Sequence[float]) -> None:
     """Logarithmic when the values span enough for it to help; otherwise from zero."""
-    if min(values) <= 0 or max(values) / min(values) < 4:
+    if min(values) <= 0 or max(values) / min(values) < 7:
         axes.set_ylim(0, max(values) * 1.12 or 1)
     else:
         axes.set_yscale("log")

@@ -74,7 +74,8 @@ def _waterfall(
 
 def trend(comparison: Comparison) -> Panel | None:
     """The runtime at the largest sizes, from one version or machine to the next."""
-    trends = comparison.trends[-_MOST_TRENDS:]
+    on_basis = [line for line in comparison.trends if line.basis == comparison.basis]
+    trends = (on_basis or comparison.trends)[-_MOST_TRENDS:]
     runtimes = [cost.runtime_s for line in trends for cost in line.costs if cost]
     if not runtimes:
         return None

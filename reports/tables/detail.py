@@ -56,6 +56,7 @@ def runtime_calls(point: Point, *activities: kinds.Activity) -> Table:
 
 
 def waits(point: Point) -> Table:
+    least = _NEGLIGIBLE * point.ranks * (point.runtime_s or 0)
     return Table(
         sorted(point.waits, key=lambda wait: -wait.time_s),
         [
@@ -64,7 +65,7 @@ def waits(point: Point) -> Table:
             Column("Pattern", lambda wait: _PATTERNS[wait.pattern]),
             column.seconds("Waiting per rank", lambda wait: wait.time_s / point.ranks, "bar"),
         ],
-        shown=6,
+        shown=min(6, sum(wait.time_s >= least for wait in point.waits)),
     )
 
 

@@ -189,12 +189,21 @@ def test_nothing_leaves_the_page_with_twenty_sizes_and_long_names(tmp_path):
 
 def test_a_site_sets_its_look_and_wording(tmp_path):
     (tmp_path / "sections").mkdir()
-    (tmp_path / "sections/glossary.html").write_text('{% set title = "Terms" %}Ask {{ branding.contact }}.')
+    (tmp_path / "sections/glossary.html").write_text(
+        '{% set title = "Terms" %}Ask {{ branding.contact }}. {% include "default/sections/glossary.html" %}'
+    )
     (tmp_path / "site.css").write_text("h1 { color: teal; }")
     (tmp_path / "logo.png").write_bytes(b"logo")
     branding = Branding(colour="#123456", contact="us", logo=tmp_path / "logo.png", templates=tmp_path)
     html = render_html(series(1), branding=branding)
-    for expected in ("--brand: #123456", "color: teal", "data:image/png;base64,bG9nbw==", "Terms", "Ask us."):
+    for expected in (
+        "--brand: #123456",
+        "color: teal",
+        "data:image/png;base64,bG9nbw==",
+        "Terms",
+        "Ask us.",
+        "Core-hour",
+    ):
         assert expected in html
 
 
@@ -203,6 +212,7 @@ def test_a_site_sets_its_look_and_wording(tmp_path):
     [
         ("{% if %}", {"templates": "."}, "front.html, line 1"),
         ("{{ no_such_name }}", {"templates": "."}, "no_such_name"),
+        ("{{ 1 + 'a' }}", {"templates": "."}, "unsupported operand"),
         ("", {"templates": "absent"}, "does not exist"),
         ("", {"logo": "absent.png"}, "Cannot read the logo"),
         ("", {"logo": "front.html"}, "not a PNG"),

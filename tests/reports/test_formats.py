@@ -25,7 +25,8 @@ from tests.support.reports import LONG_NAME
         (formats.bare_name, [LONG_NAME], "Kokkos::Impl::ParallelFor<…>::execute"),
         (formats.bare_name, ["double *halo(int)"], "halo"),
         (formats.bare_name, ["void* operator new(unsigned long)"], "void* operator new(unsigned long)"),
-        (formats.bare_name, ["solve (before MPI_Wait)"], "solve (before MPI_Wait)"),
+        (formats.bare_name, ["solve (work before MPI_Wait)"], "solve"),
+        (formats.bare_name, ["loop (outer)"], "loop (outer)"),
         (formats.short_name, ["유체" * 20, 13], "유체…유체유체"),
     ],
 )
