@@ -34,7 +34,7 @@ LEDGER_COLOURS = {
     "communication": MPI.colour,
     "mpi": MPI.colour,
     "serial_region": "#757575",
-    "thread_imbalance": "#9fd08c",
+    "thread_imbalance": "#c9a0dc",
     "locks": LOCKS.colour,
     "openmp": OPENMP.colour,
     "io": IO.colour,

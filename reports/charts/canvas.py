@@ -70,8 +70,8 @@ def to_svg(*panels: Panel) -> str:
         for panel, axes in zip(panels, grid[0], strict=True):
             panel.draw(axes)
         text = io.StringIO()
-        # savefig would draw everything twice.
-        FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        canvas: Any = FigureCanvasSVG(figure)  # not savefig, which would draw everything twice
+        canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = formats.printable(text.getvalue())
     return svg[svg.index("<svg") :].replace("'DejaVu Sans'", "Lato, 'DejaVu Sans', sans-serif")
 

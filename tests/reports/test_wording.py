@@ -116,6 +116,14 @@ def test_every_symptom_is_worded_with_any_of_its_evidence(say, symptom):
         assert not re.search("None|<r>|<n>| [.,]", worded.title + worded.evidence + worded.action)
 
 
+def test_every_documented_symptom_has_its_own_wording():
+    table = (ROOT / "docs/diagnosis.md").read_text().partition("| Symptom |")[2].partition("\n\n")[0]
+    documented = {
+        name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split("|")[1])
+    }
+    assert documented == set(SYMPTOMS) - {"general"}
+
+
 def test_a_region_with_a_small_part_of_the_loss_is_not_blamed_for_all_of_it(say):
     assert say("imbalance", "f", {"region_s": 0.9}).title.endswith("others in <code>f</code>")
     assert say("imbalance", "f", {"region_s": 0.2}).title.endswith("others, above all in <code>f</code>")
