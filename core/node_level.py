@@ -38,6 +38,7 @@ class LoopRemark(Record):
     file: str
     line: int
     vectorised: bool
+    outer_lines: tuple[int, ...] = ()  # of the loops around it in the same file, innermost first
     reason: str = ""
     vector_length: int | None = None
     estimated_speedup: float | None = None

@@ -83,6 +83,8 @@ class Run(Record):
     estimated: bool = False  # from sampling
     streams_merged: bool = True  # False: device times are sums over streams, which may overlap
     nodes: int | None = None  # as planned, or else as seen
+    shape_known: bool = True  # False: its point's ranks and threads are placeholders
+    program: str = ""  # the executable's name, where the tool states it
     outlier: bool = False
     context: RunContext = RunContext()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -97,6 +97,9 @@ class Profile:
     sees_threads: bool = True  # False: only MPI was seen; `context.shape.threads` may still say how many ran
     regions_by_thread: bool = True  # False: a thread's total of each kind is measured, but not its regions
     totals_only: bool = False  # True: the tool gave sums over threads, and `values` spread them evenly
+    shape_known: bool = True  # False: nothing says how many ranks and threads ran
+    # Regions that the tool timed as if each were a run; None where it has no such thing.
+    timed_regions: Mapping[str, Callable[[], Profile]] | None = None
     trace: Trace | None = None
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()

@@ -14,6 +14,7 @@ from ..core.settings import HybridModel, Scaling, Subject, Thresholds
 from . import variants
 from .checks import check_points
 from .diagnosis import diagnose
+from .kinship import check_kinship
 from .loops import attach_loops
 from .points import gather
 from .reduction import reduce_profile
@@ -63,7 +64,7 @@ def assess(
         points=tuple(points),
         warnings=(
             *notices,
-            *_condense(from_runs),
+            *_condense([*check_kinship(runs[chosen]), *from_runs]),
             *check_points(points, thresholds),
             *variants.check_coverage(by_variant),
         ),

@@ -18,6 +18,7 @@ _DOUBTING = frozenset({"bounds", "lost_work"})
 _NOISY = 0.25  # by which the slowest repeat exceeds the fastest
 _LOST_INSTRUCTIONS = 0.1
 _LOST_TIME = 0.25
+_MOST_FROM_CACHES = 5  # times less useful time
 _POOR_SPEEDUP = 0.5  # of the ideal
 # Total work grows as cores to a power: 0 in ideal strong scaling and 1 in ideal weak scaling.
 _LOOKS_WEAK = 0.75
@@ -63,7 +64,7 @@ def _repeats(point: Point) -> Iterator[Notice]:
             yield Notice(
                 code="outlier",
                 message=f"At {point.label}, {run.source} took {run.quantities[Quantity.RUNTIME]:.4g} s, "
-                "far from the other repeats. It is kept in the means; check that run's nodes.",
+                "far from the other repeats. It is kept in the means; check its case, build and nodes.",
             )
     usual = [run.quantities.get(Quantity.RUNTIME, 0) for run in point.runs if not run.outlier]
     if usual and max(usual) > (1 + _NOISY) * min(usual):
@@ -154,9 +155,11 @@ def _lost_work(points: Sequence[Point]) -> Iterator[_Problem]:
     for point in points:
         instructions, seconds = point.value("instruction_scaling"), point.value("computation_scaling")
         size = point.cores / reference.cores
-        if size <= 1:
+        if size >= 1 and seconds and seconds > _MOST_FROM_CACHES:
+            evidence = f"{seconds:.3g} times less useful time than"
+        elif size <= 1:
             continue
-        if instructions and 1 - 1 / instructions > _LOST_INSTRUCTIONS:
+        elif instructions and 1 - 1 / instructions > _LOST_INSTRUCTIONS:
             evidence = f"{1 - 1 / instructions:.0%} fewer useful instructions than"
         elif (
             not instructions
@@ -170,7 +173,7 @@ def _lost_work(points: Sequence[Point]) -> Iterator[_Problem]:
         yield _Problem(
             "lost_work",
             f"{point.label} has {evidence} the same work takes at {reference.label}. The run did less work, "
-            "or the profiler missed some threads, so its efficiencies are in doubt. Check its output and "
-            "repeat it.",
+            "was built or measured differently, or the profiler missed some threads, so its efficiencies are "
+            "in doubt. Check its output and repeat it.",
             point.label,
         )

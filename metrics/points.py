@@ -1,7 +1,9 @@
 """Runs gathered into points."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
+from pathlib import PurePath
 from statistics import fmean, median
 
 from ..core.device import Kernel
@@ -32,9 +34,13 @@ _DISTINCTIONS: tuple[Callable[[Point], str], ...] = (
 def gather(runs: Iterable[Point]) -> list[Point]:
     """Merge points of one run each into points with repeats, sorted by cores."""
     shapes: dict[tuple[int, int], dict[tuple[str, ...], list[Point]]] = defaultdict(lambda: defaultdict(list))
+    unsized = []
     for run in runs:
-        shapes[run.ranks, run.threads][tuple(describe(run) for describe in _DISTINCTIONS)].append(run)
-    points = []
+        if run.runs[0].shape_known:
+            shapes[run.ranks, run.threads][tuple(describe(run) for describe in _DISTINCTIONS)].append(run)
+        else:
+            unsized.append(run)
+    points = list(_apart(unsized))
     for groups in shapes.values():
         differing = [len(set(words)) > 1 for words in zip(*groups, strict=True)]
         for words, repeats in groups.items():
@@ -43,6 +49,17 @@ def gather(runs: Iterable[Point]) -> list[Point]:
     return sorted(
         points, key=lambda each: (each.cores, each.threads, each.nodes or 0, each.gpus or 0, each.label)
     )
+
+
+def _apart(unsized: Sequence[Point]) -> Iterator[Point]:
+    """Nothing says that runs of unknown size are repeats, so each is a point, named after its source."""
+    by_source: dict[tuple[str, ...], list[Point]] = defaultdict(list)
+    for run in unsized:
+        by_source[PurePath(run.runs[0].source).parts].append(run)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*by_source, strict=False))))
+    for parts, same in by_source.items():
+        name = "/".join(parts[shared:])
+        yield _merge(same, f"size unknown: {name}" if name else "size unknown")
 
 
 def _counted(count: int | None, noun: str) -> str:

@@ -38,7 +38,7 @@ def evaluate_series(
 def _find_reference(points: Sequence[Point], wanted: str | int | None) -> Point:
     """By its label or shape; a bare number is its ranks, as in a study file, or else its cores."""
     if wanted is None:
-        return next((point for point in points if point.runtime_s is not None), points[0])
+        return min(points, key=lambda point: (point.runtime_s is None, not point.runs[0].shape_known))
     name = str(wanted).strip().casefold().replace("×", "x")
     for found in (
         [point for point in points if point.label.casefold() in (name, f"{name}x1")],
@@ -67,7 +67,8 @@ def _against(point: Point, reference: Point, scaling: Scaling) -> Point:
 
 
 def _evaluate_point(model: Model, point: Point, reference: Point) -> Point:
-    runtime, reference_runtime = point.runtime_s, reference.runtime_s
+    is_sized = point is reference or (point.runs[0].shape_known and reference.runs[0].shape_known)
+    runtime, reference_runtime = point.runtime_s, reference.runtime_s if is_sized else None
     comparable = all(Quantity.USEFUL_MEAN in each.quantities for each in (point, reference))
     before = {each.name: each.time_s for each in reference.regions if comparable and each.kind is Kind.USEFUL}
 

@@ -3,15 +3,14 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
 
-from ..core.context import Shape
 from ..core.errors import ProfileError
 from ..core.node_level import LoopRemark
 from .report_text import glimpse, read_text
 
 _FIX = "Compile with -qopt-report=3 (icx, ifx) or -qopt-report=5 (icc, ifort) and give the .optrpt files."
 _MAX_NESTING = 1000
+_MOST_OUTER = 16
 _FUNCTION = re.compile(r"(?:begin|global) optimization report for ?: *(.*)", re.IGNORECASE)
 _BEGIN = re.compile(r"loop begin(?: at (.{1,4096}?) ?\( ?(\d{1,9}), ?\d+ ?\))?", re.IGNORECASE)
 _REMARK = re.compile(r"remark #(\d{1,9}): *(.*)", re.IGNORECASE)
@@ -25,6 +24,7 @@ class _Loop:
     function: str
     file: str
     line: int
+    outer_lines: tuple[int, ...]
     is_side_loop: bool = False  # the few iterations before or after the main loop
     remarks: list[tuple[int, str]] = field(default_factory=list)
 
@@ -38,13 +38,6 @@ class _Loop:
 
 def recognises(path: Path) -> bool:
     return re.search(rb"(?:begin|global) optimization report for", glimpse(path)) is not None
-
-
-def read(path: Path, shape: Shape) -> NoReturn:
-    raise ProfileError(
-        f"{path} is an Intel compiler's optimisation report, not a profile.",
-        "Give a profile as the PATH, and pass this file with --opt-report.",
-    )
 
 
 def read_loops(path: Path) -> tuple[LoopRemark, ...]:
@@ -68,7 +61,9 @@ def _loops(path: Path) -> list[_Loop]:
             function = opening[1]
         elif begin := _BEGIN.match(line):
             _require(len(nest) < _MAX_NESTING, path, number)
-            nest.append(_Loop(function, begin[1] or "", int(begin[2] or 0)))
+            file = begin[1] or ""
+            outer = (each.line for each in reversed(nest[-_MOST_OUTER:]) if each.file == file)
+            nest.append(_Loop(function, file, int(begin[2] or 0), tuple(outer)))
             loops.append(nest[-1])
         elif line.lower() == "loop end":
             _require(bool(nest), path, number)
@@ -92,7 +87,7 @@ def _require(is_nested_well: bool, path: Path, line: int) -> None:
 def _verdict(loop: _Loop) -> LoopRemark | None:
     if loop.is_side_loop:
         return None
-    place = {"function": loop.function, "file": loop.file, "line": loop.line}
+    place = {"function": loop.function, "file": loop.file, "line": loop.line, "outer_lines": loop.outer_lines}
     if loop.remark(*_VECTORISED):
         length = loop.figure(_VECTOR_LENGTH)
         figures = {"vector_length": length and int(length), "estimated_speedup": loop.figure(_SPEEDUP)}

@@ -1,9 +1,12 @@
-"""DLB TALP's JSON. Everything is recomputed from the raw times of the whole run."""
+"""DLB TALP's JSON. Everything is recomputed from the raw times."""
 
 import json
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict, Field, NonNegativeFloat, ValidationError
@@ -75,12 +78,22 @@ class _Times(Record):
 
 
 def recognises(path: Path) -> bool:
-    return path.suffix.lower() == ".json" and b'"dlbversion"' in glimpse(path)
+    text = glimpse(path)
+    return b'"dlbversion"' in text and (path.suffix.lower() == ".json" or b"{" in text[:8])
 
 
 def read(path: Path, shape: Shape) -> Profile:
     """TALP counts its own ranks and CPUs, so `shape` is not needed."""
-    version, times = _load(path)
+    data = _load(path)
+    whole = next((name for name in _WHOLE_RUN if name in data["Application"]), None)
+    if whole is None:
+        raise ProfileError(f"{path} is TALP output without the POP metrics of the whole run.", _FIX)
+    regions = {name: partial(_region, path, data, name) for name in data["Application"]}
+    return replace(regions[whole](), timed_regions=regions)
+
+
+def _region(path: Path, data: dict[str, Any], name: str) -> Profile:
+    times = _times(path, data, name)
     rank = np.arange(times.num_cpus, dtype=np.int64) * times.ranks // times.num_cpus
     thread = np.arange(times.num_cpus, dtype=np.int64) - np.searchsorted(rank, rank)
     tally = Tally()
@@ -101,7 +114,7 @@ def read(path: Path, shape: Shape) -> Profile:
         gaps=gaps,
         totals_only=True,
         notices=(Notice(code="inconsistent", message=message),) if contradictions else (),
-        provenance={"profiler": f"DLB TALP {version}"},
+        provenance={"profiler": f"DLB TALP {str(data.get('dlbVersion', ''))[:40]}"},
         context=RunContext(
             shape=Shape(ranks=times.ranks, threads=int(thread.max()) + 1),
             nodes=times.num_nodes or None,
@@ -110,28 +123,32 @@ def read(path: Path, shape: Shape) -> Profile:
     )
 
 
-def _load(path: Path) -> tuple[str, _Times]:
+def _load(path: Path) -> dict[str, Any]:
     try:
         data = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise ProfileError(f"{path} is not valid JSON: {error}.", _FIX) from error
-    regions = data.get("Application") if isinstance(data, dict) else None
-    whole = next(
-        (regions[name] for name in _WHOLE_RUN if isinstance(regions, dict) and name in regions), None
+    if not isinstance(data, dict) or not isinstance(data.get("Application"), dict):
+        raise ProfileError(f"{path} is TALP output without POP metrics.", _FIX)
+    return data
+
+
+def _times(path: Path, data: dict[str, Any], name: str) -> _Times:
+    resources, region = (
+        each if isinstance(each, dict) else {} for each in (data.get("resources"), data["Application"][name])
     )
-    if not isinstance(whole, dict):
-        raise ProfileError(f"{path} is TALP output without the POP metrics of the whole run.", _FIX)
-    resources = data.get("resources")
     try:
-        times = _Times.model_validate((resources if isinstance(resources, dict) else {}) | whole)
+        times = _Times.model_validate(resources | region)
     except ValidationError as error:
         first = error.errors()[0]
-        raise ProfileError(f"{path} is damaged at {first['loc'][0]}: {first['msg']}.", _FIX) from error
+        raise ProfileError(
+            f"{path} has no usable {first['loc'][0]} for {name!r}: {first['msg']}.", _FIX
+        ) from error
     if times.ranks > times.num_cpus:
         raise ProfileError(f"{path} has {times.ranks} ranks on {times.num_cpus} CPUs.", _FIX)
     if max(times.states.values()) > (1 + _TIME_SLACK) * times.num_cpus * times.elapsed_time:
         raise ProfileError(f"{path} has more time in one state than its CPUs had in its elapsed time.", _FIX)
-    return str(data.get("dlbVersion", ""))[:40], times
+    return times
 
 
 def _quantities(times: _Times) -> tuple[dict[Quantity, float], dict[Quantity, str]]:

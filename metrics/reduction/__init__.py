@@ -1,5 +1,7 @@
 """One profile, reduced to a size that does not grow with the job."""
 
+from pathlib import PureWindowsPath
+
 import numpy as np
 
 from ...core.errors import InputError, ProfileError
@@ -10,7 +12,7 @@ from ...core.quantity import Quantity
 from ...core.record import Notice
 from ...core.settings import Thresholds
 from .checks import check_run
-from .focus import is_named, select
+from .focus import is_named, select, unknown_region
 from .ideal import add_ideal_runtime
 from .layout import lay_out
 from .quantities import COUNTERS, Values, measure_quantities
@@ -21,6 +23,10 @@ from .times import Times
 
 def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) -> tuple[Point, list[Notice]]:
     """The run as a point with one repeat and no metrics yet, and its warnings."""
+    if focus and is_named(focus) and profile.timed_regions is not None:
+        if focus not in profile.timed_regions:
+            raise unknown_region(profile.source, focus, list(profile.timed_regions))
+        profile, focus = profile.timed_regions[focus](), None
     if is_named(focus) and (Quantity.RUNTIME in profile.stated or Quantity.RUNTIME in profile.gaps):
         raise InputError(
             f"{profile.source} cannot be focused on {focus!r}: it holds no elapsed time by region.",
@@ -48,6 +54,8 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         nodes=context.nodes
         or len(set(layout.hosts if layout.complete else ()) or set(context.hosts))
         or None,
+        shape_known=profile.shape_known,
+        program=_program(profile),
         context=context,
     )
     point = Point(
@@ -74,6 +82,11 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
     told = {notice.code for notice in profile.notices} - {"overhead"}  # which has several causes
     ours = [notice for notice in (*notices, *found.notices, *checked) if notice.code not in told]
     return point, [*profile.notices, *ours]
+
+
+def _program(profile: Profile) -> str:
+    command = profile.provenance.get("program") or profile.provenance.get("command", "")
+    return PureWindowsPath(command.partition(" ")[0].strip('"')).name  # splits at both kinds of slash
 
 
 def _time_by_kind(times: Times, values: Values) -> dict[Kind, float]:

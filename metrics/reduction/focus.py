@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +60,8 @@ def select(run: Profile | Trace, focus: str | None) -> Selection:
     if focus is None:
         kept &= kind != KINDS.index(Kind.MPI_STARTUP)
     elif focus != WHOLE and not kept.any():
-        raise _unknown_region(run, focus)
+        names = dict.fromkeys(regions[index].name for index in tree.region.tolist())
+        raise unknown_region(run.source, focus, list(names))
     paths = np.flatnonzero(kept)
     return Selection(
         paths=paths,
@@ -71,8 +73,7 @@ def select(run: Profile | Trace, focus: str | None) -> Selection:
     )
 
 
-def _unknown_region(run: Profile | Trace, focus: str) -> InputError:
-    names = list(dict.fromkeys(run.tree.regions[index].name for index in run.tree.region.tolist()))
+def unknown_region(source: Path, focus: str, names: list[str]) -> InputError:
     by_folded = {name.casefold(): name for name in names}
     wanted = focus.casefold()
     holding = sorted((folded for folded in by_folded if wanted in folded), key=len)
@@ -81,6 +82,6 @@ def _unknown_region(run: Profile | Trace, focus: str) -> InputError:
     listed = ", ".join(repr(name) for name in (suggestions or names)[:_SUGGESTIONS])
     hint = f"Did you mean {listed}?" if suggestions else f"Its regions include {listed}."
     return InputError(
-        f"{run.source} has no region named {focus!r}.",
+        f"{source} has no region named {focus!r}.",
         f"{hint if names else 'It names no regions.'} Without --focus the whole run is assessed.",
     )

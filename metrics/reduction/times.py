@@ -34,7 +34,7 @@ class Times:
 
     @cached_property
     def by_kind(self) -> dict[Kind, Floats]:
-        present = [KINDS[index] for index in np.unique(self.selection.kind)]
+        present = [KINDS[index] for index in np.flatnonzero(np.bincount(self.selection.kind))]
         times = {kind: self.total(Measure.TIME, self.selection.of(kind)) for kind in present}
         if Measure.OPENMP_MANAGEMENT in self.profile.values and Kind.USEFUL in times:
             managing = self.total(Measure.OPENMP_MANAGEMENT, self.selection.of(Kind.USEFUL))

@@ -15,6 +15,7 @@ from ...core.profile import Floats, Profile, Region
 from ...core.quantity import Quantity
 from ...core.record import Notice
 from ..flat import Tally, layout
+from ..neighbours import holds_other_tools, may_be_one_run
 from ..report_text import children, glimpse
 from .reports import EXPORT, Report, parse
 
@@ -36,6 +37,10 @@ def _kinds(path: Path) -> list[str]:
     return [kind for kind, sign in _KINDS.items() if sign.search(text)]
 
 
+def _is_text_report(path: Path) -> bool:
+    return bool(set(_kinds(path)) - {"page"})
+
+
 def _is_raw(path: Path) -> bool:
     return path.name.startswith("aps_result") and any(path.glob("stat-*.bin"))
 
@@ -45,14 +50,24 @@ def recognises(path: Path) -> bool:
     if not path.is_dir():
         return bool(_kinds(path))
     counts = Counter(kind for child in children(path) for kind in _kinds(child) if kind != "page")
-    has_other_folders = any(child.is_dir() and "result" not in child.name for child in children(path))
-    return (max(counts.values(), default=0) == 1 and not has_other_folders) or _is_raw(path)
+    if max(counts.values(), default=0) != 1:
+        return _is_raw(path)
+    has_other_runs = any(
+        child.is_dir() and ("result" not in child.name or any(map(_is_text_report, children(child))))
+        for child in children(path)
+    )
+    return not has_other_runs and not holds_other_tools(path, __name__)
+
+
+def whole_run(path: Path) -> Path:
+    """The same path for every report of a run."""
+    return path.parent if path.is_file() and may_be_one_run(path.parent) and recognises(path.parent) else path
 
 
 def read(path: Path, shape: Shape) -> Profile:
-    report = parse(path, [file for file in children(path) or [path] if set(_kinds(file)) - {"page"}])
+    report = parse(path, list(filter(_is_text_report, children(path) or [path])))
     if not report.entries and not report.ranks:
-        raise ProfileError(f"{path} is from APS, but is not a text report with MPI times.", EXPORT)
+        raise ProfileError(f"{path} is APS's HTML page or raw result, or a report without MPI times.", EXPORT)
     ranks = int(report.number("number of ranks") or 0) or shape.ranks or max(report.ranks, default=0) + 1
     threads = int(report.number("openmp threads number") or 0) or shape.threads
     rank, thread = layout(ranks, 1)

@@ -13,6 +13,7 @@ from ...core.profile import Profile
 from ...core.quantity import Quantity
 from ...core.record import Notice
 from ..flat import Tally
+from ..neighbours import holds_other_tools
 from ..report_text import children, glimpse
 from . import files
 from .devices import Gpus
@@ -38,7 +39,8 @@ class _Run:
 
 def recognises(path: Path) -> bool:
     if path.is_dir():
-        return len(files.groups(path)) == 1 and not any(child.is_dir() for child in children(path))
+        is_one = len(files.groups(path)) == 1 and not any(child.is_dir() for child in children(path))
+        return is_one and not holds_other_tools(path, __name__)
     return files.is_export(path) or _is_unreadable(path)
 
 
@@ -54,9 +56,9 @@ def runs_in(folder: Path) -> list[Path]:
 
 
 def whole_run(path: Path) -> Path:
-    """The same path for every rank of a run."""
+    """The same path for a run's folder and for each of its ranks."""
     members = _members(path)
-    return members[0] if path in members else path
+    return members[0] if members else path
 
 
 def _members(path: Path) -> list[Path]:

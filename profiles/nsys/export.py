@@ -38,15 +38,14 @@ class Export:
         width = 2 + len(columns)
         if table not in self.tables:
             return np.empty((0, width), dtype=np.int64)
-        query = f"SELECT start, end, {', '.join(columns)} FROM {table} WHERE end >= start AND {where}"
-        rows = self.database.execute(f"{query} LIMIT {MAX_EVENTS + 1}")
-        found = np.fromiter(rows, dtype=np.dtype((np.int64, width))).reshape(-1, width)
-        if len(found) > MAX_EVENTS:
+        if (self.rows(table, "max(rowid)")[0][0] or 0) > MAX_EVENTS:  # found without reading the rows
             raise ProfileError(
                 f"{self.path} has more than the limit of {MAX_EVENTS:,} events in {table}.",
                 "Profile a shorter run.",
             )
-        return cast(Ints, found)
+        query = f"SELECT start, end, {', '.join(columns)} FROM {table} WHERE end >= start AND {where}"
+        found = np.fromiter(self.database.execute(query), dtype=np.dtype((np.int64, width)))
+        return cast(Ints, found.reshape(-1, width))
 
     def name(self, string_id: int) -> str:
         found = self.rows("StringIds", "value", f"WHERE id = {string_id}")

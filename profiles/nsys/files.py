@@ -60,17 +60,27 @@ def _identity(path: Path, *_version: int) -> _Identity | None:
 def groups(folder: Path) -> list[list[Path]]:
     """The ranks of a run have names that differ in a number only: the rank, or the process id."""
     exports = {path: identity for path in children(folder) if (identity := _identify(path))}
+    ranked = list(exports.values())
+    if ranked and all(each.world_size and each.rank is not None for each in ranked) and _is_one_job(ranked):
+        return [list(exports)]  # whatever their names
     alike: dict[str, list[Path]] = defaultdict(list)
     for path, identity in exports.items():
         alike[path.name if identity.rank is None else re.sub("[0-9]+", "0", path.name)].append(path)
     return [run for paths in alike.values() for run in _runs(paths, exports)]
 
 
-def _runs(paths: list[Path], exports: dict[Path, _Identity]) -> list[list[Path]]:
-    sound = [exports[path] for path in paths if not exports[path].is_damaged]
+def _is_one_job(members: list[_Identity]) -> bool:
+    sound = [each for each in members if not each.is_damaged]
     starts = [each.start_ns for each in sound] or [0]
-    is_one_job = len({each.world_size for each in sound}) <= 1 and max(starts) - min(starts) < _CLOCK_SLACK_NS
-    if is_one_job and len({exports[path].rank for path in paths}) == len(paths):
+    return (
+        len({each.world_size for each in sound}) <= 1
+        and max(starts) - min(starts) < _CLOCK_SLACK_NS
+        and len({each.rank for each in members}) == len(members)
+    )
+
+
+def _runs(paths: list[Path], exports: dict[Path, _Identity]) -> list[list[Path]]:
+    if _is_one_job([exports[path] for path in paths]):
         return [paths]
     # Otherwise the number that equals the rank is the one that varies within a run.
     runs: dict[str, list[Path]] = defaultdict(list)

@@ -5,14 +5,20 @@ from pathlib import Path
 from ...core.context import Shape
 from ...core.errors import ProfileError
 from ...core.profile import Profile
+from ...core.vtune_exports import FOLDER
+from ..neighbours import holds_other_tools, may_be_one_run
 from ..report_text import children
 from . import results
+from .data_limit import refuse_cut_off
 from .document import outline
 from .table import EXPORT_THREADS
 
 
 def recognises(path: Path) -> bool:
-    return bool(results.held_in(path))
+    held = results.held_in(path)
+    if not held or path.is_file() or (held[0].path == path and held[0].is_raw):
+        return bool(held)
+    return not holds_other_tools(path, __name__)
 
 
 def runs_in(folder: Path) -> list[Path]:
@@ -29,9 +35,13 @@ def runs_in(folder: Path) -> list[Path]:
 
 
 def whole_run(path: Path) -> Path:
-    """The same path for every node of a run."""
-    nodes = [result.path for result in results.run_at(path)]
-    return nodes[0] if path in nodes else path
+    """The same path for a run's folder, for each of its nodes and for each of their files."""
+    if path.is_file():
+        folder = path.parent.parent if path.parent.name in (FOLDER, "sqlite-db") else path.parent
+        if not (may_be_one_run(folder) and recognises(folder)):
+            return path
+        path = folder
+    return next((result.path for result in results.run_at(path)), path)
 
 
 def read(path: Path, shape: Shape) -> Profile:
@@ -44,5 +54,5 @@ def read(path: Path, shape: Shape) -> Profile:
         raise ProfileError(f"{path} is not the VTune result of one run.", EXPORT_THREADS)
     nodes = [each for result in found for each in node.load(result)]
     if all(result.path != path for result in found):
-        node.refuse_cut_off(results.Result.at(path))  # the job's log lies beside the results
+        refuse_cut_off(results.Result.at(path))  # the job's log lies beside the results
     return assemble(path, nodes, shape)

@@ -35,6 +35,7 @@ def assemble(source: Path, nodes: list[Node], shape: Shape) -> Profile:
     _fill_counters(draft, nodes)
     _fill_runtime(draft, nodes)
     _warn_of_system_time(draft, samples)
+    _warn_of_joined_nodes(draft, nodes, shape)
     rank, thread = layout(draft.sampled_ranks, draft.threads)
     is_whole = draft.sampled_ranks == draft.ranks and all(node.host for node in nodes)
     return Profile(
@@ -49,6 +50,7 @@ def assemble(source: Path, nodes: list[Node], shape: Shape) -> Profile:
         gaps=draft.gaps,
         estimated=True,
         totals_only=not draft.hosts,
+        shape_known=draft.shape_known,
         regions_by_thread=draft.regions_by_thread,
         devices=tuple(draft.devices),
         kernels=tuple(draft.kernels),
@@ -130,6 +132,19 @@ def _warn_of_system_time(draft: Draft, samples: list[Sample]) -> None:
             "system_time",
             f"{system / useful:.0%} of the useful time is in the kernel and the C library, which may have"
             f" worked for a runtime. Without it, parallel efficiency would be {lower_bound:.3f}.",
+        )
+
+
+def _warn_of_joined_nodes(draft: Draft, nodes: list[Node], shape: Shape) -> None:
+    """Only folders named after their stated hosts, or one job's log, show that results are of one run."""
+    folders = {node.path for node in nodes}
+    files = {node.summary.path for node in nodes if node.summary}
+    is_shown = all(node.host for node in nodes) and (len(folders) == len(nodes) or len(files) == 1)
+    if len(nodes) > 1 and not is_shown and shape.ranks is None:
+        draft.warn(
+            "joined_nodes",
+            f"{len(nodes)} results were taken as the nodes of one run, from their names or times alone. If"
+            " they are separate runs, put each in a folder of its own, with no dot in its name.",
         )
 
 

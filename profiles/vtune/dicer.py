@@ -27,6 +27,7 @@ _TABLES = frozenset(
 )
 _FUNCTION_TABLES = frozenset({_BY_FUNCTION, "dd_function_instance", "dd_function"})
 _CLOCK, _INSTRUCTIONS, _CYCLES = "CPU_CLK_UNHALTED.REF_TSC", "INST_RETIRED.ANY", "CPU_CLK_UNHALTED.THREAD"
+_HOST = "SELECT machine_name, context_count FROM dd_hw_node"
 _EVENT = """JOIN dd_sample_event_type AS type ON type.rowid = data.pmu_data_attr_event_type
     JOIN dd_sample_event_name AS event ON event.rowid = type.name"""
 
@@ -50,7 +51,7 @@ def read(path: Path) -> Database:
             raise UnknownLayoutError(f"{path} has a layout that popassess cannot read: {reason}.", _FIX)
         ((frequency,),) = database.execute("SELECT freq_hz FROM dd_core_frequency")
         ((start, end),) = database.execute("SELECT start_tsc, end_tsc FROM global_elapsed_time_data")
-        ((host, cpus),) = database.execute("SELECT machine_name, context_count FROM dd_hw_node")
+        ((host, cpus),) = database.execute(_HOST)
         (period,) = database.execute(
             "SELECT max(events_per_sample) FROM dd_sample_event_type AS type"
             " JOIN dd_sample_event_name AS event ON event.rowid = type.name WHERE event.value = ?",
@@ -58,6 +59,15 @@ def read(path: Path) -> Database:
         ).fetchone()
         hertz, elapsed = _amount(frequency), _amount(end - start) / _TICKS_PER_SECOND
         return Database(_samples(database, hertz), elapsed, _amount(period) / hertz, str(host), int(cpus))
+
+
+def host_of(path: Path) -> str:
+    """Empty for a database that `read` refuses."""
+    try:
+        with opened(path, _FIX) as database:
+            return "" if _unconfirmed(database) else str(database.execute(_HOST).fetchone()[0])
+    except ProfileError:
+        return ""
 
 
 def _amount(value: float | str) -> float:

@@ -24,6 +24,7 @@ class Draft:
     ranks: int = 1
     threads: int = 1
     sampled_ranks: int = 1
+    shape_known: bool = True
     hosts: tuple[str, ...] = ()
     tally: Tally = field(default_factory=Tally)
     values: dict[Measure, PathValues] = field(default_factory=dict)

@@ -1,14 +1,13 @@
 """What one node's result says, gathered from its exports or its database."""
 
 import math
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...core.errors import ProfileError
 from ...core.record import Notice
-from ..report_text import children, glimpse
 from . import dicer, exporting
+from .data_limit import refuse_cut_off
 from .document import Document, parse
 from .results import Result, runs_among
 from .samples import EFFECTIVE, FUNCTION, SPIN, Sample, from_table, seconds_in
@@ -52,25 +51,6 @@ class Node:
         return self.summary.number("logical cpu count") if self.summary else None
 
 
-def refuse_cut_off(result: Result) -> None:
-    logs = [each for each in children(result.path / "log") if b"data limit" in glimpse(each)]
-    for file in [*logs, *(path for path, outline in result.files.items() if outline.is_refused)]:
-        if parse(file).is_cut_off:
-            raise _cut_off(f"{file} says that the collection stopped at its data limit")
-    setting = re.search(
-        rb'"datalimit" int:value="([0-9]{1,9})"', glimpse(result.path / "config/collection.cfg")
-    )
-    raw_bytes = sum(each.stat().st_size for each in children(result.path / "data.0") if each.is_file())
-    if setting and 0 < int(setting[1]) << 20 <= raw_bytes:
-        raise _cut_off(f"The raw data of {result.path} fill its data limit of {int(setting[1])} MB")
-
-
-def _cut_off(cause: str) -> ProfileError:
-    return ProfileError(
-        f"{cause}, so the result covers only the start of the run.", "Collect again with -data-limit=0."
-    )
-
-
 def load(result: Result) -> list[Node]:
     """One node, unless the result is a log with a summary from each node."""
     refuse_cut_off(result)
@@ -86,7 +66,10 @@ def load(result: Result) -> list[Node]:
             raise ProfileError(
                 f"{result.path} holds summaries of {len(runs)} runs.", "Keep one run in a folder."
             )
-        message = f"{result.path} holds the summaries of {len(runs)} runs. Only the first was read."
+        message = (
+            f"{result.path} holds the summaries of {len(runs)} runs, and only the first was read. To assess"
+            " them all, save each in a file of its own, or give their result folders."
+        )
         node.notices.append(Notice(code="several_summaries", message=message))
     elif not runs or len(runs[0]) == 1:
         node.tables = [table for document in documents for table in document.tables]

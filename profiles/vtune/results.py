@@ -65,6 +65,8 @@ class Result:
         """The host and the time of the collection, as far as they are stated."""
         if summaries := self.summaries:
             return summaries[0].host.lower(), summaries[0].period
+        if self.database and not self.marker:
+            return dicer.host_of(self.database).lower(), None
         marker = glimpse(self.marker).decode(errors="replace") if self.marker else ""
         host = re.search(r"<hostname[^>]*>([^<]*)", marker)
         times = re.findall(r"<collectiontime(?:begin|end)[^>]*>([0-9]{1,12})<", marker)
@@ -87,11 +89,17 @@ def runs_among(summaries: list[Summary]) -> list[list[Summary]]:
         )
         if twin and _is_copy(twin, summary):
             continue
-        if last and not twin and _overlap(last[0].period, summary.period):
+        if last and not twin and _overlap(last[0].period, summary.period) and _is_one_job(last[0], summary):
             last.append(summary)
         else:
             runs.append([summary])
     return runs
+
+
+def _is_one_job(one: Summary, other: Summary) -> bool:
+    """One log is one job, whose nodes may run different programs."""
+    command = "application command line"
+    return one.path == other.path or one.text(command) == other.text(command)
 
 
 def _is_copy(one: Summary, other: Summary) -> bool:
@@ -115,9 +123,12 @@ def groups(folder: Path, prefix: str = "") -> list[list[Result]]:
         host, period = result.origin()
         name, suffix = _split_name(child.name, host)
         group, hosts, first_period = by_name.get(name, ([], set(), None))
-        together = _overlap(first_period, period)
-        if together is None:  # `run.1` and `run.2` are more often a series than old results by rank
-            together = not suffix.isdigit() and host not in hosts
+        overlap = _overlap(first_period, period)
+        if suffix.isdigit():  # old releases wrote NAME.<rank>; without a NAME.0, these are a series
+            together = bool(overlap and group[0].path.name == f"{name}0")
+        else:  # jobs of a series may run at the same time too, but are not named after their hosts
+            is_node = suffix.lower().startswith(host.partition(".")[0]) and host not in hosts
+            together = is_node and overlap is not False
         if not (group and suffix and together):
             group, hosts, _ = by_name[name] = [], set(), period
             found.append(group)

@@ -74,10 +74,11 @@ def _doubt_about_shape(draft: Draft, nodes: list[Node], shape: Shape, uses_mpi: 
         if counted == 1 or all(node.summary and _saw_openmp(node.summary) for node in nodes):
             return ""
     else:
+        draft.shape_known = False
         draft.warn(
             "inferred_shape",
-            f"the reports do not say how many ranks and threads ran, so the run is listed as"
-            f" {draft.ranks} x {draft.threads}. Give --ranks and --threads.",
+            "the reports do not say how many ranks and threads ran, so the run is neither averaged with"
+            " others nor scaled against them. Give --ranks and --threads.",
         )
     return "the number of workers is not known: give --ranks and --threads"
 

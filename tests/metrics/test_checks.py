@@ -106,7 +106,9 @@ def test_lost_work(larger, doubts):
 
 
 def test_a_fault_of_every_run_is_not_listed_for_each():
-    runs = [made({"main": [9], "TRACE BUFFER FLUSH": [1]}, source=f"run{index}") for index in range(20)]
+    runs = [
+        made({"main": [9 + run / 100], "TRACE BUFFER FLUSH": [1]}, source=f"run{run}") for run in range(20)
+    ]
 
     warnings = assess(runs).warnings
 

@@ -76,7 +76,7 @@ def test_one_traced_repeat_says_how_the_loss_of_all_divides():
 
 
 def test_methods_are_never_averaged():
-    waited = made({"f": [6], "MPI_Recv": [4]}, measures={Measure.MPI_WAIT: {"MPI_Recv": [3]}})
+    waited = made({"solve": [6], "MPI_Recv": [4]}, measures={Measure.MPI_WAIT: {"MPI_Recv": [3]}})
 
     assessment = assess([mpi_run([6], 10, ideal=7), waited])
 

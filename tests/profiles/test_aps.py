@@ -50,7 +50,7 @@ def test_a_threaded_run_gives_only_the_mpi_level(tmp_path):
         (aps_summary(ranks=2) + aps_metrics(), "lists rank 3"),
         (aps_metrics(), "without an elapsed time"),
         (aps_summary().partition("  MPI Time")[0], "MPI time of neither"),
-        ("<title>Application Performance Snapshot</title>", "not a text report"),
+        ("<title>Application Performance Snapshot</title>", "HTML page"),
     ],
 )
 def test_reports_that_do_not_suffice_are_refused(tmp_path, text, cause):

@@ -4,7 +4,10 @@ import pytest
 
 from popassess import profiles
 from popassess.core.errors import ProfileError
+from popassess.metrics import assess
 from popassess.profiles.optreport import read_loops
+from tests.support.made_profiles import made
+from tests.support.paths import PUBLIC, needs_public
 from tests.support.vendors import CLASSIC_REPORT, ICX_REPORT, write
 
 
@@ -30,3 +33,37 @@ def test_anything_else_is_refused(tmp_path, text, cause):
 def test_a_report_given_as_a_profile_names_the_option(tmp_path):
     with pytest.raises(ProfileError, match="--opt-report"):
         profiles.read(write(tmp_path / "a.optrpt", ICX_REPORT))
+
+
+def holders(report, regions):
+    """By each loop's line, the regions that hold it."""
+    run = made({name: [1] for name in regions}, places=regions)
+    return {(loop.line, loop.region) for loop in assess([run], loops=read_loops(report)).loops}
+
+
+@pytest.mark.parametrize(
+    ("region", "place"),
+    [
+        ("!$omp for @grid.c:9", ("src/grid.c", 9)),
+        ("step$omp$parallel_for@9", ()),
+        ("[Loop at line 10 in step]", ()),
+    ],
+)
+def test_an_inner_loop_belongs_to_the_region_that_starts_at_the_outer_one(tmp_path, region, place):
+    report = write(tmp_path / "a.optrpt", CLASSIC_REPORT.replace("grid.c(11,", "grid.c(15,"))
+    assert holders(report, {"step": ("grid.c", 2), region: place}) == {(10, region), (15, region)}
+
+
+def test_a_method_of_a_template_is_known_by_its_own_name(tmp_path):
+    step, other = "std::vector<int> Grid<A<int> >::step(double*, int)", "std::vector<int> Grid<int>::size()"
+    found = holders(write(tmp_path / "a.optrpt", CLASSIC_REPORT), {other: (), step: ()})
+    assert {region for _, region in found} == {step}
+
+
+@needs_public
+def test_real_reports_attach_every_loop_to_its_own_function():
+    for report in (PUBLIC / "optreport").glob("*/*"):
+        loops = read_loops(report)
+        regions = {f"void {loop.function.partition('(')[0]}(int)": [1] for loop in loops}
+        for loop in assess([made({"unrelated": [1], **regions})], loops=loops).loops:
+            assert loop.region == f"void {loop.function.partition('(')[0]}(int)"

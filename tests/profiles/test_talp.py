@@ -1,8 +1,12 @@
 """TALP's JSON, recomputed from its raw times."""
 
+import json
+
 import pytest
 
-from popassess.core.errors import ProfileError
+from popassess import profiles
+from popassess.core.errors import InputError, ProfileError
+from popassess.metrics import assess
 from tests.support.vendors import codes_of, point_of, talp_json, write
 
 
@@ -45,3 +49,14 @@ def test_a_contradiction_is_warned_of_and_the_times_win(talp, change):
 def test_impossible_times_are_refused(talp, change):
     with pytest.raises(ProfileError, match=r"talp\.json"):
         point_of(talp(**change))
+
+
+def test_a_named_region_is_the_focus_whatever_the_file_is_called(tmp_path):
+    data = json.loads(talp_json())
+    halved = {"elapsedTime": 5e9, "usefulTime": 15e9, "mpiTime": 5e9, "minMpiNormdProc": 1e9}
+    data["Application"]["solve"] = data["Application"]["Global"] | halved
+    run = profiles.read(write(tmp_path / "talp.out", json.dumps(data)))
+    (point,) = assess([run], focus="solve").points
+    assert (point.runtime_s, point.value("load_balance")) == pytest.approx((5, 3.75 / 4))
+    with pytest.raises(InputError, match="Did you mean 'solve'"):
+        assess([run], focus="solv")

@@ -1,0 +1,102 @@
+"""However the vendors' files are laid out and named, each run counts once and none is lost."""
+
+import pytest
+
+from popassess import profiles
+from popassess.core.errors import ProfileError
+from popassess.metrics import assess
+from tests.support import vendors as make
+from tests.support.cubes import SMALL
+from tests.support.made_profiles import codes
+from tests.support.vendors import write
+
+FUNCTIONS = make.delimited(["Function", "Module", "CPU Time"], [["solve", "app", 7.0]])
+ROWS = make.rank_rows(0, {"app": 5})
+
+
+def assessed(*paths):
+    return assess(map(profiles.read, profiles.find_runs(paths)))
+
+
+def aps(folder):
+    write(folder / "summary.txt", make.aps_summary())
+    write(folder / "ranks.txt", make.aps_metrics())
+
+
+def nsys(folder):
+    for rank, name in enumerate(["gpu-a", "gpu-b"]):
+        mpi = make.between_init_and_finalize((600, 700, "MPI_Recv"))
+        make.nsys_export(folder / f"{name}.sqlite", rank, 2, mpi)
+
+
+@pytest.mark.parametrize("lay_out", [aps, nsys, make.mpi_run, lambda folder: make.vtune_result(folder, ROWS)])
+def test_a_run_counts_once_when_its_files_are_given_too(tmp_path, lay_out):
+    lay_out(tmp_path)
+    files = [each for each in sorted(tmp_path.rglob("*")) if each.is_file()]
+    (alone,) = assessed(tmp_path).points
+    assert alone.value("load_balance")
+    for paths in (files, [tmp_path, *files], [*files, tmp_path]):
+        (point,) = assessed(*paths).points
+        assert (point.repeats, point.metrics) == (1, alone.metrics)
+
+
+@pytest.mark.parametrize("place", ["p2.cubex", "series/p2/profile.cubex"])
+@pytest.mark.parametrize(
+    ("tool", "lay_out"),
+    [
+        ("aps", lambda folder: write(folder / "summary.txt", make.aps_summary())),
+        ("nsys", nsys),
+        ("vtune", lambda folder: write(folder / "functions.csv", FUNCTIONS)),
+    ],
+)
+def test_a_report_does_not_hide_another_tools_runs(tmp_path, place, tool, lay_out):
+    lay_out(tmp_path)
+    (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+    SMALL.write(tmp_path / place)
+    assert {point.runs[0].tool for point in assessed(tmp_path).points} == {tool, "scorep"}
+
+
+def test_an_aps_report_does_not_hide_those_below_it(tmp_path):
+    write(tmp_path / "summary.txt", make.aps_summary())
+    write(tmp_path / "results/summary.txt", make.aps_summary(ranks=8))
+    assert [point.ranks for point in assessed(tmp_path).points] == [4, 8]
+
+
+@pytest.mark.parametrize("names", [("run.small", "run.large"), ("run.1", "run.2")])
+def test_jobs_that_ran_at_the_same_time_are_not_nodes(tmp_path, names):
+    for name, host in zip(names, ("n1", "n2"), strict=True):
+        make.vtune_result(tmp_path / name, ROWS, host=host)
+    assert len(profiles.find_runs([tmp_path])) == 2
+
+
+def test_databases_of_one_host_are_not_nodes(tmp_path):
+    for name in ("run.t1", "run.t2"):
+        make.dicer(tmp_path / name / "dicer.db")
+    assert len(profiles.find_runs([tmp_path])) == 2
+
+
+def test_summaries_that_are_joined_by_their_times_alone_say_so(tmp_path):
+    for host in ("n1", "n2"):
+        write(tmp_path / f"logs/{host}.out", make.summary_text(make.summary_entries(5.0, host=host)))
+    make.mpi_run(tmp_path / "nodes")
+    assert "joined_nodes" in make.codes_of(tmp_path / "logs") - make.codes_of(tmp_path / "nodes")
+
+
+def test_runs_of_unknown_size_are_neither_averaged_nor_scaled(tmp_path):
+    for name, elapsed in (("a", 4.0), ("b", 9.0)):
+        write(tmp_path / name / "functions.csv", FUNCTIONS)
+        write(tmp_path / name / "summary.csv", make.summary_csv(make.summary_entries(elapsed)))
+    SMALL.write(tmp_path / "p2.cubex")
+    result = assessed(tmp_path)
+    assert [(point.label, point.speedup) for point in result.points] == [
+        ("1x1 (size unknown: a)", None),
+        ("1x1 (size unknown: b)", None),
+        ("2x1", 1),
+    ]
+    assert "inferred_shape" in codes(result)
+
+
+def test_an_aps_page_says_what_to_export(tmp_path):
+    write(tmp_path / "aps.html", "<html><title>Application Performance Snapshot</title></html>")
+    with pytest.raises(ProfileError, match=r"(?s)HTML page.*aps --report DIR"):
+        assessed(tmp_path)
