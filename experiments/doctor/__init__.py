@@ -14,6 +14,7 @@ from ..profilers import make_profiler
 from ..profilers.base import RunSpec
 from ..profilers.commands import Program, locate
 from ..profilers.pmpi.build import find_mpi
+from ..profilers.pmpi.linkage import require_same_mpi
 from ..recipe import Recipe
 from ..shell import Shell
 from ..site import Site
@@ -77,6 +78,8 @@ def _examine_variant(study: Study, workbench: StudyWorkbench, *, has_program: bo
     hello = None
     try:
         mpi = find_mpi(workbench)
+        # Launching a program of another MPI would blame the launcher, or vouch for it, wrongly.
+        require_same_mpi(workbench, Program(workbench), mpi.library)
     except PopassessError as error:  # the other profilers do without a compiler
         yield from_error("MPI", error, Verdict.FAILED if study.profiler == "builtin" else Verdict.NOTE)
     else:

@@ -9,7 +9,7 @@ from ...core.pmpi import PLACES, rank_files, read_ranks
 from .base import Launch, RunSpec, Workbench
 from .commands import Program, preloading, with_variables
 from .pmpi.build import build_library, find_mpi
-from .pmpi.linkage import require_same_mpi
+from .pmpi.linkage import require_preloadable
 from .pmpi.symbols import resolve
 
 
@@ -20,7 +20,7 @@ class Builtin:
 
     def prepare(self) -> None:
         mpi = find_mpi(self._workbench)
-        require_same_mpi(self._workbench, Program(self._workbench), mpi.library)
+        require_preloadable(self._workbench, Program(self._workbench), mpi.library)
         build_library(self._workbench, mpi, self._library)
 
     def launch(self, run: RunSpec) -> Launch:

@@ -68,6 +68,15 @@ def test_a_missing_program_and_compiler_are_both_named(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_mpicc_of_another_mpi_is_blamed_and_not_the_launcher(tmp_path):
+    done = doctor(tmp_path, study_of(), {"mpicc": mpich_bin() / "mpicc"})
+    assert done.returncode == 1
+    assert "FAILED  MPI: /usr/bin/lmp is linked to" in done.stdout
+    assert "to mpicc.openmpi" in done.stdout
+    assert "MPI launch" not in done.stdout
+
+
+@pytest.mark.slow
 def test_a_missing_module_is_named(tmp_path):
     done = doctor(tmp_path, study_of(modules="no-such/1.0"))
     assert done.returncode == 1

@@ -9,26 +9,28 @@ from ..commands import Program, mpi_among
 _DEBIAN_WRAPPERS = {"libmpi.so.40": "mpicc.openmpi", "libmpich.so.12": "mpicc.mpich"}
 
 
-def require_same_mpi(workbench: Workbench, program: Program, ours: Path) -> None:
+def require_preloadable(workbench: Workbench, program: Program, ours: Path) -> None:
     """Scripts and interpreters pass; the library checks what they start, at its first MPI call."""
     if program.has_scorep:
         raise InputError(
             f"{program.path} is instrumented with Score-P, whose cost would count as the program's work.",
             "Set `profiler: scorep`, or use a build without Score-P.",
         )
-    if ours.name in program.libraries:
-        return
-    if name := mpi_among(program.libraries):
+    require_same_mpi(workbench, program, ours)
+    if ours.name not in program.libraries and (program.defines(r"P?MPI_Init(_thread)?") or program.is_static):
+        raise InputError(
+            f"{program.path} is linked statically, so the built-in profiler cannot see its MPI calls.",
+            "Link it to MPI's shared library, or rebuild it for `profiler: scorep`.",
+        )
+
+
+def require_same_mpi(workbench: Workbench, program: Program, ours: Path) -> None:
+    if ours.name not in program.libraries and (name := mpi_among(program.libraries)):
         path = program.libraries[name]
         raise InputError(
             f"{program.path} is linked to {path or name}, "
             f"but {workbench.mpicc} builds for another MPI, {ours}.",
             f"Set `mpicc` in the site file to {_wrapper_for(name, path)}.",
-        )
-    if program.defines(r"P?MPI_Init(_thread)?") or program.is_static:
-        raise InputError(
-            f"{program.path} is linked statically, so the built-in profiler cannot see its MPI calls.",
-            "Link it to MPI's shared library, or rebuild it for `profiler: scorep`.",
         )
 
 
