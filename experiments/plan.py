@@ -1,6 +1,5 @@
 """Every run of a study, in the order of submission, and the most that they can cost."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from ..core.record import Notice
 from .attempt_folder import RESERVED_NAMES
 from .job_settings import combined
 from .placeholders import PlaceholderError
-from .points import Layout, StudyPoint
+from .points import Layout, StudyPoint, label_of
 from .recipe import Recipe, RecipeBook, Surroundings, variants
 from .site import Site
 from .study import Study
@@ -142,8 +141,7 @@ def _placed(study: Study, site: Site) -> list[tuple[StudyPoint, Layout]]:
             "so their runs would be averaged as repeats.",
             "Keep one, and use `repeats` or `variants`, or a second study.",
         )
-    reference = re.sub(r"\s", "", study.reference or "").lower()
-    if reference and reference not in labels and f"{reference}x1" not in labels:
+    if study.reference and label_of(study.reference) not in labels:
         raise InputError(
             f"{study.name}: the reference {study.reference!r} is not one of the points.",
             f"Name one of {', '.join(labels)}.",

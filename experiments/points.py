@@ -48,6 +48,12 @@ class Layout(Record):
         return f"{self.ranks}x{self.threads}"
 
 
+def label_of(typed: str) -> str:
+    """`4` and `4 X 1` both name the layout 4x1."""
+    name = re.sub(r"\s", "", typed).lower().replace("×", "x")
+    return name if "x" in name else f"{name}x1"
+
+
 class StudyPoint(Section):
     ranks: Count | None = None
     threads: Count = 1

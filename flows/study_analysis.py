@@ -15,7 +15,10 @@ from ..core.files import write_whole
 from ..core.profile import Profile
 from ..core.record import Notice, Record
 from ..core.settings import Subject, Thresholds
+from ..experiments.journal import Journal
+from ..experiments.points import label_of
 from ..experiments.runner import Outcome, load_outcome
+from ..metrics import recompute
 from .analysis import Analysis, assess_profiles
 
 UNREADABLE = "unreadable_profile"
@@ -61,13 +64,28 @@ def analyse_study(folder: Path, request: Request) -> Assessment:
     unreadable: list[Notice] = []
     assessment = assess_profiles(
         _readable_profiles(outcome, unreadable),
-        request.analysis,
+        request.analysis.model_copy(update={"reference": None}),
         request.subject,
         request.thresholds,
         {**outcome.provenance, **request.provenance},
     )
+    if request.analysis.reference:
+        assessment = _against_reference(assessment, request.analysis.reference, folder)
     warnings = (*outcome.failures, *unreadable, *outcome.notices, *assessment.warnings)
     return assessment.model_copy(update={"warnings": warnings})
+
+
+def _against_reference(assessment: Assessment, wanted: str, folder: Path) -> Assessment:
+    """A reference whose runs all failed must not cost the report on the other points."""
+    label = label_of(wanted)
+    if label not in {run.layout.label for run in Journal(folder).manifest().runs}:
+        return recompute(assessment, reference=wanted)
+    if label in {f"{point.ranks}x{point.threads}" for point in assessment.points}:
+        return recompute(assessment, reference=label)
+    instead = next(point.label for point in assessment.points if point.is_reference)
+    message = f"The reference {label} has no result, so the scaling is measured against {instead}."
+    notice = Notice(code="missing_reference", message=message)
+    return assessment.model_copy(update={"warnings": (notice, *assessment.warnings)})
 
 
 def _load_request(folder: Path) -> Request:
@@ -83,7 +101,8 @@ def _readable_profiles(outcome: Outcome, unreadable: list[Notice]) -> Iterator[P
         try:
             yield replace(profiles.read(run.path, run.context.shape), context=run.context)
         except ProfileError as error:
-            unreadable.append(Notice(code=UNREADABLE, message=f"{error.cause} {error.fix}".strip()))
+            again = f"To measure it again, delete {run.path} and repeat the `popassess run` command."
+            unreadable.append(Notice(code=UNREADABLE, message=f"{error}\n{again}"))
     if len(unreadable) == len(outcome.runs):
         raise PopassessError(f"No profile of the study can be read. {unreadable[0].message}")
 

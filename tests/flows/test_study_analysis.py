@@ -1,0 +1,87 @@
+"""A study's assessment when some of its results are lost, or when it is run again."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from popassess.core.errors import InputError
+from popassess.core.settings import Subject, Thresholds
+from popassess.experiments.runner import run_study, study_status
+from popassess.flows.analysis import Analysis
+from popassess.flows.study_analysis import Request, analyse_study
+from tests.support.profilers import compiled
+from tests.support.studies import Case
+
+pytestmark = pytest.mark.slow
+
+PROGRAM = """#include <mpi.h>
+#include <unistd.h>
+int main(void) { MPI_Init(0, 0); usleep(20000); MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }
+"""
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    (folder / "nap.c").write_text(PROGRAM)
+    compiled(folder, folder / "nap.c")
+    case = Case(folder, command="./nap", points=[1, 2, "2x2"])
+    assert run_study(*case.load(), case.out).failures == ()
+    return case
+
+
+@pytest.fixture
+def case(finished, tmp_path):
+    shutil.copytree(finished.folder, tmp_path, dirs_exist_ok=True)
+    return Case(tmp_path, **finished.keys)
+
+
+def assess(case, reference=None):
+    analysis = Analysis(reference=reference)
+    request = Request(analysis=analysis, subject=Subject(), thresholds=Thresholds(), provenance={})
+    return analyse_study(case.out, request)
+
+
+def damage(case, label):
+    (file,) = case.out.glob(f"runs/{label}-*/attempt-1/pmpi/rank-0.pmpi")
+    file.write_bytes(file.read_bytes()[:100])
+
+
+def warning(assessment, code):
+    (message,) = (notice.message for notice in assessment.warnings if notice.code == code)
+    return message
+
+
+def reference_of(assessment):
+    return next(point.label for point in assessment.points if point.is_reference)
+
+
+def test_a_finished_study_run_again_gives_the_same_assessment(case):
+    run_study(*case.load(), case.out)
+    first = assess(case)
+    run_study(*case.load(), case.out)
+    assert assess(case) == first
+    assert [job.attempts for job in study_status(case.out).jobs] == [1, 1, 1]
+
+
+def test_following_the_warning_about_a_damaged_profile_repeats_only_that_run(case):
+    damage(case, "2x1")
+    advice = warning(assess(case), "unreadable_profile")
+    shutil.rmtree(Path(advice.partition("delete ")[2].partition(" and repeat")[0]))
+    run_study(*case.load(), case.out)
+    assert [point.label for point in assess(case).points] == ["1x1", "2x1", "2x2"]
+    assert [job.attempts for job in study_status(case.out).jobs] == [1, 2, 1]
+
+
+def test_a_lost_reference_is_replaced_openly_and_not_by_a_point_of_the_same_ranks(case):
+    assert reference_of(assess(case, "2 X 1")) == "2x1"
+    damage(case, "2x1")
+    assessment = assess(case, "2")
+    assert reference_of(assessment) == "1x1"
+    assert "2x1 has no result" in warning(assessment, "missing_reference")
+
+
+def test_a_reference_that_was_never_a_point_is_refused(case):
+    with pytest.raises(InputError, match="not one of the points"):
+        assess(case, "16")
