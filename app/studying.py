@@ -10,8 +10,7 @@ import typer
 from rich import progress as bars
 
 from ..core.errors import PopassessError
-from ..experiments.plan import make_plan
-from ..experiments.runner import Progress
+from ..experiments.runner import Progress, check_study
 from ..experiments.site import load_site
 from ..experiments.study import load_study
 from ..flows.direct import run_directly
@@ -20,7 +19,7 @@ from .terminal import err
 
 
 def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None:
-    make_plan(load_study(study_file), load_site(site_file))  # refuse bad input before Prefect's slow start
+    check_study(load_study(study_file), load_site(site_file), folder)  # before Prefect's slow start
     try:
         with _live_progress() as show:
             result = run_directly(study_file, site_file, folder, show)
@@ -33,8 +32,8 @@ def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None
     print_published(result.published)
     if result.failed_runs:
         raise PopassessError(
-            f"{result.failed_runs} of the runs failed; the warnings say why. The report covers the rest.",
-            "The same command tries the failed runs again.",
+            f"{result.failed_runs} of the runs failed. The report covers the rest.",
+            "Do what the warnings say. The same command then repeats only those runs.",
         )
 
 
@@ -53,11 +52,12 @@ def _live_progress() -> Iterator[Callable[[Progress], None]]:
         task = bar.add_task("", total=None)
 
         def show(progress: Progress) -> None:
-            line = progress.message
+            ended, line = progress.done + progress.failed, progress.message
+            if line and progress.total:
+                failed = f", {progress.failed} failed" if progress.failed else ""
+                line = f"[{progress.done}/{progress.total} done{failed}] {line}"
             if line and not err.is_terminal and line != bar.tasks[task].description:
                 err.print(line)
-            bar.update(
-                task, description=line, total=progress.total + 1, completed=progress.done + progress.failed
-            )
+            bar.update(task, description=line, total=progress.total + 1, completed=ended)
 
         yield show

@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
+from ..core.files import write_whole
 from .attempt_folder import end_of
 from .journal import JOURNAL
 
@@ -38,7 +39,7 @@ def hold(folder: Path) -> Iterator[None]:
             "Choose a folder that you can write to, on a file system with locks.",
         ) from None
     try:
-        (journal / "holder").write_text(f"process {os.getpid()} on {socket.gethostname()}")
+        write_whole(journal / "holder", f"process {os.getpid()} on {socket.gethostname()}")
         yield
     finally:
         lock.release()

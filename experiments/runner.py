@@ -35,6 +35,7 @@ __all__ = [
     "Status",
     "StudyCancelledError",
     "cancel_study",
+    "check_study",
     "hold",
     "is_held",
     "is_study_folder",
@@ -55,6 +56,16 @@ _NO_BASELINE = Notice(
 
 def _silent(_: Progress) -> None:
     """Nobody is watching."""
+
+
+def check_study(study: Study, site: Site, folder: Path) -> None:
+    """Raise what would stop `run_study`, as far as can be told without building or writing anything."""
+    journal = Journal(folder)
+    plan = make_plan(study, site, journal.folder)
+    if not any(run.recipe.build for run in plan.runs):
+        identifier = Identifier(study, site, journal, Shell(study.name))
+        for run in plan.runs:
+            identifier.identify(run.recipe)
 
 
 def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = _silent) -> Outcome:

@@ -27,7 +27,10 @@ def command(
     from ...core.settings import Subject
     from ...flows.existing import assess_existing
     from ..results import print_published
+    from ..terminal import err
 
     analysis = options.analysis(scaling, focus, model, reference, ranks, threads, opt_reports)
     subject = Subject(code=code, version=code_version, machine=machine, case=case)
-    print_published(assess_existing(paths, out, analysis, subject, site))
+    with err.status("Analysing the profiles and writing the report"):
+        published = assess_existing(paths, out, analysis, subject, site)
+    print_published(published)

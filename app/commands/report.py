@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..terminal import warn
+from ..terminal import err, warn
 
 
 def command(
@@ -21,6 +21,7 @@ def command(
     """Render the report again, after edits to notes.md."""
     from ...flows.existing import render_again
 
-    rendered = render_again(folder, site, acknowledge=acknowledge).rendered
+    with err.status("Writing the report"):
+        rendered = render_again(folder, site, acknowledge=acknowledge).rendered
     warn(rendered.notices)
     print(f"Report: {(rendered.pdf or rendered.html).absolute()}")

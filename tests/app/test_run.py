@@ -96,17 +96,25 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
     assert "No profiled run succeeded at 2x1" in text_of(study.out / "report.pdf")
 
 
-def test_a_misspelt_key_is_refused_before_anything_starts(tmp_path):
-    (tmp_path / "study.yaml").write_text("code: x\ncommand: 'true'\npoints: [1]\nrepeets: 2\n")
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        ("command: sleep 0\nrepeets: 2", ("repeets", "repeats")),
+        ("command: no-program", ("`no-program` was not found", "`modules`")),
+        ("command: sleep 0\ninputs: [mesh]", ("mesh does not exist", "`inputs`")),
+    ],
+)
+def test_bad_input_is_refused_before_anything_starts(tmp_path, keys, named):
+    (tmp_path / "study.yaml").write_text(f"code: x\npoints: [1]\n{keys}\n")
     done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
     assert done.returncode == 2
-    assert all(part in done.stderr for part in ("study.yaml", "repeets", "repeats"))
+    assert all(part in done.stderr for part in ("study.yaml", *named))
     assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.slow
 def test_an_unreachable_prefect_server_is_named(tmp_path):
-    (tmp_path / "study.yaml").write_text("code: x\ncommand: 'true'\npoints: [1]\n")
+    (tmp_path / "study.yaml").write_text("code: x\ncommand: sleep 0\npoints: [1]\n")
     url = f"http://127.0.0.1:{free_port()}/api"
     done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out", env={"PREFECT_API_URL": url})
     assert done.returncode == 1
