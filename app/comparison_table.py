@@ -114,8 +114,8 @@ def _print_factors(lead: PointChange) -> None:
 
 
 def _print_regions(lead: PointChange) -> None:
-    listed = list(lead.regions[:_REGIONS_SHOWN])
-    listed += [region for region in lead.regions[_REGIONS_SHOWN:] if region.status != "matched"][
+    listed = lead.notable_regions[:_REGIONS_SHOWN]
+    listed += [each for each in lead.regions if each.status != "matched" and each not in listed][
         :_REGIONS_SHOWN
     ]
     rows = [
@@ -128,7 +128,7 @@ def _print_regions(lead: PointChange) -> None:
         for region in listed
     ]
     rest = lead.change_s - sum(region.change_s for region in listed)
-    if rows and round(rest, 3):
+    if rows and abs(rest) >= 0.0005:
         rows.append(["", "", f"{rest:+.3f}", "(other regions and idle threads)"])
     _section(
         f"Regions at {lead.point}, mean per thread", [">Old (s)", ">New (s)", ">Change (s)", "Region"], rows

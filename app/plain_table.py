@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rich.table import Table
+from rich.cells import cell_len
 
 from .terminal import out
 
@@ -13,16 +13,16 @@ def say(line: str = "", style: str | None = None) -> None:
 
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """A heading that starts with `>` has its column on the right. A pipe gets whole lines."""
-    table = Table(box=None, pad_edge=False)
-    for heading in header:
-        on_right = heading.startswith(">")
-        table.add_column(heading.removeprefix(">"), justify="right" if on_right else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*map(_printable, row))
-    if not out.is_terminal:
-        table.width = out.measure(table, options=out.options.update_width(10_000)).maximum
-    out.print(table, crop=False)
+    """A heading that starts with `>` has its column on the right. Rich's tables are slow on long lists."""
+    lines = [[heading.removeprefix(">") for heading in header], *([*map(_printable, row)] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+
+    def padded(cell: str, width: int, heading: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return gap + cell if heading.startswith(">") else cell + gap
+
+    for line in lines:
+        print("  ".join(map(padded, line, widths, header)).rstrip())
 
 
 def shown(value: float | None, form: str) -> str:

@@ -87,6 +87,11 @@ class PointChange(Record):
     regions: tuple[RegionChange, ...] = ()  # largest change first
     unattributed_s: float = 0.0  # the change that no region holds: idle threads, regions too small to list
 
+    @property
+    def notable_regions(self) -> list[RegionChange]:
+        """Those that changed by a thousandth of the runtime at least."""
+        return [region for region in self.regions if abs(region.change_s) >= self.old.runtime_s / 1000]
+
 
 class MachineView(Record):
     """Two machines core for core, or node for node; or the reason why that cannot be done."""

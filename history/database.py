@@ -4,11 +4,11 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from ..core.errors import InputError, PopassessError
@@ -29,8 +29,10 @@ class Database:
     def __init__(self, url: str | None = None) -> None:
         self._url = _parse(url or os.environ.get(URL_VARIABLE, "").strip())
         self._is_sqlite = self._url.drivername == "sqlite"
-        shown = self._url._replace(password=None, query={})
-        self.location = str(self._url.database if self._is_sqlite else shown.set(drivername="postgresql"))
+        shown = URL.create(
+            "postgresql", self._url.username, None, self._url.host, self._url.port, self._url.database
+        )
+        self.location = str(self._url.database if self._is_sqlite else shown)
         self._engine = _sqlite_engine(self._url) if self._is_sqlite else _postgresql_engine(self._url)
         try:
             with self.reading() as connection:
@@ -61,7 +63,7 @@ class Database:
 
     def insert_new(self, connection: Connection, table: Table, **values: Any) -> bool:
         """Insert a row unless one with its key exists, and say whether it was inserted."""
-        insert = sqlite.insert(table) if self._is_sqlite else postgresql.insert(table)
+        insert = import_module(f"sqlalchemy.dialects.{self._engine.name}").insert(table)
         statement = insert.values(values).on_conflict_do_nothing().returning(*table.primary_key)
         return connection.execute(statement).first() is not None
 

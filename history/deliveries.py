@@ -157,4 +157,4 @@ def _of_assessment(key: str) -> ColumnElement[bool]:
 def _current_approval(connection: Connection, key: str) -> int | None:
     latest = select(func.coalesce(func.max(notes.c.revision), 0)).where(notes.c.assessment_id == key)
     current = approvals.c.assessment_id == key, approvals.c.notes_revision == latest.scalar_subquery()
-    return connection.scalar(select(approvals.c.id).where(*current))
+    return connection.execute(select(approvals.c.id).where(*current)).scalar()

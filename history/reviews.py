@@ -88,7 +88,7 @@ class Reviews:
             approvals.c.assessment_id == key, approvals.c.id == approval_id
         )
         with self._database.reading() as connection:
-            return connection.scalar(wanted)
+            return connection.execute(wanted).scalar()
 
     def approve(self, key: str, approval: Signature, pdf: bytes, recipients: list[str]) -> None:
         """Store the signed PDF and queue it for the recipients. A revision's first approval stands."""
@@ -158,7 +158,7 @@ def require_unchanged(latest: Notes, seen: int) -> None:
 
 def _approval_id(connection: Connection, key: str, revision: int) -> int | None:
     of_revision = approvals.c.assessment_id == key, approvals.c.notes_revision == revision
-    return connection.scalar(select(approvals.c.id).where(*of_revision))
+    return connection.execute(select(approvals.c.id).where(*of_revision)).scalar()
 
 
 def _add_revision(connection: Connection, key: str, latest: Notes, text: str, **origin: str) -> Notes:

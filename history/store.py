@@ -104,13 +104,14 @@ class History:
         return Entry.model_validate(found[0])
 
     def get(self, key: str) -> Assessment:
-        full = self.entry(key).id
-        return Assessment.from_dict(json.loads(self.file(full, FILE_NAME) or b"{}"), f"Assessment {full}")
+        stored = self.file(key, FILE_NAME) if _ID_OR_START.fullmatch(key) else None
+        content = stored or self.file(self.entry(key).id, FILE_NAME) or b"{}"
+        return Assessment.from_dict(json.loads(content), f"Assessment {key}")
 
     def file(self, key: str, name: str) -> bytes | None:
         wanted = select(files.c.content).where(files.c.assessment_id == key, files.c.name == name)
         with self.database.reading() as connection:
-            return connection.scalar(wanted)
+            return connection.execute(wanted).scalar()
 
     @contextmanager
     def branding(self, key: str) -> Iterator[Branding]:

@@ -11,7 +11,7 @@ from ... import reports
 from ...core.comparison import Axis, Comparison
 from ...core.errors import InputError
 from ...flows.approval import pdf_of, rendering
-from ...history import Entry, Filter, History
+from ...history import Filter, History
 from ...history.ordering import natural_key
 from ...metrics.comparison import MOST_ASSESSMENTS, THRESHOLD, compare
 from .pages import go_to, page, pdf
@@ -28,15 +28,12 @@ class Picked:
     id: Annotated[tuple[str, ...], Query(max_length=MOST_ASSESSMENTS)] = ()
     threshold: Annotated[float, Query(ge=0, le=1000)] = THRESHOLD * 100  # per cent
 
-    def entries(self) -> list[Entry]:
+    def __post_init__(self) -> None:
         if len(self.id) < 2:
             raise InputError("A comparison needs two assessments or more.", "Tick them in the history.")
-        return [self.history.entry(key) for key in self.id]
 
     def comparison(self) -> Comparison:
-        return compare(
-            *(self.history.get(entry.id) for entry in self.entries()), threshold=self.threshold / 100
-        )
+        return compare(*map(self.history.get, self.id), threshold=self.threshold / 100)
 
 
 Pick = Annotated[Picked, Depends()]
@@ -67,15 +64,21 @@ def series(
 @router.get("/compare/ticked")
 def ticked(request: Request, picked: Pick) -> Response:
     """Ticks have no order, so the oldest version comes first."""
-    entries = sorted(picked.entries(), key=lambda entry: (natural_key(entry.version), entry.recorded_at))
+    entries = sorted(
+        map(picked.history.entry, picked.id),
+        key=lambda entry: (natural_key(entry.version), entry.recorded_at),
+    )
     return go_to(request, "/comparison", id=[entry.id for entry in entries])
 
 
 @router.get("/comparison")
 def show(request: Request, picked: Pick) -> Response:
-    ids = [entry.id for entry in picked.entries()]
     return page(
-        request, "comparison", comparison=picked.comparison(), ids=ids, threshold=f"{picked.threshold:g}"
+        request,
+        "comparison",
+        comparison=picked.comparison(),
+        ids=picked.id,
+        threshold=f"{picked.threshold:g}",
     )
 
 
@@ -92,7 +95,11 @@ def trend_chart(picked: Pick) -> Response:
 @router.get("/comparison.pdf")
 def document(history: Store, picked: Pick) -> Response:
     comparison = picked.comparison()
-    with rendering, history.branding(picked.entries()[-1].id) as branding, TemporaryDirectory() as folder:
+    with (
+        rendering,
+        history.branding(history.entry(picked.id[-1]).id) as branding,
+        TemporaryDirectory() as folder,
+    ):
         content = pdf_of(reports.write_comparison(comparison, Path(folder), branding=branding))
     return pdf(
         content, "comparison", comparison.new.code, comparison.sides[0].name, comparison.sides[-1].name

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from ...core.assessment import Assessment
-from ...core.comparison import Axis, Basis, Comparison, Difference, MachineView, PointChange, Step, Verdict
+from ...core.comparison import Axis, Basis, Comparison, Difference, MachineView, PointChange, Step
 from ...core.errors import InputError
 from ...core.record import Notice
 from . import series, wording
 from .differences import differences
 from .findings import finding_outcomes
-from .gate import THRESHOLD, overall
-from .points import Pair, by_size, judge_pairs, pair_up, point_change
+from .gate import THRESHOLD, Judgement, overall
+from .points import Pair, by_size, judge_pairs, pair_up, point_change, relative_change
 
 __all__ = ["MOST_ASSESSMENTS", "THRESHOLD", "NothingInCommonError", "compare"]
 
@@ -40,8 +40,9 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
             f"and {sides[-1].name} has {_timed(new)}.",
             "Run both at one size (ranks x threads) at least.",
         )
-    verdict, changes = _judged(pairs, threshold, axis)
-    lead = _lead(verdict, changes)
+    judgements = judge_pairs(pairs, threshold)
+    verdict, changes = overall(judgements), _changes(pairs, judgements, axis)
+    lead = changes[_lead(pairs, judgements)]
     others = differences(old, new, pairs, axis, basis)
     return Comparison(
         verdict=verdict,
@@ -75,25 +76,26 @@ def _timed(assessment: Assessment) -> str:
     return ", ".join(labels) or "no point with a runtime"
 
 
-def _judged(pairs: Sequence[Pair], threshold: float, axis: Axis) -> tuple[Verdict, tuple[PointChange, ...]]:
-    judgements = judge_pairs(pairs, threshold)
-    judged = zip(pairs, judgements, strict=True)
-    return overall(judgements), tuple(point_change(*each, same_machine=axis != "machine") for each in judged)
+def _changes(pairs: Sequence[Pair], judgements: Sequence[Judgement], axis: Axis) -> tuple[PointChange, ...]:
+    return tuple(
+        point_change(*each, same_machine=axis != "machine") for each in zip(pairs, judgements, strict=True)
+    )
 
 
-def _lead(verdict: Verdict, changes: Sequence[PointChange]) -> PointChange:
-    """The point that shows the verdict best: the largest when nothing changed."""
-    if verdict == "unchanged":
-        return changes[-1]
-    deciding = [change for change in changes if change.verdict == verdict]
-    return max(reversed(deciding), key=lambda change: abs(change.change))
+def _lead(pairs: Sequence[Pair], judgements: Sequence[Judgement]) -> int:
+    """The index of the pair that shows the verdict best: the largest when nothing changed."""
+    verdict = overall(judgements)
+    deciding = [index for index, each in enumerate(judgements) if each.verdict == verdict][::-1]
+    return (
+        deciding[0] if verdict == "unchanged" else max(deciding, key=lambda i: abs(relative_change(pairs[i])))
+    )
 
 
 def _machine_views(old: Assessment, new: Assessment, threshold: float) -> Iterator[MachineView]:
     bases: tuple[Basis, ...] = ("nodes", "cores")
     for basis in bases:
         if pairs := pair_up(old, new, basis):
-            yield MachineView(basis=basis, pairs=_judged(pairs, threshold, "machine")[1])
+            yield MachineView(basis=basis, pairs=_changes(pairs, judge_pairs(pairs, threshold), "machine"))
         elif all(by_size([old, new], basis)):
             yield MachineView(basis=basis, reason=f"No number of {basis} was measured on both machines.")
         else:
@@ -108,8 +110,9 @@ def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> I
             old=before.name, new=after.name, verdict="inconclusive", point=None, change=None, region=None
         )
         if pairs := _common(old, new, axis)[1]:
-            verdict, changes = _judged(pairs, threshold, axis)
-            lead = _lead(verdict, changes)
+            judgements = judge_pairs(pairs, threshold)
+            verdict, index = overall(judgements), _lead(pairs, judgements)
+            lead = point_change(pairs[index], judgements[index], same_machine=axis != "machine")
             region = wording.leading_region(lead) if verdict in ("regression", "improvement") else None
             found = {"verdict": verdict, "point": lead.point, "change": lead.change}
             step = step.model_copy(update={**found, "region": region.name if region else None})

@@ -17,7 +17,7 @@ Ladder = dict[str, float]  # the seconds reached once each factor is added
 
 _LABELS = {
     "computation": "Computation",
-    "cores": "More or fewer cores",
+    "cores": "Number of cores",
     "openmp_serial": "Serial regions",
     "openmp_parallel": "OpenMP regions",
     "openmp": "OpenMP",

@@ -60,6 +60,10 @@ def cost(point: Point) -> Cost:
     )
 
 
+def relative_change(pair: Pair) -> float:
+    return _runtime(pair[1]) / _runtime(pair[0]) - 1
+
+
 def point_change(pair: Pair, judgement: Judgement, *, same_machine: bool) -> PointChange:
     old, new = pair
     change_s = _runtime(new) - _runtime(old)
@@ -71,7 +75,7 @@ def point_change(pair: Pair, judgement: Judgement, *, same_machine: bool) -> Poi
         verdict=judgement.verdict,
         method="threshold" if judgement.low is None else "repeats",
         change_s=change_s,
-        change=change_s / _runtime(old),
+        change=relative_change(pair),
         change_low=judgement.low,
         change_high=judgement.high,
         old=cost(old),

@@ -89,7 +89,7 @@ def test_from_starting_a_study_to_the_mail_and_a_comparison(tmp_path, shared_san
         assert browser.text("h1").split() == ["heat:", "1.10", "against", "1.9", verdict]
         assert browser.find("img.chart").get_property("naturalWidth") > 0
         assert "1.10" in text_of(download("PDF"))
-        assert [line for line in browser.complaints() if "sandboxed" not in line] == []
+        assert browser.complaints() == []
 
     assert (mail_server.recipients, mail_server.attachments()) == (["owner@example.org"], [signed])
     written = (file for file in tmp_path.rglob("*") if file.is_file())
