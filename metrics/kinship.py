@@ -1,6 +1,7 @@
 """Whether the runs that were given together are distinct runs of one program."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -20,9 +21,9 @@ def check_kinship(runs: Sequence[Point]) -> Iterator[Notice]:
 
 
 def _strangers(runs: Sequence[Point]) -> Iterator[Notice]:
-    """Tools name code differently, so each run is held against the first of its own tool."""
+    """Tools name code differently, so each run is held against the best described of its own tool."""
     first_of: dict[str, Point] = {}
-    for run in runs:
+    for run in sorted(runs, key=lambda each: (not each.runs[0].program, not _functions(each))):
         first = first_of.setdefault(run.runs[0].tool, run)
         if evidence := _difference(first, run):
             yield Notice(
@@ -35,14 +36,15 @@ def _strangers(runs: Sequence[Point]) -> Iterator[Notice]:
 
 
 def _difference(one: Point, other: Point) -> str:
-    """Functions decide where both runs name some, as a program may be built under a name for each size."""
+    """Functions decide where both runs name some; otherwise the executables do."""
     ours, theirs = _functions(one), _functions(other)
     if ours and theirs:
         shared = ours.keys() & theirs.keys()
         overlap = max(sum(each[name] for name in shared) / sum(each.values()) for each in (ours, theirs))
         return "spend their time in different functions" if overlap < _LEAST_SHARED else ""
     names = one.runs[0].program, other.runs[0].program
-    return f"ran {names[0]} and {names[1]}" if all(names) and names[0] != names[1] else ""
+    stems = {re.sub(r"\d+", "", name) for name in names}  # a program may be built once for each size
+    return f"ran {names[0]} and {names[1]}" if all(names) and len(stems) > 1 else ""
 
 
 def _functions(run: Point) -> dict[str, float]:

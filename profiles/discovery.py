@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from ..core.errors import ProfileError
@@ -11,6 +12,7 @@ from .scorep_failures import explain_failed_job
 
 MOST_FOLDER_LEVELS = 8
 MOST_ENTRIES = 100_000
+_MOST_GLIMPSED = 1000
 _STUDY_JOURNAL = "journal/study.json"
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 
@@ -48,6 +50,8 @@ def reading(path: Path) -> Iterator[None]:
         raise ProfileError(
             f"Cannot read {error.filename or path}: {error.strerror}.", "Check the path and its permissions."
         ) from error
+    except MemoryError as error:
+        raise ProfileError(f"{path} does not fit in memory.", "Use a machine with more memory.") from error
 
 
 def unrecognised(path: Path) -> ProfileError:
@@ -57,6 +61,11 @@ def unrecognised(path: Path) -> ProfileError:
         return ProfileError(
             f"{path} holds a finished assessment and no profiles.",
             "Use `popassess report` or `popassess compare` on it, or give the profiles behind it.",
+        )
+    if any(map(optreport.recognises, islice(path.rglob("*"), _MOST_GLIMPSED))):
+        return ProfileError(
+            f"{path} holds optimisation reports of Intel's compilers, and no profile.",
+            "Give a profile as the PATH, and pass this folder with --opt-report.",
         )
     if path.is_dir():
         return ProfileError(f"No profile was found in {path}.", KNOWN_INPUTS)

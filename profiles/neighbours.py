@@ -1,5 +1,6 @@
 """What lies beside a vendor's report, which decides whether its folder is one run."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -28,4 +29,8 @@ def _files_below(folder: Path) -> Iterator[Path]:
 
 
 def may_be_one_run(folder: Path) -> bool:
-    return len(children(folder)) <= _MOST_ENTRIES
+    """Asked for every file that is given, so it never lists a large folder to its end."""
+    if not os.access(folder, os.R_OK):
+        return False
+    with os.scandir(folder) as entries:
+        return len(list(islice(entries, _MOST_ENTRIES + 1))) <= _MOST_ENTRIES

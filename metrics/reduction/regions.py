@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from statistics import fmean
 from typing import Any
 
@@ -90,16 +90,19 @@ class _Reducer:
         values = self.times.profile.values[Measure.TIME]
         rows: dict[bool, Floats] = {}  # inside and outside parallel regions
         by_caller: dict[str, float] = defaultdict(float)
+        parallel_s = 0.0
         for (caller, in_team), paths in group.by_origin.items():
             row = values.total(np.array(paths, dtype=np.int64))
-            by_caller[caller] += float(row.sum())
+            seconds = float(row.sum())
+            by_caller[caller] += seconds
+            parallel_s += seconds * in_team
             rows[in_team] = rows[in_team] + row if in_team in rows else row
         time_s = sum(by_caller.values())
         fields = {"time_s": time_s, "caller": max(by_caller, key=by_caller.__getitem__)}
         by_thread = self.times.resolved and self.times.profile.regions_by_thread
-        return fields | self._balance(rows, time_s) if by_thread and time_s > 0 else fields
+        return fields | self._balance(rows, time_s, parallel_s) if by_thread and time_s > 0 else fields
 
-    def _balance(self, rows: dict[bool, Floats], time_s: float) -> dict[str, Any]:
+    def _balance(self, rows: dict[bool, Floats], time_s: float, parallel_s: float) -> dict[str, Any]:
         layout = self.times.layout
         row = rows[True] + rows[False] if len(rows) == 2 else next(iter(rows.values()))
         slowest = int(row.argmax())
@@ -114,9 +117,7 @@ class _Reducer:
             if False in rows:
                 fields["serial_s"] = self._main_mean(rows[False]) if True in rows else main_mean
             if True in rows:
-                fields["thread_excess_s"] = (
-                    self._busiest_mean(rows[True]) - float(rows[True].sum()) / layout.cores
-                )
+                fields["thread_excess_s"] = self._busiest_mean(rows[True]) - parallel_s / layout.cores
         return fields
 
     def _main_mean(self, row: Floats) -> float:
@@ -127,6 +128,8 @@ class _Reducer:
 
     def _busiest_mean(self, row: Floats) -> float:
         layout = self.times.layout
+        if self.uniform and layout.threads < layout.ranks:  # four times as fast as reduceat
+            return float(reduce(np.maximum, row.reshape(-1, layout.threads).T).mean())
         return float((np.maximum.reduceat(row, layout.main) * layout.weights).sum())
 
 

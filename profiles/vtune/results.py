@@ -124,17 +124,24 @@ def groups(folder: Path, prefix: str = "") -> list[list[Result]]:
         name, suffix = _split_name(child.name, host)
         group, hosts, first_period = by_name.get(name, ([], set(), None))
         overlap = _overlap(first_period, period)
-        if suffix.isdigit():  # old releases wrote NAME.<rank>; without a NAME.0, these are a series
-            together = bool(overlap and group[0].path.name == f"{name}0")
-        else:  # jobs of a series may run at the same time too, but are not named after their hosts
-            is_node = suffix.lower().startswith(host.partition(".")[0]) and host not in hosts
-            together = is_node and overlap is not False
-        if not (group and suffix and together):
+        together = overlap if suffix.isdigit() else overlap is not False and host not in hosts
+        if not _is_named_as_node(child, host):
+            found.append([result])
+            continue
+        if not (group and together):
             group, hosts, _ = by_name[name] = [], set(), period
             found.append(group)
         group.append(result)
         hosts.update([host] if host else [])
     return found
+
+
+def _is_named_as_node(folder: Path, host: str) -> bool:
+    """The jobs of a series may run at the same time too, but are not named after their hosts."""
+    name, suffix = _split_name(folder.name, host)
+    if suffix.isdigit():  # old releases wrote NAME.<rank>
+        return (folder.parent / f"{name}0").is_dir()
+    return bool(suffix) and suffix.lower().startswith(host.partition(".")[0])
 
 
 def _split_name(name: str, host: str) -> tuple[str, str]:
@@ -165,6 +172,8 @@ def run_at(path: Path) -> list[Result]:
     held = held_in(path)
     name, dot, _ = path.name.partition(".")
     if not (held and held[0].path == path and name and dot and path.is_dir()):
+        return held
+    if not _is_named_as_node(path, held[0].origin()[0]):  # spares a long series a search for each run
         return held
     siblings = groups(path.parent, name + dot)
     return next((group for group in siblings if any(each.path == path for each in group)), held)

@@ -20,9 +20,12 @@ def test_runs_in_different_functions_are_flagged(other, is_flagged):
     assert ("different_programs" in found) == is_flagged
 
 
-@pytest.mark.parametrize(("region", "expected"), [("[application]", ["different_programs"]), ("solve", [])])
-def test_the_commands_decide_where_no_function_is_named(region, expected):
-    runs = [made({region: [1]}, provenance={"command": f"./{name} -v"}) for name in ("bt.A.1", "bt.A.2")]
+@pytest.mark.parametrize(
+    ("region", "other", "expected"),
+    [("[application]", "lu.1", ["different_programs"]), ("[application]", "bt.2", []), ("solve", "lu.1", [])],
+)
+def test_the_commands_decide_where_no_function_is_named(region, other, expected):
+    runs = [made({region: [1]}, provenance={"command": f"./{name} -v"}) for name in ("bt.1", other)]
     assert codes(assess(runs)) == expected
 
 

@@ -16,9 +16,9 @@ from tests.support.paths import PUBLIC, needs_public
 def test_strong_scaling_of_an_mpi_code():
     reference = mpi_run([16, 16], 16.5, ideal=16, instructions=160e9, cycles=80e9)
     scaled = made(
-        {"main/first": [6, 4, 4, 3], "main/second": [4, 5, 4, 4], "main/MPI_Allreduce": [2.5, 3.5, 4.5, 5.5]},
+        {"main/solve": [6, 4, 4, 3], "main/second": [4, 5, 4, 4], "main/MPI_Allreduce": [2.5, 3.5, 4.5, 5.5]},
         measures={
-            Measure.INSTRUCTIONS: {"main/first": [42e9] * 4, "main/MPI_Allreduce": [9e9] * 4},
+            Measure.INSTRUCTIONS: {"main/solve": [42e9] * 4, "main/MPI_Allreduce": [9e9] * 4},
             Measure.CYCLES: {"main/second": [83.3e9 / 4] * 4, "main/MPI_Allreduce": [9e9] * 4},
         },
         stated={Quantity.IDEAL_RUNTIME: 11},

@@ -31,8 +31,9 @@ def test_anything_else_is_refused(tmp_path, text, cause):
 
 
 def test_a_report_given_as_a_profile_names_the_option(tmp_path):
-    with pytest.raises(ProfileError, match="--opt-report"):
-        profiles.read(write(tmp_path / "a.optrpt", ICX_REPORT))
+    for path in (write(tmp_path / "src/a.optrpt", ICX_REPORT), tmp_path):
+        with pytest.raises(ProfileError, match="--opt-report"):
+            profiles.read(path)
 
 
 def holders(report, regions):
