@@ -66,7 +66,8 @@ def _repeats(point: Point) -> Iterator[Notice]:
                 message=f"At {point.label}, {run.source} took {run.quantities[Quantity.RUNTIME]:.4g} s, "
                 "far from the other repeats. It is kept in the means; check its case, build and nodes.",
             )
-    usual = [run.quantities.get(Quantity.RUNTIME, 0) for run in point.runs if not run.outlier]
+    timed = Quantity.USEFUL_MEAN if point.runtime_s is None else Quantity.RUNTIME
+    usual = [run.quantities[timed] for run in point.runs if timed in run.quantities and not run.outlier]
     if usual and max(usual) > (1 + _NOISY) * min(usual):
         yield Notice(
             code="noisy",

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from popassess.core.quantity import Quantity
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
 from tests.support.made_profiles import codes, made, mpi_run
@@ -40,3 +41,9 @@ def test_a_copy_of_a_run_is_flagged(tmp_path):
 def test_far_less_work_on_as_many_cores_is_in_doubt(seconds, expected):
     threaded = made({"main/solve": [seconds] * 2}, threads=2)
     assert codes(assess([mpi_run([10, 10]), threaded])) == expected
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(20, ["noisy"]), (11, [])])
+def test_repeats_without_a_runtime_are_compared_by_useful_time(seconds, expected):
+    runs = [made({"solve": [each]}, gaps={Quantity.RUNTIME: "no summary"}) for each in (10, seconds)]
+    assert codes(assess(runs)) == expected
