@@ -10,13 +10,14 @@ from .base import Launch, RunSpec, Workbench
 from .commands import Program, preloading, with_variables
 from .pmpi.build import build_library, find_mpi
 from .pmpi.linkage import require_preloadable
-from .pmpi.symbols import resolve
+from .pmpi.symbols import Resolver
 
 
 class Builtin:
     def __init__(self, workbench: Workbench) -> None:
         self._workbench = workbench
         self._library = workbench.folder / "libpopassess.so"
+        self._resolver = Resolver(workbench)
 
     def prepare(self) -> None:
         mpi = find_mpi(self._workbench)
@@ -45,5 +46,5 @@ class Builtin:
                 if site.object and site.function is None:
                     offsets[site.object].add(site.offset)
         if not (folder / PLACES).exists():  # a later build must not rename an earlier run's sites
-            write_whole(folder / PLACES, resolve(self._workbench, offsets).model_dump_json(indent=1))
+            write_whole(folder / PLACES, self._resolver.places(offsets).model_dump_json(indent=1))
         return folder

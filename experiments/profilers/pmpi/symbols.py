@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -13,16 +14,25 @@ _SOURCE_LINE = re.compile(r"(.+):([1-9]\d*)( \(discriminator \d+\))?")
 _CODE_SYMBOL = re.compile(r"^([0-9a-f]+) ([0-9a-f]+) [tTwW] (.+)$", re.MULTILINE)
 
 
-def resolve(workbench: Workbench, offsets: Mapping[str, Iterable[int]]) -> Places:
-    """Sites of which nothing is known are left out."""
-    places = {}
-    for binary, unordered in offsets.items():
-        wanted = sorted(unordered)
-        found = _from_debug_information(workbench, binary, wanted)
-        if rest := [offset for offset in wanted if offset not in found]:
-            found |= _from_symbol_table(workbench, binary, rest)
-        places[binary] = found
-    return Places(places=places)
+class Resolver:
+    """Looks each address up once, since the runs of a study share nearly all their call sites."""
+
+    def __init__(self, workbench: Workbench) -> None:
+        self._workbench = workbench
+        self._asked: defaultdict[str, dict[int, Place | None]] = defaultdict(dict)
+
+    def places(self, offsets: Mapping[str, Iterable[int]]) -> Places:
+        """Sites of which nothing is known are left out."""
+        return Places(places={binary: self._within(binary, sorted(each)) for binary, each in offsets.items()})
+
+    def _within(self, binary: str, offsets: list[int]) -> dict[int, Place]:
+        asked = self._asked[binary]
+        new = [offset for offset in offsets if offset not in asked]
+        found = _from_debug_information(self._workbench, binary, new)
+        if rest := [offset for offset in new if offset not in found]:
+            found |= _from_symbol_table(self._workbench, binary, rest)
+        asked.update({offset: found.get(offset) for offset in new})
+        return {offset: place for offset in offsets if (place := asked[offset])}
 
 
 def _from_debug_information(workbench: Workbench, binary: str, offsets: list[int]) -> dict[int, Place]:
