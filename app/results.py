@@ -9,4 +9,4 @@ def print_published(published: Published) -> None:
     print_table(published.assessment)
     warn([*published.assessment.warnings, *published.rendered.notices])
     print(f"\nRecorded in the history as {published.id}.")
-    print(f"Report: {(published.rendered.pdf or published.rendered.html).absolute()}")
+    print(f"Report: {(published.rendered.pdf or published.rendered.html).absolute()}", flush=True)

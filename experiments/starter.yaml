@@ -29,6 +29,7 @@ time_limit: "00:10:00"   # of each run
 # environment: {OMP_STACKSIZE: 64M}
 # inputs: [input.dat]               # copied into each run's own folder
 # success_pattern: Total wall time  # a run fails unless a line of its output matches
+# success_file: result.txt          # look for that line in this file, not in the output
 
 # For weak scaling, give each point its size in place of the list above:
 #   points:

@@ -1,5 +1,6 @@
 """Reports from what is already on disk: profiles, or an assessment that was edited."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,14 +17,20 @@ from .publishing import Published, publish
 def assess_existing(
     paths: Sequence[Path], out: Path, analysis: Analysis, subject: Subject, site_file: Path | None
 ) -> Published:
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file.", "Give --out a folder, which need not exist yet.")
+    _require_writable(out)
     site = load_site(site_file)
-    if (
-        site_file and not subject.machine
-    ):  # without a site file, the profiles need not come from this computer
+    if site_file and not subject.machine:  # without one, the profiles need not come from this computer
         subject = subject.model_copy(update={"machine": site.machine})
     return publish(assess_paths(paths, analysis, subject, site.thresholds), out, site.branding)
+
+
+def _require_writable(out: Path) -> None:
+    """Before the analysis, which may take minutes."""
+    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file.", "Give --out a folder, which need not exist yet.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"You cannot write to {nearest}.", "Give --out a folder of your own.")
 
 
 def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:

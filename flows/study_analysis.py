@@ -17,7 +17,7 @@ from ..core.record import Notice, Record
 from ..core.settings import Subject, Thresholds
 from ..experiments.journal import Journal
 from ..experiments.points import label_of
-from ..experiments.runner import Outcome, load_outcome
+from ..experiments.runner import FinishedRun, Outcome, load_outcome
 from ..metrics import recompute
 from .analysis import Analysis, assess_profiles
 
@@ -39,14 +39,14 @@ def save_request(request: Request, folder: Path) -> None:
 
 
 def analyse_again(
-    folder: Path, analysis: Analysis, subject: Subject, provenance: dict[str, str]
+    folder: Path, analysis: Analysis, subject: Subject, thresholds: Thresholds, provenance: dict[str, str]
 ) -> Assessment:
     """Assess a study folder with the study's own choices, except for those that are given."""
     saved = _load_request(folder)
     request = Request(
         analysis=saved.analysis.model_copy(update=analysis.model_dump(exclude_defaults=True)),
         subject=saved.subject.model_copy(update=subject.model_dump(exclude_defaults=True)),
-        thresholds=saved.thresholds,
+        thresholds=saved.thresholds.model_copy(update=thresholds.model_dump(exclude_unset=True)),
         provenance=saved.provenance | provenance,
     )
     return analyse_study(folder, request)
@@ -97,14 +97,23 @@ def _load_request(folder: Path) -> Request:
 
 
 def _readable_profiles(outcome: Outcome, unreadable: list[Notice]) -> Iterator[Profile]:
+    lost = dict.fromkeys(map(_point_of, outcome.runs), True)
     for run in outcome.runs:
         try:
             yield replace(profiles.read(run.path, run.context.shape), context=run.context)
+            lost[_point_of(run)] = False
         except ProfileError as error:
             again = f"To measure it again, delete {run.path} and repeat the `popassess run` command."
             unreadable.append(Notice(code=UNREADABLE, message=f"{error}\n{again}"))
     if len(unreadable) == len(outcome.runs):
         raise PopassessError(f"No profile of the study can be read. {unreadable[0].message}")
+    if points := ", ".join(point for point, is_lost in lost.items() if is_lost):
+        message = f"No profile can be read at {points}, so the results leave that out."
+        unreadable.append(Notice(code="missing_points", message=message))
+
+
+def _point_of(run: FinishedRun) -> str:
+    return f"{run.context.variant} {run.context.shape.ranks}x{run.context.shape.threads}".lstrip()
 
 
 if __name__ == "__main__":

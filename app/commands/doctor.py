@@ -41,7 +41,8 @@ def command(
             first, _, rest = check.finding.partition("\n")
             details = "\n".join(filter(None, [rest, check.fix and f"Fix: {check.fix}"]))
             status.stop()  # or the line would go to the spinner's stream
-            print(f"{check.verdict:<8}{check.subject}: {first}\n{textwrap.indent(details, ' ' * 8)}".rstrip())
+            lines = f"{check.verdict:<8}{check.subject}: {first}\n{textwrap.indent(details, ' ' * 8)}"
+            print(lines.rstrip(), flush=True)
             status.start()
     if failures:
         raise PopassessError(f"{failures} of the checks failed.", "Apply the fixes above, and check again.")

@@ -29,10 +29,8 @@ def command(
         out.print(_table(status))
         for job in status.jobs:
             if job.detail:
-                print(
-                    f"{job.title}: {job.detail.rstrip('.')}."
-                    + (f" See {job.log}" if job.state == "failed" else "")
-                )
+                has_log = job.state == "failed" and Path(job.log).exists()
+                print(f"{job.title}: {job.detail.rstrip('.')}." + (f" See {job.log}" if has_log else ""))
         print(_summary(status))
     if status.problem:
         err.print(status.problem, style="yellow")

@@ -41,6 +41,15 @@ def test_the_report_is_kept_when_the_history_cannot_be_written(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("command", [("analyse", RUN), ("demo",)])
+def test_an_out_folder_below_a_file_is_bad_input(tmp_path, command):
+    (tmp_path / "file").touch()
+    done = popassess(*command, "--out", tmp_path / "file/out")
+    assert done.returncode == 2
+    assert str(tmp_path / "file") in done.stderr
+
+
+@pytest.mark.slow
 def test_report_on_a_folder_without_an_assessment_says_what_is_missing(tmp_path):
     done = popassess("report", tmp_path)
     assert done.returncode == 2

@@ -65,9 +65,16 @@ def test_a_finished_study_run_again_gives_the_same_assessment(case):
     assert [job.attempts for job in study_status(case.out).jobs] == [1, 1, 1]
 
 
+def test_later_runs_have_their_call_sites_named_like_the_first(case):
+    for point in assess(case).points:
+        assert "main (work before MPI_Barrier)" in {region.name for region in point.regions}
+
+
 def test_following_the_warning_about_a_damaged_profile_repeats_only_that_run(case):
     damage(case, "2x1")
-    advice = warning(assess(case), "unreadable_profile")
+    assessment = assess(case)
+    assert "at 2x1, so" in warning(assessment, "missing_points")
+    advice = warning(assessment, "unreadable_profile")
     shutil.rmtree(Path(advice.partition("delete ")[2].partition(" and repeat")[0]))
     run_study(*case.load(), case.out)
     assert [point.label for point in assess(case).points] == ["1x1", "2x1", "2x2"]
