@@ -19,9 +19,15 @@ _HOT_SPOTS = 5
 def as_csv(assessment: Assessment) -> str:
     """A row per point. An unavailable metric is an empty cell."""
     keys = list(dict.fromkeys(key for point in assessment.points for key in point.metrics))
-    header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys]
+    header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys, "label", "estimated"]
     rows = (
-        [point.ranks, point.threads, point.repeats, point.runtime_s, point.speedup, *map(point.value, keys)]
+        [
+            *((point.ranks, point.threads) if all(run.shape_known for run in point.runs) else (None, None)),
+            *(point.repeats, point.runtime_s, point.speedup),
+            *map(point.value, keys),
+            point.label,
+            any(metric.estimated for metric in point.metrics.values()),
+        ]
         for point in assessment.points
     )
     return to_csv([header, *rows])
@@ -81,8 +87,9 @@ def _print_footnotes(assessment: Assessment) -> None:
                 labels_by_reason[metric.reason][row.label] = None
     for reason, labels in labels_by_reason.items():
         _say(f"- {', '.join(labels)}: {reason}")
-    if any(metric.estimated for point in assessment.points for metric in point.metrics.values()):
-        _say("~ estimated from sampling")
+    metrics = (metric for point in assessment.points for metric in point.metrics.values())
+    if methods := sorted({metric.method or "" for metric in metrics if metric.estimated}):
+        _say(f"~ an estimate ({', '.join(filter(None, methods))})")
 
 
 def _print_hot_spots(point: Point) -> None:

@@ -27,7 +27,11 @@ def recognises(path: Path) -> bool:
     if (path / CONFIGURATION).is_file():
         return has_view or not files
     # Outside an experiment, files with names of their own, such as profile_8.cubex, are other runs.
-    return has_view and all(map(_VIEW.fullmatch, files)) and not any(path.glob("*/*.cubex"))
+    if not has_view or not all(map(_VIEW.fullmatch, files)) or any(path.glob("*/*.cubex")):
+        return False
+    from .neighbours import holds_other_tools  # it imports the readers, this one among them
+
+    return not holds_other_tools(path, __name__)
 
 
 def whole_run(path: Path) -> Path:

@@ -9,6 +9,7 @@ from popassess.core.errors import ProfileError
 from popassess.profiles import discovery, find_runs, read
 from tests.support.cubes import SMALL
 from tests.support.paths import RECORDED
+from tests.support.vendors import aps_summary
 
 
 @pytest.fixture
@@ -102,3 +103,9 @@ def test_a_search_has_a_limit(found):
 def test_reading_a_folder_of_runs_points_to_find_runs():
     with pytest.raises(ProfileError, match=r"(?s)holds 4 runs.*find_runs"):
         read(RECORDED / "imbalance")
+
+
+def test_a_lone_profile_does_not_hide_another_tools_run(tmp_path):
+    (tmp_path / "profile.cubex").write_bytes((RECORDED / "weak/2x1/profile.cubex").read_bytes())
+    (tmp_path / "aps.txt").write_text(aps_summary())
+    assert [run.name for run in find_runs([tmp_path])] == ["aps.txt", "profile.cubex"]
