@@ -1,5 +1,6 @@
 """The `popassess` command: gathers the commands and turns errors into messages and exit statuses."""
 
+import errno
 import pkgutil
 import sys
 from importlib import import_module
@@ -40,7 +41,14 @@ def main(arguments: list[str] | None = None) -> None:
     except PopassessError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except MemoryError:
+        print("Error: out of memory. Use a larger machine, or `analysis: job` in the study.", file=sys.stderr)
+        sys.exit(1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         print(f"Error: {place}{error.strerror or error}.", file=sys.stderr)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            print(
+                "Free some space, and give the same command again. Earlier results are kept.", file=sys.stderr
+            )
         sys.exit(1)

@@ -54,7 +54,7 @@ def assess_paths(
             raise InputError(
                 f"{studies[0]} is a study folder.", "Analyse it alone, or use `popassess compare`."
             )
-        return analyse_again(studies[0], analysis, subject, provenance)
+        return analyse_again(studies[0], analysis, subject, thresholds, provenance)
     shape = Shape(ranks=analysis.ranks, threads=analysis.threads)
     runs = (profiles.read(run, shape) for run in profiles.find_runs(paths))
     return assess_profiles(runs, analysis, subject, thresholds, provenance)

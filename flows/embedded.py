@@ -1,5 +1,6 @@
 """Prefect's embedded server, for a run that has no server to report to."""
 
+import itertools
 import os
 import secrets
 import signal
@@ -14,6 +15,7 @@ from ..core.errors import PopassessError
 from .environment import configure_prefect
 
 _START_TIMEOUT_S = 180  # Prefect's own 20 s is too short for a first start on a busy login node
+_MOST_STARTS = 2
 
 
 @contextmanager
@@ -44,10 +46,13 @@ def _embedded_server() -> Iterator[None]:
     from prefect.logging.handlers import APILogWorker
     from prefect.server.api.server import SubprocessASGIServer
 
-    stack = ExitStack()
+    stack, starts = ExitStack(), itertools.count(1)
 
     class Server(SubprocessASGIServer):
         def _run_uvicorn_command(self) -> subprocess.Popen[bytes]:
+            # Prefect takes every failed start for a port in use, and would try again for minutes.
+            if next(starts) > _MOST_STARTS:
+                raise RuntimeError("it stops at once, as it does if its disk is full or its state damaged.")
             # It inherits the mask, and so survives Ctrl-C for long enough to record the interrupted run.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
             try:

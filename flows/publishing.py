@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..core.assessment import Assessment
 from ..core.errors import PopassessError
+from ..core.files import together
 from ..core.settings import Branding
 from ..history import History
 from ..reports import Rendered, write_report
@@ -27,8 +28,9 @@ def publish(
     acknowledge: bool = False,
 ) -> Published:
     folder.mkdir(parents=True, exist_ok=True)
-    assessment.save(folder)
-    rendered = write_report(assessment, folder, branding=branding, acknowledge=acknowledge)
+    with together():  # the numbers and their report change as one
+        assessment.save(folder)
+        rendered = write_report(assessment, folder, branding=branding, acknowledge=acknowledge)
     try:
         with History.open() as history:
             key = history.record(assessment, folder, branding=branding, recipients=recipients)

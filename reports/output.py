@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..core.errors import PopassessError
-from ..core.files import write_whole
+from ..core.files import remove, together, write_whole
 from ..core.record import Notice
 from .formats import printable
 
@@ -37,12 +37,12 @@ def publish(document: Document, folder: Path, stem: str) -> Rendered:
     """Nothing is touched until the PDF exists in memory, and no PDF of older data is left behind."""
     content = _to_pdf(document.html)
     pdf, html = folder / f"{stem}.pdf", folder / f"{stem}.html"
-    with writing_into(folder):
+    with writing_into(folder), together():
         _replace_files(folder / "figures", stem, ".svg", document.figures)
         _replace_files(folder / "tables", stem, ".csv", document.tables)
         write_whole(html, document.html)
         if content is None:
-            pdf.unlink(missing_ok=True)
+            remove(pdf)
             return Rendered(None, html, (_NO_PANGO,))
         write_whole(pdf, content)
     return Rendered(pdf, html)
@@ -56,7 +56,7 @@ def writing_into(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise PopassessError(
             f"Cannot write the report into {folder}: {error.strerror}.",
-            "Check the folder's permissions and free space. No file was left half written.",
+            "Check the folder's permissions and free space. The earlier files are unchanged.",
         ) from error
 
 
@@ -79,5 +79,5 @@ def _replace_files(folder: Path, document: str, suffix: str, contents: Mapping[s
         write_whole(folder / f"{name}{suffix}", printable(content))
     for file in folder.glob(f"*{suffix}"):
         if file.stem not in contents and bytes(Path(file.stem)) in earlier:
-            file.unlink()
+            remove(file)
     write_whole(listing, "\n".join(contents))
