@@ -149,6 +149,12 @@ def _warnings(
                 f"The profiler slowed {side.name} by up to {overhead:.0%}, which is part of its runtime."
             )
             yield Notice(code="overhead", message=message)
+        if not all(run.shape_known for point in points for run in point.runs):
+            yield Notice(
+                code="unknown_size",
+                message=f"The ranks and threads of {side.name} are not known, so the sizes may differ, "
+                "and its cost and seconds per thread assume one core. Analyse it with --ranks and --threads.",
+            )
         for point in points:
             if point.doubts:
                 message = f"Point {point.label} of {side.name} is in doubt ({', '.join(point.doubts)})."

@@ -227,3 +227,8 @@ def test_a_series_shows_the_step_that_slowed_down():
     ]
     (trend,) = result.trends
     assert [cost and round(cost.runtime_s, 1) for cost in trend.costs] == [1.3, 1.3, 1.5, None, 1.5]
+
+
+def test_a_run_of_unknown_size_is_warned_of():
+    result = compare(of(mpi_run([4])), of(mpi_run([4], shape_known=False)))
+    assert "unknown_size" in [warning.code for warning in result.warnings]
