@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait for Slurm or a server, so there is work for more processes than cores.
+PYTEST := $(BIN)/python -m pytest --numprocesses=3 --dist=loadfile
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: demo test quick lint bench install demo-packages test-packages
@@ -10,10 +12,10 @@ demo: demo-packages install
 	$(BIN)/popassess demo
 
 test: test-packages .venv/dev-installed build/mpich/installed
-	$(BIN)/python -m pytest
+	$(PYTEST)
 
 quick: .venv/dev-installed
-	$(BIN)/python -m pytest -m 'not slow and not slurm'
+	$(PYTEST) -m 'not slow and not slurm'
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-from importlib import import_module
 
 
 def main() -> None:
@@ -19,7 +18,8 @@ def _import_numpy_without_threads() -> None:
     """OpenBLAS would start a spinning thread for each core. Jobs must not inherit the setting."""
     if "OPENBLAS_NUM_THREADS" not in os.environ:
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        import_module("numpy")
+        import numpy  # noqa: F401
+
         del os.environ["OPENBLAS_NUM_THREADS"]
 
 
