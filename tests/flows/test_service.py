@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import subprocess
+import sys
 
 import httpx
 import pytest
@@ -108,7 +110,8 @@ def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):
     run = Run(service, "assess-study", study=str(study.file))
     wait_until(lambda: len(study.starts()) == 2, "both jobs run")
 
-    service.prefect("POST", f"flow_runs/{run.id}/set_state", {"state": {"type": "CANCELLING"}})
+    as_the_portal_does = f"from popassess.flows import client; client.cancel_run('{run.id}')"
+    subprocess.run([sys.executable, "-c", as_the_portal_does], env={**os.environ, **service.env}, check=True)
 
     assert run.ending()["type"] == "CANCELLED"
     wait_until(lambda: study.job_states() == ["CANCELLED", "CANCELLED"], "Slurm has cancelled both")
