@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import PopassessError
+from ..core.files import write_whole
 from .attempt_folder import PRIVATE, AttemptFolder, end_of, last_lines
 from .job_script import Watched, job_script
 from .journal import Attempt, Failure, JobKind, Stage
@@ -49,7 +50,7 @@ class Job:
         while (folder := self.attempt_folder(study_folder, number)).exists():
             number += 1
         (folder / PRIVATE).mkdir(parents=True)
-        AttemptFolder(folder).script.write_bytes(os.fsencode(self.script(site, folder)))
+        write_whole(AttemptFolder(folder).script, os.fsencode(self.script(site, folder)))
         return Attempt(
             name=f"pop-{self.recipe.layout.label}-{uuid.uuid4().hex[:12]}",
             folder=str(folder.relative_to(study_folder)),

@@ -96,8 +96,8 @@ def _unfinished(facts: Mapping[str, str], state: State | None) -> tuple[str, str
     if "began" not in facts:
         return (
             "not_started",
-            "its script never ran",
-            "Check that compute nodes can write to the study folder.",
+            "its script never ran, or could record nothing",
+            "Check that the study folder has room, and that compute nodes can write to it.",
         )
     return "killed", "its script was stopped before the program ended", _AGAIN
 
