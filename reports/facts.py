@@ -1,6 +1,5 @@
 """What the sentences of a report rest on, worked out here so that the templates only word it."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,11 +9,13 @@ from ..core.diagnosis import LedgerEntry, SizeOption
 from ..core.node_level import Indicator, NodeLevel
 from ..core.point import Point, RegionResult
 from . import formats, kinds
+from .caveats import Caveat, caveats
 from .sizes import Sizes
 from .tables.pop import Grade, grade
 
 _OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
 _OVERALL = ("global_efficiency", "parallel_efficiency")
+_UNSETTLING = ("oversubscribed", "noisy", "call_overhead", "scaling_mismatch")
 _BEYOND_NOISE = 1.05
 _VISIBLE = 0.005  # a smaller share rounds to 0%
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
@@ -27,14 +28,6 @@ class Gap:
     reason: str
     metrics: list[str]
     points: list[Point]
-
-
-@dataclass(frozen=True)
-class Caveat:
-    code: str
-    message: str
-    points: list[Point]  # at which it holds word for word; none when it is not about single runs
-    similar: list[Point]  # at which it holds with other figures
 
 
 @dataclass(frozen=True)
@@ -89,12 +82,13 @@ class Facts:
 
     @property
     def fastest(self) -> SizeOption | None:
-        """The quickest size, if it is a larger one than the recommended, for the same problem."""
+        """The smallest size that is about as quick as any, if it is larger than the recommended one."""
         advice, chosen = self._assessment.recommendation, self.recommended
         if advice is None or chosen is None or self._assessment.scaling == "weak":
             return None
         trusted = [option for option in advice.options if not self.sizes[option.point].doubts]
-        fastest = min(trusted, key=lambda option: option.runtime_s)
+        quick_enough = _BEYOND_NOISE * min(option.runtime_s for option in trusted)
+        fastest = min((each for each in trusted if each.runtime_s <= quick_enough), key=lambda o: o.cores)
         return fastest if fastest.cores > chosen.cores else None
 
     @property
@@ -121,9 +115,8 @@ class Facts:
 
     @property
     def has_gain(self) -> bool:
-        return any(
-            e.seconds < -_VISIBLE * (p.runtime_s or 0) for p in self._assessment.points for e in p.ledger
-        )
+        sound = [point for point in self._assessment.points if not point.doubts]
+        return any(e.seconds < -_VISIBLE * (p.runtime_s or 0) for p in sound for e in p.ledger)
 
     @cached_property
     def weakest(self) -> tuple[MetricRow, float] | None:
@@ -154,21 +147,28 @@ class Facts:
 
     @cached_property
     def warnings(self) -> list[Caveat]:
-        """Warnings that differ only in their run and their figures are given once, for the last run."""
-        points = {f"{run.source}: ": point for point in self._assessment.points for run in point.runs}
-        alike: dict[str, list[tuple[str, str, Point | None]]] = {}
-        for warning in self._assessment.warnings:
-            source = next((source for source in points if warning.message.startswith(source)), "")
-            message = warning.message.removeprefix(source)
-            key = re.sub(r"\d[\d,.]*", "0", message) if source else message
-            alike.setdefault(key, []).append((warning.code, message, points.get(source)))
-        caveats, several = [], len(self._assessment.points) > 1
-        for group in alike.values():
-            code, message, _ = group[-1]
-            same = {p.label: p for _, text, p in group if p and text == message and several}
-            similar = {p.label: p for _, text, p in group if p and several and p.label not in same}
-            caveats.append(Caveat(code, message, list(same.values()), list(similar.values())))
-        return caveats
+        return caveats(self._assessment)
+
+    def warns_of(self, code: str) -> bool:
+        return any(warning.code == code for warning in self.warnings)
+
+    @cached_property
+    def unsettled_by(self) -> str | None:
+        """What makes page one provisional: a fault of the runs that its verdict or its advice rests on."""
+        advice = self.recommended
+        basis = {self.largest.label, self.reference.label, *([advice.point] if advice else [])}
+        faults = {caveat.code for caveat in self.warnings if basis & caveat.concerns(self._assessment)}
+        limit = self._assessment.thresholds.overhead
+        faults |= {finding.symptom for finding in self._assessment.findings[:1] if finding.share > limit}
+        return next((fault for fault in _UNSETTLING if fault in faults), None)
+
+    @property
+    def same_speed(self) -> bool:
+        """Whether the largest size and the reference differ by no more than noise."""
+        ends = [(point.runtime_low_s, point.runtime_high_s) for point in (self.reference, self.largest)]
+        known = [(low, high) for low, high in ends if low is not None and high is not None]
+        overlap = len(known) == 2 and max(low for low, _ in known) <= min(high for _, high in known)
+        return overlap or 1 / _BEYOND_NOISE < (self.largest.speedup or 0) < _BEYOND_NOISE
 
     @property
     def mpi_share(self) -> float:

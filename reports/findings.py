@@ -29,6 +29,11 @@ class WordedFinding:
     comment: Markup = _NOTHING
     cause_is_consultants: bool = False
 
+    @property
+    def is_artefact(self) -> bool:
+        """Its loss is the profiler's own cost, which the code's owner cannot gain."""
+        return self.measured is not None and self.measured.symptom == "call_overhead"
+
 
 def word_findings(
     assessment: Assessment, notes: Notes, environment: jinja2.Environment

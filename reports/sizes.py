@@ -36,6 +36,11 @@ class Sizes:
         unit = self.axis.lower() if first or last != "1" else self.axis.lower().removesuffix("s")
         return f"{', '.join(first)}{' and ' if first else ''}{last} {unit}"
 
+    def placed(self, point: Point) -> str:
+        """For a sentence about what to ask of the scheduler: with the nodes, where they are known."""
+        nodes = f" on {counted(point.nodes, 'node')}" if point.nodes and "node" not in point.qualifier else ""
+        return self.long(point) + nodes
+
     def long(self, point: Point) -> str:
         """For a sentence."""
         layout = f"{counted(point.ranks, 'rank')} × {counted(point.threads, 'thread')}" if self.hybrid else ""

@@ -106,7 +106,7 @@ def one_line(html: str) -> Markup:
 
 def _with_code(message: str) -> Markup:
     """Messages put commands in backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
 
 
 def exported(module: TemplateModule, name: str) -> Markup:

@@ -53,9 +53,16 @@ def _cause(case: Case, symptom: str, key: str, loss: float, seconds: _Seconds) -
     evidence = {
         key: case.point.value(key),
         "region_scaling": region.scaling if region else None,
+        "visits_ratio": _visits_ratio(case, region) if region else None,
         "reference": case.reference.label,
     }
     return Cause(symptom, (key,), loss, region, {**explained, **evidence})
+
+
+def _visits_ratio(case: Case, region: RegionResult) -> float | None:
+    """Its calls for each unit of work, against the reference's."""
+    then = next((each for each in case.reference.regions if each.name == region.name), None)
+    return region.visits / (case.point.work * then.visits) if region.visits and then and then.visits else None
 
 
 def _call_overhead(case: Case) -> Iterator[Cause]:

@@ -60,6 +60,7 @@ CALLS = {  # made outside MPI, and not useful
 MPI_IO = (Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA)
 OPENMP = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
 _ROUNDING = 1e-12  # of the runtime
+_ONE_THREAD = 1.2  # code on one of m threads has a balance of 1/m; sampling blurs that by up to this factor
 
 Values = Mapping[Quantity, float]
 
@@ -179,16 +180,37 @@ def _split_threads(ledger: Ledger, point: Point, values: Values) -> None:
         return
     locks = kind_seconds(point, Kind.OPENMP_LOCK)
     ledger.move(locks, Part.OTHER, Part.LOCKS)
-    if any(region.thread_excess_s is not None for region in point.regions):
+    if sees_teams(point):
         ledger.move(kind_seconds(point, Kind.OPENMP_MANAGEMENT), Part.OTHER, Part.OPENMP)
         uneven = _over_regions(point, (Kind.USEFUL,), lambda region: region.thread_excess_s)
     else:  # only each thread's total is known
         uneven = values[Quantity.USEFUL_MAX] - values[Quantity.USEFUL_MEAN]
         uneven -= ledger[Part.IMBALANCE] + ledger[Part.SERIAL_REGION]
     ledger.move(uneven, Part.OTHER, Part.THREAD_IMBALANCE)
+    if Quantity.SERIAL_IDLE_MEAN not in values:  # serial code then hides in the imbalance
+        serial = _over_regions(point, (Kind.USEFUL,), lambda region: serial_idle_s(point, region))
+        ledger.move(serial, Part.THREAD_IMBALANCE, Part.SERIAL_REGION)
     # Threads leave a lock one by one, and the first then wait as long again at the next barrier.
     ledger.move(min(locks, kind_seconds(point, Kind.OPENMP_BARRIER)), Part.OTHER, Part.LOCKS)
     ledger.move(ledger[Part.OTHER], Part.OTHER, Part.OPENMP)
+
+
+def sees_teams(point: Point) -> bool:
+    """Whether the profiler tells parallel regions from serial code."""
+    return any(region.thread_excess_s is not None for region in point.regions)
+
+
+def on_one_thread(point: Point, region: RegionResult) -> bool:
+    return (region.load_balance or 1) * point.threads <= _ONE_THREAD
+
+
+def serial_idle_s(point: Point, region: RegionResult) -> float:
+    """How long the average thread is idle while one runs this region alone."""
+    if sees_teams(point):
+        return (region.serial_s or 0.0) * (1 - 1 / point.threads)
+    if region.max_s is None or point.ranks > 1 or not on_one_thread(point, region):
+        return 0.0
+    return region.max_s - region.time_s / point.cores
 
 
 def kind_seconds(point: Point, *kinds: Kind) -> float:

@@ -4,14 +4,12 @@ from collections.abc import Iterator
 
 from ...core.kind import Kind
 from ...core.point import RegionResult
-from ...core.quantity import Quantity
 from .case import Case, Cause
-from .ledger import Part
+from .ledger import Part, on_one_thread, sees_teams, serial_idle_s
 
 _SERIAL = ("serial_region_efficiency", "openmp_parallel_efficiency", "load_balance")
 _BALANCE = ("openmp_load_balance", "load_balance", "openmp_region_efficiency")
 _OVERHEAD = ("openmp_communication_efficiency", "openmp_region_efficiency", "communication_efficiency")
-_ONE_THREAD = 1.2  # code on one of m threads has a balance of 1/m; sampling blurs that by up to this factor
 
 
 def between_threads(case: Case) -> Iterator[Cause]:
@@ -21,25 +19,12 @@ def between_threads(case: Case) -> Iterator[Cause]:
     serial, uneven = case.ledger[Part.SERIAL_REGION], case.ledger[Part.THREAD_IMBALANCE]
     idle_share = 1 - 1 / threads
 
-    def on_one_thread(region: RegionResult) -> bool:
-        return (region.load_balance or 1) * threads <= _ONE_THREAD
-
-    def serial_idle(region: RegionResult) -> float:
-        if sees_teams:
-            return (region.serial_s or 0.0) * idle_share
-        return case.excess_s(region) if on_one_thread(region) and case.point.ranks == 1 else 0.0
-
     def thread_excess(region: RegionResult) -> float | None:
-        if sees_teams:
+        if sees_teams(case.point):
             return region.thread_excess_s
-        return None if on_one_thread(region) else case.excess_s(region)
+        return None if on_one_thread(case.point, region) else case.excess_s(region)
 
-    sees_teams = any(region.thread_excess_s is not None for region in case.point.regions)
-    if Quantity.SERIAL_IDLE_MEAN not in case.values:  # serial code then hides in the imbalance
-        serial = min(uneven, sum(map(serial_idle, case.useful.values())))
-        uneven -= serial
-
-    region, explained = case.culprit(serial, serial_idle)
+    region, explained = case.culprit(serial, lambda region: serial_idle_s(case.point, region))
     evidence = {**explained, "serial_s": serial / idle_share, "threads": threads}
     yield Cause("serial_region", _SERIAL, serial, region, evidence)
     region, explained = case.culprit(uneven, thread_excess)

@@ -8,7 +8,7 @@ from ...core.point import Point
 from .. import formats, kinds
 from ..sizes import Sizes
 from . import ranks, series
-from .bars import MOST_RANKED, ranked
+from .bars import ranked
 from .canvas import Panel
 
 _GROWTH = ("replicated_work", "memory_bound", "frequency", "computation_growth")
@@ -78,8 +78,8 @@ class EvidencePanels:
         if symptom in ("device_idle", "device_transfer"):
             yield "device_times", ranks.device_times(point)
         if symptom == "call_overhead":
-            most_called = sorted(point.regions, key=lambda region: -(region.visits or 0))[:MOST_RANKED]
-            seconds = [(region.name, region.time_s / point.cores) for region in most_called]
+            often = max((region.visits or 0 for region in point.regions), default=0) / 100
+            seconds = [(r.name, r.time_s / point.cores) for r in point.regions if (r.visits or 0) >= often]
             yield "called", ranked("Time per thread", seconds, finding.region)
         if symptom in _CALLS:
             yield f"calls:{_CALLS[symptom].label}", _calls(point, finding)
@@ -101,8 +101,9 @@ def _spread(point: Point, finding: Finding) -> Panel | None:
 
 def _calls(point: Point, finding: Finding) -> Panel | None:
     activity = _CALLS[finding.symptom]
-    seconds = [(region.name, region.time_s / point.cores) for region in kinds.regions_of(point, activity)]
-    return ranked("Time per thread", seconds, _named(finding, "call"))
+    callers, unit = (point.ranks, "rank") if activity is kinds.MPI else (point.cores, "thread")
+    seconds = [(region.name, region.time_s / callers) for region in kinds.regions_of(point, activity)]
+    return ranked(f"Time per {unit}", seconds, _named(finding, "call"))
 
 
 def _against_the_rest(point: Point, finding: Finding) -> Panel | None:

@@ -11,6 +11,7 @@ from .table import Column, Table
 
 SHOWN = 12
 _NEGLIGIBLE = 0.002
+_AROUND = "inner loop was already vectorized"
 _PATTERNS = {"late_sender": "Late sender", "wait_at_collective": "Wait at collective"}
 
 
@@ -84,9 +85,9 @@ def rank_times(point: Point) -> Table:
 
 
 def loops(assessment: Assessment, point: Point) -> Table:
-    """Those that were not vectorised, the hottest regions' first."""
+    """Those that were not vectorised, the hottest regions' first. A loop around a vectorised one is fine."""
     shares = {region.name: region.share for region in point.regions}
-    scalar = [loop for loop in assessment.loops if not loop.vectorised]
+    scalar = [loop for loop in assessment.loops if not loop.vectorised and _AROUND not in loop.reason]
     in_hot_spots = sum(loop.region in shares for loop in scalar)
     return Table(
         sorted(scalar, key=lambda loop: -shares.get(loop.region, -1)),

@@ -11,14 +11,13 @@ from .table import Column, Table
 def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
     recommendation = assessment.recommendation
     options = recommendation.options if recommendation else ()
-    several_nodes = any((point.nodes or 0) > 1 for point in assessment.points)
     grows = any(point.work != 1 for point in assessment.points)
     return Table(
         options,
         [
             Column(sizes.axis, lambda option: sizes.short(sizes[option.point])),
             column.count("Cores", lambda option: option.cores if sizes.hybrid else None),
-            column.count("Nodes", lambda option: option.nodes if several_nodes else None),
+            column.count("Nodes", lambda option: option.nodes),
             column.count("GPUs", lambda option: sizes[option.point].gpus or None),
             column.times("Work", lambda option: sizes[option.point].work if grows else None),
             column.seconds("Runtime", lambda option: option.runtime_s),

@@ -19,13 +19,15 @@ from tests.support.paths import ROOT
 from tests.support.reports import recorded, run, series
 
 FINDINGS = ROOT / "report_templates/findings"
-SYMPTOMS = sorted(file.stem for file in FINDINGS.glob("*.html") if file.stem != "where")
+SHARED = ("where", "mpi-evidence", "more-steps")
+SYMPTOMS = sorted(file.stem for file in FINDINGS.glob("*.html") if file.stem not in SHARED)
 
 
 def test_page_one_gives_the_verdict_the_size_and_the_first_action():
     text = summary_text(recorded("imbalance"))
     assert text.startswith("On 8 cores, solver runs at 62% efficiency and loses the other 38%")
-    assert "Use 2 cores, the largest measured size that keeps 80% efficiency. A run then takes 2.36 s" in text
+    assert "Use 2 cores on 1 node, the largest measured size that keeps 80% efficiency." in text
+    assert "A run then takes 2.36 s" in text
     assert "1. Some MPI ranks have more work than others in compute_flux (gain: up to 0.0" in text
     assert "strong scaling" in text
 
@@ -105,6 +107,7 @@ def say():
 @pytest.mark.parametrize("symptom", [*SYMPTOMS, "from_a_later_release"])
 def test_every_symptom_is_worded_with_any_of_its_evidence(say, symptom):
     source = (FINDINGS / f"{symptom if symptom in SYMPTOMS else 'general'}.html").read_text()
+    source += (FINDINGS / "mpi-evidence.html").read_text() if "mpi-evidence" in source else ""
     names = ("call", "host", "device", "kernel", "pattern", "waiting_in")
     evidence = {
         key: "<n>" if key in names else 0.75 for key in re.findall(r"seen\.(\w+)", source) if key != "get"
