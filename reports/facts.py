@@ -15,8 +15,9 @@ from .tables.pop import Grade, grade
 
 _OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
 _OVERALL = ("global_efficiency", "parallel_efficiency")
-_UNSETTLING = ("oversubscribed", "noisy", "call_overhead", "scaling_mismatch")
+_UNSETTLING = ("oversubscribed", "noisy", "call_overhead", "scaling_mismatch", "more_steps")
 _BEYOND_NOISE = 1.05
+_MORE_CALLS = 1.1
 _VISIBLE = 0.005  # a smaller share rounds to 0%
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
 
@@ -160,7 +161,16 @@ class Facts:
         faults = {caveat.code for caveat in self.warnings if basis & caveat.concerns(self._assessment)}
         limit = self._assessment.thresholds.overhead
         faults |= {finding.symptom for finding in self._assessment.findings[:1] if finding.share > limit}
+        if self._more_steps:
+            faults.add("more_steps")
         return next((fault for fault in _UNSETTLING if fault in faults), None)
+
+    @property
+    def _more_steps(self) -> bool:
+        """Whether the leading region of a grown problem is only called more often, and no slower a call."""
+        seen = self._assessment.findings[0].evidence if self._assessment.findings else {}
+        calls, kept = float(seen.get("visits_ratio", 1)), float(seen.get("region_scaling", 0))
+        return self.largest.work > 1 and calls > _MORE_CALLS and calls * kept * _BEYOND_NOISE > 1
 
     @property
     def same_speed(self) -> bool:

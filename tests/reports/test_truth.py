@@ -98,6 +98,13 @@ def test_loops_of_no_measured_region_are_not_called_the_hottest():
 
 
 @needs_public
+def test_more_time_steps_are_not_called_lost_efficiency():
+    runs = [profiles.read(PUBLIC / "cube/lulesh-weak" / size) for size in ("p27", "p125")]
+    text = summary_text(metrics.assess(runs, scaling="weak"))
+    assert text.startswith("These runs give no firm verdict: the larger problems seem to take more steps")
+
+
+@needs_public
 def test_the_ledger_names_serial_code_as_its_finding_does():
     assessment = metrics.assess([profiles.read(PUBLIC / "vtune/pagerank-scaling/t32")])
     greatest = max(assessment.points[0].ledger, key=lambda entry: entry.seconds)

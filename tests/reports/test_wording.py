@@ -19,8 +19,7 @@ from tests.support.paths import ROOT
 from tests.support.reports import recorded, run, series
 
 FINDINGS = ROOT / "report_templates/findings"
-SHARED = ("where", "mpi-evidence", "more-steps")
-SYMPTOMS = sorted(file.stem for file in FINDINGS.glob("*.html") if file.stem not in SHARED)
+SYMPTOMS = sorted(file.stem for file in FINDINGS.glob("*.html"))
 
 
 def test_page_one_gives_the_verdict_the_size_and_the_first_action():
@@ -91,6 +90,11 @@ def test_a_warning_that_every_run_shares_is_given_once():
     assert ([point.ranks for point in caveat.points], [point.ranks for point in caveat.similar]) == ([4], [2])
 
 
+def with_shared_parts(name):
+    source = (FINDINGS / name).read_text()
+    return source + "".join(map(with_shared_parts, re.findall(r"shared/[\w-]+\.html", source)))
+
+
 @pytest.fixture(scope="module")
 def say():
     assessment = series(2, 4)
@@ -106,8 +110,7 @@ def say():
 
 @pytest.mark.parametrize("symptom", [*SYMPTOMS, "from_a_later_release"])
 def test_every_symptom_is_worded_with_any_of_its_evidence(say, symptom):
-    source = (FINDINGS / f"{symptom if symptom in SYMPTOMS else 'general'}.html").read_text()
-    source += (FINDINGS / "mpi-evidence.html").read_text() if "mpi-evidence" in source else ""
+    source = with_shared_parts(f"{symptom if symptom in SYMPTOMS else 'general'}.html")
     names = ("call", "host", "device", "kernel", "pattern", "waiting_in")
     evidence = {
         key: "<n>" if key in names else 0.75 for key in re.findall(r"seen\.(\w+)", source) if key != "get"
