@@ -48,7 +48,8 @@ def print_table(assessment: Assessment) -> None:
         out.print(_table(assessment, assessment.points[first : first + per_table]))
     out.print()
     _print_footnotes(assessment)
-    _print_hot_spots(assessment.points[-1])
+    trusted = [point for point in assessment.points if not point.doubts]
+    _print_hot_spots((trusted or assessment.points)[-1])
 
 
 def _table(assessment: Assessment, points: Sequence[Point]) -> Table:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.cli import popassess
-from tests.support.paths import RECORDED
+from tests.support.paths import PUBLIC, RECORDED, needs_public
 
 RUN = RECORDED / "weak/2x1"
 
@@ -54,3 +54,19 @@ def test_report_on_a_folder_without_an_assessment_says_what_is_missing(tmp_path)
     done = popassess("report", tmp_path)
     assert done.returncode == 2
     assert "assessment.json" in done.stderr
+
+
+@pytest.mark.slow
+@needs_public
+@pytest.mark.parametrize("name", ["miniweather-strong", "lulesh-weak"])
+def test_a_real_series_becomes_a_pdf_with_its_reference_values(name, tmp_path):
+    (series,) = (s for s in json.loads((PUBLIC / "expected.json").read_text())["series"] if s["name"] == name)
+    files = [PUBLIC / run["file"] for run in series["runs"]]
+
+    done = popassess("analyse", *files, "--scaling", series["scaling"], "--focus", "whole", "--out", tmp_path)
+
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
+    points = json.loads((tmp_path / "assessment.json").read_text())["points"]
+    found = [point["metrics"]["global_efficiency"]["value"] for point in points]
+    assert found == pytest.approx([run["global_efficiency"] for run in series["runs"]], abs=0.003)

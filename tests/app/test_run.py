@@ -30,7 +30,8 @@ def text_of(pdf):
 
 
 def start(*arguments):
-    command = [sys.executable, "-m", "popassess", *map(str, arguments)]
+    # A suite that was started in the background ignores SIGINT, and would pass that on.
+    command = ["env", "--default-signal=INT", sys.executable, "-m", "popassess", *map(str, arguments)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
 
 

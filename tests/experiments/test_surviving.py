@@ -133,7 +133,9 @@ def test_requests_that_fail_are_named_and_the_rest_is_kept(cluster, tmp_path):
     rejected, too_long, memory, too_large = outcome.failures
     assert "nvalid partition" in rejected.message
     assert (too_long.code, too_large.code) == ("never_starts", "never_starts")
-    assert "PartitionTimeLimit" in too_long.message
+    # Slurm says PartitionConfig until its scheduler has looked at the job, and the exact limit from then on.
+    assert "PartitionTimeLimit" in too_long.message or "PartitionConfig" in too_long.message
+    assert "`time_limit`" in too_long.message
     assert memory.code == "out_of_memory"
     assert "memory limit" in memory.message
     assert case.slurm("squeue", "-h", "-p", "debug") == ""
