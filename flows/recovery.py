@@ -25,6 +25,7 @@ from ..experiments.runner import cancel_study
 from .client import FOLDER_LABEL
 from .steps import label_run
 
+TEND_FLOW = "tend"
 MOST_RESUMES = 10
 _RESUMES_LABEL = "popassess.resumes"
 _SETTLING = timedelta(seconds=10)  # in which a live worker or flow acts on a new state by itself
@@ -59,22 +60,27 @@ def on_cancellation(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) 
 
 
 def on_crashed(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    """The worker reports the crash again after this hook, which would undo a resume. So `tend` does it."""
     if flow_run.deployment_id:
         with get_client(sync_client=True) as client:
-            _resume(client, flow_run)
+            cluster = client.read_deployment(flow_run.deployment_id).name
+            client.create_flow_run_from_deployment(
+                client.read_deployment_by_name(f"{TEND_FLOW}/{cluster}").id,
+                state=Scheduled(scheduled_time=datetime.now(UTC) + 1.5 * _SETTLING),
+            )
 
 
-def recover_runs() -> None:
-    """Do what the hooks could not, for each run that left a note on this cluster."""
+def recover_runs(settling: timedelta = _SETTLING) -> None:
+    """Resume, or finish cancelling, each run that left a note on this cluster."""
     with get_client(sync_client=True) as client:
         for note in _notes().glob("*.folder"):
             with suppress(ObjectNotFound):
-                _recover(client, client.read_flow_run(UUID(note.stem)))
+                _recover(client, client.read_flow_run(UUID(note.stem)), settling)
 
 
-def _recover(client: SyncPrefectClient, run: FlowRun) -> None:
+def _recover(client: SyncPrefectClient, run: FlowRun, settling: timedelta) -> None:
     state = run.state
-    if not state or datetime.now(UTC) - state.timestamp < _SETTLING:
+    if not state or datetime.now(UTC) - state.timestamp < settling:
         return
     if state.is_cancelling() or state.is_cancelled():
         _cancel_jobs(run)

@@ -14,7 +14,7 @@ from .analysis import Analysis
 from .comparing import load_named
 from .delivery import deliver_pending
 from .existing import assess_existing
-from .recovery import default_folder, recover_runs
+from .recovery import TEND_FLOW, default_folder, recover_runs
 from .steps import show_result, step
 from .study import cluster_site
 
@@ -62,7 +62,7 @@ def compare_assessments(old: str, new: str, threshold: float = 0.05, out: Path |
     return comparison.verdict
 
 
-@flow(name="tend", persist_result=False)
+@flow(name=TEND_FLOW, persist_result=False)
 def tend() -> None:
     """Resume studies whose process died, and send again the mail that could not be delivered."""
     step("recover runs", recover_runs)

@@ -13,7 +13,7 @@ from typing import Self
 
 from ...core.errors import PopassessError
 
-_GRACE_S = 20
+_GRACE_S = 10
 
 
 @dataclass(frozen=True)

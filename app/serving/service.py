@@ -9,6 +9,7 @@ import socket
 import threading
 import time
 from dataclasses import dataclass
+from datetime import timedelta
 from importlib import resources
 from pathlib import Path
 
@@ -143,7 +144,7 @@ def _start_prefect(children: Children, address: Address, cluster: str) -> None:
 
     from ...flows.recovery import recover_runs
 
-    recover_runs()
+    recover_runs(settling=timedelta(0))  # there is no worker yet to wait for
     children.start("worker", ["worker", "start", "--pool", cluster])
 
 

@@ -152,7 +152,9 @@ def test_node_failure_preemption_and_requeue_retry_in_fresh_folders(cluster, tmp
 
     running(1)
     case.slurm("scontrol", "update", "nodename=n1", "state=down", "reason=test")
-    case.slurm("scontrol", "update", "nodename=n1", "state=resume")
+    # Slurm refuses this if the node has already registered again, and so is back by itself.
+    resume = ["scontrol", "update", "nodename=n1", "state=resume"]
+    subprocess.run(resume, env={**os.environ, **cluster.env}, capture_output=True)
     running(2)
     case.slurm(
         "sbatch", "-p", "urgent", "-A", "pop", "-w", "n1", "-N1", "-n4", "-o", "/dev/null", "--wrap=true"

@@ -140,6 +140,7 @@ def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, 
 
     assert run.ending()["name"] == "Completed"
     assert len(study.starts()) == 2
+    assert run.read()["labels"]["popassess.resumes"] == 2  # none was undone by the worker's own report
     assert (study.out / "report.pdf").is_file()
     assert run.artifacts().keys() == {"progress", "pop-table", "report"}
 
