@@ -141,6 +141,13 @@ def test_requests_that_fail_are_named_and_the_rest_is_kept(cluster, tmp_path):
     assert case.slurm("squeue", "-h", "-p", "debug") == ""
 
 
+def fail_node(case, node):
+    case.slurm("scontrol", "update", f"nodename={node}", "state=down", "reason=test")
+    # Slurm refuses this if the node has already registered again, and so is back by itself.
+    resume = ["scontrol", "update", f"nodename={node}", "state=resume"]
+    subprocess.run(resume, env={**os.environ, **case.env}, capture_output=True)
+
+
 def test_node_failure_preemption_and_requeue_retry_in_fresh_folders(cluster, tmp_path):
     site = SITE | {"sbatch_options": "--nodelist=n1", "retries": 3}
     case = Case(tmp_path, site, cluster.env, behaviour="wait_for go")
@@ -151,10 +158,7 @@ def test_node_failure_preemption_and_requeue_retry_in_fresh_folders(cluster, tmp
         return case.attempts()[-1].job_id
 
     running(1)
-    case.slurm("scontrol", "update", "nodename=n1", "state=down", "reason=test")
-    # Slurm refuses this if the node has already registered again, and so is back by itself.
-    resume = ["scontrol", "update", "nodename=n1", "state=resume"]
-    subprocess.run(resume, env={**os.environ, **cluster.env}, capture_output=True)
+    fail_node(case, "n1")
     running(2)
     case.slurm(
         "sbatch", "-p", "urgent", "-A", "pop", "-w", "n1", "-N1", "-n4", "-o", "/dev/null", "--wrap=true"
@@ -182,8 +186,7 @@ def test_a_budget_without_room_forbids_a_retry(clusters, tmp_path):
     )
     driver = case.start()
     eventually(case.starts)
-    case.slurm("scontrol", "update", "nodename=n2", "state=down", "reason=test")
-    case.slurm("scontrol", "update", "nodename=n2", "state=resume")
+    fail_node(case, "n2")
     assert driver.wait(120) == 1
     (failure,) = load_outcome(case.out).failures
     assert "a node failed" in failure.message
