@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import uuid
 
 import httpx
 import pytest
@@ -36,7 +37,7 @@ class Run:
     def __init__(self, service, flow, **parameters):
         self.service = service
         deployment = service.prefect("GET", f"deployments/name/{flow}/sandbox")["id"]
-        body = {"parameters": parameters}
+        body = {"parameters": parameters, "idempotency_key": uuid.uuid4().hex}
         self.id = service.prefect("POST", f"deployments/{deployment}/create_flow_run", body)["id"]
 
     def read(self):

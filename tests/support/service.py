@@ -93,7 +93,12 @@ class Service:
         url = f"{self.env['PREFECT_API_URL']}/{route}"
         transport = httpx.HTTPTransport(retries=3)
         with httpx.Client(auth=("test", "password"), timeout=60, transport=transport) as client:
-            return client.request(method, url, json=body).raise_for_status().json()
+
+            def answer():
+                response = client.request(method, url, json=body)
+                return response.status_code != 503 and response  # 503: its SQLite is busy
+
+            return wait_until(answer, "Prefect answers").raise_for_status().json()
 
 
 @contextlib.contextmanager
