@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ..core.errors import InputError, PopassessError
 from ..core.files import write_whole
+from ..core.study_folder import JOURNAL
 from .attempt_folder import end_of, last_lines
 from .digests import content_digest, short_digest
-from .journal import JOURNAL
 from .recipe import BuildStep
 from .shell import Shell
 

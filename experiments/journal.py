@@ -8,13 +8,13 @@ from typing import Literal, TypeVar
 from ..core.errors import InputError
 from ..core.files import write_whole
 from ..core.record import Notice, Record
+from ..core.study_folder import JOURNAL, MANIFEST, is_study_folder
 from .attempt_folder import AttemptFolder
 from .points import Layout
 from .schedulers import Cluster
 from .schedulers.base import Ticket
 
 FORMAT = 1
-JOURNAL = "journal"
 
 Stored = TypeVar("Stored", bound=Record)
 JobKind = Literal["runs", "trials", "tasks"]  # also the folders that hold them
@@ -98,7 +98,7 @@ class Manifest(Record):
 class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
-        self._manifest = self.folder / JOURNAL / "study.json"
+        self._manifest = self.folder / MANIFEST
         self._jobs = self.folder / JOURNAL / "jobs"
         self.cancel_request = self.folder / JOURNAL / "cancelled"
 
@@ -129,10 +129,6 @@ class Journal:
 
     def ticket(self, attempt: Attempt) -> Ticket:
         return Ticket(attempt.name, self.folder_of(attempt), attempt.created)
-
-
-def is_study_folder(folder: Path) -> bool:
-    return (folder / JOURNAL / "study.json").is_file()
 
 
 def _write(path: Path, record: Record) -> None:

@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 
 from ..core.errors import InputError
 from ..core.files import write_whole
+from ..core.study_folder import JOURNAL
 from .attempt_folder import end_of
-from .journal import JOURNAL
 
 _GLANCE_S = 0.5  # `is_held` takes the lock for a moment
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from ..core.errors import InputError, PopassessError
 from ..core.record import Notice
+from ..core.study_folder import is_study_folder
 from .build import build
 from .cancel import cancel_study
 from .digests import short_digest
 from .dispatcher import Dispatcher, Progress, StudyCancelledError
 from .identity import Identifier
 from .job import Job
-from .journal import Journal, Manifest, is_study_folder
+from .journal import Journal, Manifest
 from .lock import FolderInUseError, hold, is_held
 from .outcome import FinishedRun, Outcome, load_outcome
 from .plan import Plan, make_plan, task_recipe

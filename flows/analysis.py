@@ -14,6 +14,7 @@ from ..core.node_level import LoopRemark
 from ..core.profile import Profile
 from ..core.record import Record
 from ..core.settings import HybridModel, Scaling, Subject, Thresholds
+from ..core.study_folder import is_study_folder
 from ..metrics import assess
 
 
@@ -45,10 +46,8 @@ def assess_paths(
     """`paths` are runs and folders of runs, or else one study folder."""
     command = ["popassess", "metrics", *(str(path.absolute()) for path in paths), *analysis.flags()]
     provenance = {"reproduce": shlex.join(command)}
-    if studies := [
-        path for path in paths if (path / "journal/study.json").is_file()
-    ]:  # only then load the study code
-        from .study_analysis import analyse_again
+    if studies := list(filter(is_study_folder, paths)):
+        from .study_analysis import analyse_again  # only now load the study code
 
         if len(paths) > 1:
             raise InputError(

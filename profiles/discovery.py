@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 
 from ..core.errors import ProfileError
+from ..core.study_folder import is_study_folder
 from .readers import KNOWN_INPUTS, reader_of, readers
 from .scorep_failures import explain_failed_job
 
 MOST_FOLDER_LEVELS = 8
 MOST_ENTRIES = 100_000
 _MOST_GLIMPSED = 1000
-_STUDY_JOURNAL = "journal/study.json"
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 
 
@@ -92,7 +92,7 @@ class _Search:
         self._entries = 0
 
     def runs_at(self, path: Path, level: int) -> Iterator[Path]:
-        if (path / _STUDY_JOURNAL).is_file():
+        if is_study_folder(path):
             raise ProfileError(
                 f"{path} is a study's folder, and only its journal tells repeats from variants and retries.",
                 "Repeat its `popassess run` command to analyse it again, or use `popassess report` on it.",
