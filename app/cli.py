@@ -10,6 +10,7 @@ import typer
 
 from ..core.errors import PopassessError
 from . import commands
+from .terminal import err
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -39,16 +40,14 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="popassess")
     except PopassessError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        err.print(f"Error: {error}")
         sys.exit(error.exit_status)
     except MemoryError:
-        print("Error: out of memory. Use a larger machine, or `analysis: job` in the study.", file=sys.stderr)
+        err.print("Error: out of memory. Use a larger machine, or `analysis: job` in the study.")
         sys.exit(1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        print(f"Error: {place}{error.strerror or error}.", file=sys.stderr)
+        err.print(f"Error: {place}{error.strerror or error}.")
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            print(
-                "Free some space, and give the same command again. Earlier results are kept.", file=sys.stderr
-            )
+            err.print("Free some space, and give the same command again. Earlier results are kept.")
         sys.exit(1)

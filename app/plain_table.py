@@ -1,20 +1,19 @@
 """A table of text for the terminal."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from .terminal import out
+from .terminal import one_line, out
 
 
 def say(line: str = "", style: str | None = None) -> None:
-    out.print(_printable(line), style=style, soft_wrap=True)
+    out.print(one_line(line), style=style, soft_wrap=True)
 
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A heading that starts with `>` has its column on the right. Rich's tables are slow on long lists."""
-    lines = [[heading.removeprefix(">") for heading in header], *([*map(_printable, row)] for row in rows)]
+    lines = [[heading.removeprefix(">") for heading in header], *([*map(one_line, row)] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
 
     def padded(cell: str, width: int, heading: str) -> str:
@@ -27,8 +26,3 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 def shown(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
-
-
-def _printable(text: str) -> str:
-    """A name must not be able to steer the terminal."""
-    return re.sub(r"[\0-\x1f\x7f-\x9f]", " ", text)

@@ -10,6 +10,7 @@ from ..core.assessment import Assessment
 from ..core.cells import to_csv
 from ..core.point import Metric, Point
 from ..core.settings import Thresholds
+from .plain_table import say, shown
 from .terminal import out
 
 _COLUMN_WIDTH = 9
@@ -39,8 +40,8 @@ def print_table(assessment: Assessment) -> None:
         w.code == "start_up_included" for w in assessment.warnings
     )
     focus = "the whole run" if has_start_up else assessment.focus or "all but MPI_Init and MPI_Finalize"
-    _say(f"POP metrics, {assessment.model} model, {assessment.scaling} scaling{declared}")
-    _say(f"Focus: {focus}. Reference: {assessment.reference.label}.")
+    say(f"POP metrics, {assessment.model} model, {assessment.scaling} scaling{declared}")
+    say(f"Focus: {focus}. Reference: {assessment.reference.label}.")
     label_width = max((2 * row.depth + len(row.label) for row in assessment.tree), default=0)
     per_table = max(1, (out.width - label_width) // _COLUMN_WIDTH)
     for first in range(0, len(assessment.points), per_table):
@@ -58,16 +59,12 @@ def _table(assessment: Assessment, points: Sequence[Point]) -> Table:
     for point in points:
         table.add_column(point.label, justify="right", overflow="fold")
     table.add_row("Repeats", *(str(point.repeats) for point in points))
-    table.add_row("Runtime (s)", *(_number(point.runtime_s, ".5g") for point in points))
-    table.add_row("Speed-up", *(_number(point.speedup, ".2f") for point in points))
+    table.add_row("Runtime (s)", *(shown(point.runtime_s, ".5g") for point in points))
+    table.add_row("Speed-up", *(shown(point.speedup, ".2f") for point in points))
     for row in assessment.tree:
         cells = (_cell(point.metrics.get(row.key), assessment.thresholds) for point in points)
         table.add_row("  " * row.depth + row.label, *cells)
     return table
-
-
-def _number(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
 
 
 def _cell(metric: Metric | None, thresholds: Thresholds) -> Text:
@@ -87,18 +84,15 @@ def _print_footnotes(assessment: Assessment) -> None:
             if metric and metric.reason:
                 labels_by_reason[metric.reason][row.label] = None
     for reason, labels in labels_by_reason.items():
-        _say(f"- {', '.join(labels)}: {reason}")
+        say(f"- {', '.join(labels)}: {reason}")
     metrics = (metric for point in assessment.points for metric in point.metrics.values())
     if methods := sorted({metric.method or "" for metric in metrics if metric.estimated}):
-        _say(f"~ an estimate ({', '.join(filter(None, methods))})")
+        say(f"~ an estimate ({', '.join(filter(None, methods))})")
 
 
 def _print_hot_spots(point: Point) -> None:
     if point.regions:
-        _say(f"\nHot spots at {point.label}, summed over threads:")
+        say()
+        say(f"Hot spots at {point.label}, summed over threads:")
     for region in point.regions[:_HOT_SPOTS]:
-        _say(f"{region.time_s:12.3f} s {region.share:6.1%}  {region.name}")
-
-
-def _say(line: str) -> None:
-    out.print(line, soft_wrap=True)
+        say(f"{region.time_s:12.3f} s {region.share:6.1%}  {region.name}")

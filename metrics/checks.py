@@ -146,7 +146,7 @@ def _contradicted_scaling(points: Sequence[Point], scaling: Scaling) -> Iterator
             "scaling_mismatch",
             f"The series is assessed as {scaling} scaling, but {label} did {growth:.3g} times the "
             f"reference's total computation on {size:.3g} times its cores. That is {other} scaling{shared}. "
-            f"If so, assess it with --scaling {other}.",
+            f"For a {other} series, give --scaling {other}.",
         )
 
 

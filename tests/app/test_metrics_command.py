@@ -57,6 +57,7 @@ def test_a_missing_or_damaged_profile_is_bad_input(metrics, tmp_path):
         assert str(path) in err
 
 
+@pytest.mark.slow
 def test_it_loads_no_heavy_library_and_stores_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("POPASSESS_HOME", str(tmp_path / "home"))
     command = [sys.executable, "-X", "importtime", "-m", "popassess", "metrics", PROFILES[0]]
@@ -65,3 +66,12 @@ def test_it_loads_no_heavy_library_and_stores_nothing(tmp_path, monkeypatch):
     assert "numpy" in loaded
     assert not loaded & {"prefect", "pandas", "matplotlib", "weasyprint", "sqlalchemy", "fastapi"}
     assert not (tmp_path / "home").exists()
+
+
+def test_a_name_cannot_steer_the_terminal(metrics, tmp_path):
+    copies = [tmp_path / f"{name}\x1b[2J.cubex" for name in "ab"]
+    for copy in copies:
+        copy.write_bytes(PROFILES[0].read_bytes())
+    warned, refused = metrics(*copies)[2], metrics(tmp_path / "absent\x1b[2J")[2]
+    assert "a [2J.cubex" in warned
+    assert "absent [2J" in refused
