@@ -6,11 +6,32 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from ..core.record import Record
+from ..core.yaml_text import CURLY_QUOTES
 
 _UNIT_S = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_UNIT = r"(\d+(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
+_UNIT = r"(\d{1,9}(?:\.\d+)?) *(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) *"
 _LONGEST_S = 366 * 86400
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
+_SEVERAL = re.compile(r"""-[^\s=]+ |-\S+ +-|-[^\s=]+=["'].* """)
+# What a word processor or a web page makes of a command line.
+_TYPOGRAPHY = {
+    "a curly quote": rf"(?<![^\s=])[{CURLY_QUOTES}]",
+    "a long dash": r"(?<!\S)-?[–—−]",
+    "a no-break space": "\xa0",
+}
+
+
+class Section(Record):
+    model_config = ConfigDict(extra="forbid")
+
+
+def _folded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_folded(entry) for entry in value]
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 def _seconds(value: Any) -> Any:
@@ -34,14 +55,24 @@ def clock(seconds: int) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
+def unquoted(line: str) -> str:
+    """A command line with `_` for each of its quoted parts."""
+    return _QUOTED.sub("_", line)
+
+
 def _words(value: Any) -> Any:
-    return shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    for name, pattern in _TYPOGRAPHY.items():
+        if re.search(pattern, unquoted(value)):
+            raise ValueError(f"it has {name}; type a plain one, or keep it inside straight quotes")
+    return shlex.split(value.replace("\\\n", " "))
 
 
 def _options(value: Any) -> Any:
-    """A list may hold `--hint nomultithread` as one entry."""
+    """A list may hold `--hint nomultithread` as one entry, and `--comment=two words` is one word."""
     if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
-        return [word for entry in value for word in (_words(entry) if re.match(r"-\S+ ", entry) else [entry])]
+        return [word for entry in value for word in (_words(entry) if _SEVERAL.match(entry) else [entry])]
     return _words(value)
 
 
@@ -82,6 +113,7 @@ def _one_line(text: str) -> str:
     return text
 
 
+AnyCase = BeforeValidator(_folded)
 Duration = Annotated[int, BeforeValidator(_seconds), Field(gt=0, le=_LONGEST_S)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]  # a list, or a line split as a shell would
 Options = Annotated[tuple[str, ...], BeforeValidator(_options)]

@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from .fields import Names, Options, ShellText, SlurmOptions, SlurmWord, Variables, Words
-from .profilers.options import AnyCase, Section
+from .fields import AnyCase, Names, Options, Section, ShellText, SlurmOptions, SlurmWord, Variables, Words
 
 # Options that would undo the plan, or hide a job from us, and what to use instead.
 _RESERVED = {

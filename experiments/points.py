@@ -7,8 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from ..core.record import Record
-from .fields import Duration, SlurmWord, Variables
-from .profilers.options import Section
+from .fields import Duration, Section, SlurmWord, Variables
 
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 

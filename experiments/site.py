@@ -10,9 +10,8 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from ..core.errors import InputError
 from ..core.settings import Branding, Thresholds
 from ..core.yaml_file import load_yaml
-from .fields import Duration, Words, beside_file, existing
+from .fields import AnyCase, Duration, Words, beside_file, existing
 from .job_settings import JobSettings
-from .profilers.options import AnyCase
 
 
 class Site(JobSettings):
@@ -21,7 +20,7 @@ class Site(JobSettings):
     cores_per_node: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
     oversubscribe: bool = True  # such points are always warned of; false refuses them
     launcher: Annotated[Literal["srun", "mpiexec"], AnyCase] = "srun"  # inside a Slurm job
-    mpi_plugin: str = ""
+    mpi_plugin: Annotated[str, AnyCase] = ""
     mpicc: str = Field("mpicc", min_length=1)
     mpiexec: Words = Field(("mpiexec",), min_length=1)
     max_queued: int = Field(50, ge=1, le=1000)
@@ -49,6 +48,13 @@ class Site(JobSettings):
         return branding.model_copy(
             update={key: existing(beside_file(path, info)) for key, path in paths.items() if path}
         )
+
+    @field_validator("thresholds")
+    @classmethod
+    def _in_order(cls, thresholds: Thresholds) -> Thresholds:
+        if "poor" in thresholds.model_fields_set and thresholds.poor > thresholds.good:
+            raise ValueError(f"`poor` ({thresholds.poor:g}) is above `good` ({thresholds.good:g})")
+        return thresholds
 
     @model_validator(mode="after")
     def _describes_its_nodes(self) -> Self:

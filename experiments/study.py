@@ -1,7 +1,7 @@
 """The study file: what to measure."""
 
+import itertools
 import re
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,25 +9,35 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_
 
 from ..core.settings import HybridModel, Scaling
 from ..core.yaml_file import load_yaml
-from .fields import Duration, ExistingPath, Names, ShellText, Variables, Words, one_or_many
+from .fields import (
+    AnyCase,
+    Duration,
+    ExistingPath,
+    Names,
+    Section,
+    ShellText,
+    Variables,
+    Words,
+    one_or_many,
+    unquoted,
+)
 from .job_settings import JobSettings
 from .points import StudyPoint
-from .profilers.options import AnyCase, ProfilerOptions, Section
+from .profilers.options import ProfilerOptions
 
 MOST_POINTS = 500
 MOST_VARIANTS = 100
 MOST_REPEATS = 1000
 
+_OPERATOR = re.compile(r"(?:^|\s)(\d?[<>]+|\|\|?|&&?(?=\s|$))|(;)(?:\s|$)")
+
 
 def _no_shell_operators(value: Any) -> Any:
-    if isinstance(value, str):
-        unquoted = re.sub(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", "_", value)
-        if operator := re.search(r"(?:^|\s)(\d?[<>]+|\|\|?|&&?(?=\s|$))|(;)(?:\s|$)", unquoted):
-            raise ValueError(
-                f"no shell reads the command, so `{operator[1] or operator[2]}` has no effect; "
-                "use `stdin` for input, or name a script"
-            )
-        return shlex.split(value.replace("\\\n", " "))
+    if isinstance(value, str) and (operator := _OPERATOR.search(unquoted(value))):
+        raise ValueError(
+            f"no shell reads the command, so `{operator[1] or operator[2]}` has no effect; "
+            "use `stdin` for input, or name a script"
+        )
     return value
 
 
@@ -101,9 +111,12 @@ class Study(JobSettings, ProfilerOptions):
     @field_validator("points", mode="before")
     @classmethod
     def _from_one_line(cls, value: Any) -> Any:
-        return (
-            re.split(r"\s*[,;]\s*|(?<=\d)\s+(?=\d)", value.strip(" ,;")) if isinstance(value, str) else value
-        )
+        if isinstance(value, str):
+            value = re.split(r"\s*[,;]\s*|(?<=\d)\s+(?=\d)", value.strip(" ,;"))
+        for pair in itertools.pairwise(value if isinstance(value, list) else ()):
+            if split := re.match(r"[1-9]\d{0,2},0\d\d(?!\d)", ",".join(map(str, pair))):
+                raise ValueError(f"{split[0]} would be two points: leave out the thousands separator")
+        return value
 
     @field_validator("success_pattern")
     @classmethod

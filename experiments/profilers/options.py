@@ -1,31 +1,14 @@
 """The keys of a study file that choose and tune its profiler."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from ...core.record import Record
-
-
-def _folded(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
+from ..fields import AnyCase, Names, Options, Section
 
 
-def _listed(value: Any) -> Any:
-    return value.split() if isinstance(value, str) else value
-
-
-def _comma_listed(value: Any) -> Any:
-    return _listed(value.replace(",", " ") if isinstance(value, str) else value)
-
-
-AnyCase = BeforeValidator(_folded)
-Words = Annotated[tuple[str, ...], BeforeValidator(_listed)]  # a list, or one line of words
-Names = Annotated[tuple[str, ...], BeforeValidator(_comma_listed)]
-
-
-class Section(Record):
-    model_config = ConfigDict(extra="forbid")
+def _plain_truth(value: str) -> str:
+    return value.lower() if value.lower() in ("true", "false") else value
 
 
 class ScorepOptions(Section):
@@ -36,7 +19,7 @@ class ScorepOptions(Section):
     include: Names = ()  # patterns that are kept whatever it suggests
     counters: Annotated[Literal["auto", "none"], AnyCase] | Names = "auto"
     total_memory: str | None = Field(None, pattern=r"^\d+[kKmMgG]?[bB]?$")
-    instrumenter_flags: Words = ()  # for the build step, such as --io=posix
+    instrumenter_flags: Options = ()  # for the build step, such as --io=posix
 
 
 Analysis = Literal[
@@ -56,18 +39,18 @@ class VtuneOptions(Section):
     sampling: Annotated[Literal["sw", "hw"], AnyCase] = "sw"  # for hotspots and threading
     ranks: Annotated[Literal["all", "one-per-node"], AnyCase] = "all"
     trace_mpi: bool = True
-    knobs: dict[str, str] = {}
-    flags: Words = ()
+    knobs: dict[str, Annotated[str, AfterValidator(_plain_truth)]] = {}
+    flags: Options = ()
 
 
 class ApsOptions(Section):
-    flags: Words = ()
+    flags: Options = ()
 
 
 class NsysOptions(Section):
-    trace: Names = Field(("mpi", "cuda", "nvtx"), min_length=1)
+    trace: Annotated[Names, AnyCase] = Field(("mpi", "cuda", "nvtx"), min_length=1)
     mpi_impl: Annotated[Literal["auto", "openmpi", "mpich"], AnyCase] = "auto"
-    flags: Words = ()
+    flags: Options = ()
 
 
 class ProfilerOptions(BaseModel):

@@ -36,6 +36,17 @@ def test_a_windows_file_reads_like_a_clean_one(tmp_path):
     assert load_yaml(path, Sample) == Sample(version="é\nb\n", count=3)
 
 
+def test_keys_may_have_any_case_unless_the_user_chooses_them():
+    read = parse_yaml("Version: A\nLIMITS: {Strict: {Good: 0.9}, strict: {}}", Sample, "s")
+    assert read == Sample(version="A", limits={"Strict": Thresholds(good=0.9), "strict": Thresholds()})
+
+
+def test_tabs_may_separate_and_stay_in_text():
+    text = "version:\t'“a”\tb'\t# why\n\t\n\t# more\ncount:\t 3\t\nrows: [{good:\t1,\tpoor: 0.5}]\n\t"
+    expected = Sample(version="“a”\tb", count=3, rows=[Thresholds(good=1, poor=0.5)])
+    assert parse_yaml(text, Sample, "s") == expected
+
+
 def test_an_empty_value_keeps_the_default():
     assert parse_yaml("version: a\ncount:\nbranding:  # later\n", Sample, "s") == Sample(version="a")
 
@@ -55,12 +66,17 @@ def test_merged_keys_can_be_replaced():
             "line 3: unknown key `branding.color`. The nearest valid key is `colour`",
         ),
         (
-            "version: a\nrows:\n- good: 1\n- Poor: 1",
-            "line 4: unknown key `rows.Poor`. The nearest valid key is `poor`",
+            "version: a\nrows:\n- good: 1\n- Pour: 1",
+            "line 4: unknown key `rows.Pour`. The nearest valid key is `poor`",
         ),
         ("version: a\ncount: 1,5", "line 2: `count`: expected a whole number, not '1,5'"),
         ("version: a\nbranding:\n  colour: #aa0000", "line 3: the value starts with `#`"),
-        ("version: a\n\tcount: 1", "line 2"),
+        ("version: a\n\tcount: 1", "Line 2 has a tab"),
+        ("version: a\nbranding:\n  \tcolour: x", "Line 3 has a tab"),
+        ("version: a\nVersion: b", "line 2: `version` is given twice"),
+        ("version: “1.10”", "line 1: the value starts with a curly quote"),
+        ("version: “a: b”", "Line 1 has curly quotes"),
+        ("```yaml\nversion: a\n```", "Line 1 is a Markdown fence"),
         ("version: a\n\x07", "line 2: there is a control character"),
         ('version: "a\\0"', "line 1: an escape"),
         ('version: "\\U99999999"', "an escape stands for no character"),
@@ -107,6 +123,7 @@ PIECES = [
     "&a ",
     "*a",
     "<<",
+    "\t",
     *"[]{},'\"#|>?!%\\1",
     "\\U99999999",
 ]

@@ -108,6 +108,11 @@ def test_points_on_nodes_of_four_cores(study, typed, expected):
         ({"command": "app < in"}, "use `stdin`"),
         ({"command": "cd x && app"}, "`&&` has no effect"),
         ({"command": "app 'x"}, "No closing quotation"),
+        ({"command": "app --title=“a b”"}, "it has a curly quote"),
+        ({"command": "app –n 4"}, "it has a long dash"),
+        ({"aps": "{flags: -a\xa0-b}"}, "it has a no-break space"),
+        ({"points": "[512, 1,024]"}, "1,024 would be two points"),
+        ({"time_limit": "9" * 400 + "h"}, "not a time"),
         ({"profiler": "tau"}, "'builtin', 'scorep'"),
         ({"scorep": "{trase: true}"}, "nearest valid key is `trace`"),
         ({"variants": "{a: {enviroment: {}}}"}, "nearest valid key is `environment`"),
@@ -135,6 +140,25 @@ def test_forgiving_forms(study):
     assert (read.srun_options, read.command) == (("--hint", "nomultithread"), ("app", "<a> | b"))
 
 
+def test_a_tools_keywords_may_have_any_case(study, site):
+    read = study(nsys="{trace: [MPI, Cuda]}", vtune="{knobs: {analyze-openmp: True, name: Big}}")
+    assert (read.nsys.trace, read.vtune.knobs) == (("mpi", "cuda"), {"analyze-openmp": "true", "name": "Big"})
+    assert site(SITE.replace("pmix", "PMIx")).mpi_plugin == "pmix"
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("--a='b c' -d l’été", ("--a=b c", "-d", "l’été")),
+        ("[--a=b c, -d e]", ("--a=b c", "-d", "e")),
+        ("[--a=b --c, --d='e f']", ("--a=b", "--c", "--d=e f")),
+    ],
+)
+def test_options_are_split_alike_for_slurm_and_for_profilers(study, typed, words):
+    read = study(srun_options=typed, aps=f"\n  flags: {typed}")
+    assert read.srun_options == read.aps.flags == words
+
+
 def test_site_paths_start_at_the_file(site, tmp_path):
     (tmp_path / "mpi").mkdir()
     for name in ("logo.svg", "mpi/mpicc", "mpi/mpiexec"):
@@ -146,7 +170,12 @@ def test_site_paths_start_at_the_file(site, tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("", "is empty"), ("scheduler: slurm", "cores_per_node"), ("partition: x", "add `scheduler: slurm`")],
+    [
+        ("", "is empty"),
+        ("scheduler: slurm", "cores_per_node"),
+        ("partition: x", "add `scheduler: slurm`"),
+        ("thresholds: {good: 0.5, poor: 0.7}", "is above `good`"),
+    ],
 )
 def test_bad_sites(site, text, message):
     with pytest.raises(InputError, match=message):
