@@ -12,10 +12,11 @@ from .verdict import has_ended
 def cancel_study(folder: Path) -> int:
     """Gives the number of jobs stopped. A process that drives the study stops too."""
     journal = Journal.existing(folder)
-    journal.cancel_request.touch()
-    return cancel_attempts(
-        journal, [record.last for record in journal.jobs().values() if record.last.is_open]
-    )
+    try:
+        journal.cancel_request.touch()
+    finally:  # a full disk must not keep the jobs running
+        count = cancel_attempts(journal, [job.last for job in journal.jobs().values() if job.last.is_open])
+    return count
 
 
 def cancel_attempts(journal: Journal, attempts: Sequence[Attempt]) -> int:

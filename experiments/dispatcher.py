@@ -3,34 +3,23 @@
 import math
 import shlex
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..core.errors import PopassessError
 from .cancel import cancel_attempts
 from .job import Job, measured
 from .journal import Attempt, Failure, JobKind, JobRecord, Journal, Stage
-from .plan import most_core_hours
+from .progress import OnProgress, Progress, progress_of
+from .retries import Retries, is_due_again
 from .schedulers import Cluster
 from .schedulers.base import LimitError, Observation, RejectedError, State, UnreachableError
 from .site import Site
-from .verdict import RETRIED, has_ended
+from .verdict import has_ended
 
 _BACK_OFF = 1.3
 _CANCEL_CHECK_S = 0.5
-_RESUBMISSIONS = 3  # of a job that the scheduler never received, which cost nothing
-
-
-@dataclass(frozen=True)
-class Progress:
-    total: int = 0
-    done: int = 0
-    failed: int = 0
-    running: int = 0
-    queued: int = 0
-    message: str = ""
 
 
 class StudyCancelledError(PopassessError):
@@ -42,20 +31,19 @@ class Dispatcher:
         self,
         journal: Journal,
         site: Site,
-        on_progress: Callable[[Progress], None],
+        on_progress: OnProgress,
         spare_core_hours: float = math.inf,
     ) -> None:
         """Retries may use `spare_core_hours`, which the budget leaves beyond the plan."""
         self.journal, self.site = journal, site
         self._on_progress = on_progress
-        self._spare_core_hours = spare_core_hours
+        self._retries = Retries(site, spare_core_hours)
         self._scheduler = Cluster.current(site.scheduler).connect()
         self._records = journal.jobs()
         self._jobs: dict[str, Job] = {}
         self._waiting: deque[str] = deque()
         self._open: list[str] = []
         self._adopted: set[str] = set()  # names of attempts
-        self._retries: Counter[str] = Counter()
         self._doubted_since: dict[str, float] = {}
         self._obstacle = ""
         self._blocked_since: float | None = None
@@ -104,9 +92,8 @@ class Dispatcher:
             self._waiting.append(job.key)
 
     def _needs_another(self, job: Job, last: Attempt) -> bool:
-        """A failure is not paid for again until someone has been told of it."""
         if last.failure:
-            return last.reported or last.failure.code in (State.CANCELLED, *RETRIED)
+            return is_due_again(last, last.failure)
         if job.kind == "tasks":
             return last.reported
         return bool(last.result) and not (self.journal.folder_of(last).path / last.result).exists()
@@ -168,8 +155,12 @@ class Dispatcher:
             return
         self._open.remove(key)
         attempt = self._update(key, **verdict, **measured(attempt, folder), detail="")
-        if failure and self._earns_retry(key, attempt, failure):
-            self._waiting.appendleft(key)
+        if failure:
+            adopted = attempt.name in self._adopted
+            again, failure = self._retries.decide(self._jobs[key], attempt, failure, adopted=adopted)
+            self._update(key, failure=failure)
+            if again:
+                self._waiting.appendleft(key)
 
     def _may_yet_show(self, attempt: Attempt) -> bool:
         """A busy controller can list a job late, and a shared file system can show its files late."""
@@ -178,26 +169,8 @@ class Dispatcher:
 
     def _files_may_lag(self, attempt: Attempt) -> bool:
         """The job's record comes from its first node; other nodes' files can arrive after it."""
-        return len(
-            self.journal.folder_of(attempt).facts().get("hosts", "").split()
-        ) > 1 and self._may_yet_show(attempt)
-
-    def _earns_retry(self, key: str, attempt: Attempt, failure: Failure) -> bool:
-        if failure.code == State.CANCELLED:  # running the command again takes back an earlier cancel
-            return attempt.name in self._adopted
-        allowed = self.site.retries + (0 if attempt.job_id else _RESUBMISSIONS)
-        if failure.code not in RETRIED or self._retries[key] >= allowed:
-            return False
-        wasted = attempt.core_hours or (
-            most_core_hours(self._jobs[key].recipe, self.site) if attempt.hosts else 0
-        )
-        if wasted > self._spare_core_hours:
-            fix = f"The budget leaves no room for a retry. {failure.fix}"
-            self._update(key, failure=failure.model_copy(update={"fix": fix}))
-            return False
-        self._spare_core_hours -= wasted
-        self._retries[key] += 1
-        return True
+        hosts = self.journal.folder_of(attempt).facts().get("hosts", "").split()
+        return len(hosts) > 1 and self._may_yet_show(attempt)
 
     def _submit_waiting(self) -> None:
         while self._waiting and len(self._open) < min(self._scheduler.most_at_once, self.site.max_queued):
@@ -276,23 +249,5 @@ class Dispatcher:
 
     def _report(self) -> None:
         waiting = set(self._waiting)
-        stages = Counter(self._records[key].last.stage for key in self._jobs if key not in waiting)
-        opened = sorted(
-            (self._records[key] for key in self._open), key=lambda r: r.last.stage != Stage.RUNNING
-        )
-        message = ""
-        if self._obstacle:
-            message = f"Waiting, {self._obstacle}"
-        elif opened:
-            detail = next((f" ({r.last.detail})" for r in opened[:1] if r.last.detail), "")
-            message = f"{opened[0].title}: {opened[0].last.stage}{detail}"
-        self._on_progress(
-            Progress(
-                total=len(self._jobs),
-                done=stages[Stage.DONE],
-                failed=stages[Stage.FAILED],
-                running=stages[Stage.RUNNING],
-                queued=stages[Stage.QUEUED] + stages[Stage.SUBMITTING],
-                message=" ".join(message.split()),
-            )
-        )
+        started = [self._records[key] for key in self._jobs if key not in waiting]
+        self._on_progress(progress_of(len(self._jobs), started, self._obstacle))

@@ -46,6 +46,7 @@ class Identifier:
         self._study, self._site, self._journal, self._shell = study, site, journal, shell
         self._programs: dict[tuple[str, Surroundings], Program] = {}
         self._identities: dict[int, tuple[Recipe, Identity]] = {}
+        self._inputs: dict[Path, str] = {}
         self._earlier = journal.manifest().arguments
         self._attempts = [record.last for record in journal.jobs().values() if record.kind == "runs"]
         self.arguments = dict(self._earlier)
@@ -107,10 +108,10 @@ class Identifier:
             libraries = re.findall(r"=> (/.*) \(0x", linked)
             own = [content_digest(Path(file)) for file in libraries if not file.startswith(_SYSTEM_LIBRARIES)]
             self._programs[key] = Program(path, sha256[:SHA256_LENGTH], marks != "0", tuple(sorted(own)))
-            self._check_launcher(surroundings)
+            self.check_launcher(surroundings)
         return self._programs[key]
 
-    def _check_launcher(self, surroundings: Surroundings) -> None:
+    def check_launcher(self, surroundings: Surroundings) -> None:
         mpiexec = self._site.mpiexec_words[0]
         path = self._shell.environment(surroundings).get("PATH")
         if self._site.scheduler == "local" and not shutil.which(mpiexec, path=path):
@@ -134,8 +135,8 @@ class Identifier:
                 f"{self._study.name}: the input {path} holds the study folder, so it cannot be copied there.",
                 "List the files that the program needs, or choose another --out.",
             )
-        if digest := content_digest(path):
-            return digest
+        if digest := self._inputs.get(path) or content_digest(path):
+            return self._inputs.setdefault(path, digest)
         raise InputError(
             f"{self._study.name}: the input {path} does not exist or cannot be read.",
             "Correct `inputs` or `stdin`. Relative paths start at the study file.",

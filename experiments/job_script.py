@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .attempt_folder import CLAIM, FACTS
+from .attempt_folder import CLAIM, FACTS, PRIVATE
 from .fields import clock
 from .launcher import launcher
 from .profilers.base import Launch
 from .recipe import Recipe, Surroundings
+from .room import COMPLAINT, PROBE_BYTES
 from .site import Site
 
 _OPENING = f"""
@@ -17,12 +18,17 @@ record() {{ printf '%s=%s\\n' "$1" "$2" >>"$popassess_folder/{FACTS}"; }}
 give_up() {{ record gave_up "$1"; exit 1; }}
 differs() {{ [[ $(sha256sum <"$2") != "$1"* ]]; }}
 is_new() {{ [[ $1 -nt {CLAIM} ]] && echo yes; }}
+disk_is_full() (
+    LC_ALL=C probe=$popassess_folder/{PRIVATE}/room
+    complaint=$({{ LC_ALL=C head -c {PROBE_BYTES} /dev/urandom >"$probe"; }} 2>&1; rm -f "$probe")
+    signs='{COMPLAINT.pattern}'; [[ $complaint =~ $signs ]]
+)
 popassess_folder=$PWD
 # An attempt starts once, even if its job is requeued or was submitted twice.
 mkdir {CLAIM} 2>/dev/null || {{ record started_again yes; exit 1; }}
 trap 'exit 143' TERM
-trap 'record ended "$(date +%s.%N)"' EXIT
-record began "$(date +%s.%N)"
+trap 'disk_is_full && record disk_full yes; record ended "$(date +%s.%N)"' EXIT
+record began "$(date +%s.%N)" || exit 1
 record job_id "$SLURM_JOB_ID"
 record hosts "$(if [[ $SLURM_JOB_ID ]]; then scontrol show hostnames; else uname -n; fi | tr '\\n' ' ')"
 record cpu_model "$(LC_ALL=C lscpu | sed -n '/^Model name: */{{s///p;q}}')"

@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..core.files import write_whole
 from ..core.study_folder import JOURNAL
 from .attempt_folder import end_of
+from .room import NO_ROOM
 
 _GLANCE_S = 0.5  # `is_held` takes the lock for a moment
 
@@ -24,25 +25,34 @@ class FolderInUseError(InputError):
 def hold(folder: Path) -> Iterator[None]:
     """Re-entrant. The system releases the lock when its process dies."""
     journal = folder.resolve() / JOURNAL
-    try:
+    with refusing_an_unusable(folder):
         journal.mkdir(parents=True, exist_ok=True)
         lock = FileLock(journal / "lock", timeout=_GLANCE_S, thread_local=False, is_singleton=True)
-        lock.acquire()
-    except Timeout:
-        raise FolderInUseError(
-            f"{folder} is in use by another popassess ({end_of(journal / 'holder') or 'starting'}).",
-            "Wait for it, or follow it with `popassess status`, or stop it with `popassess cancel`.",
-        ) from None
-    except (OSError, NotImplementedError) as error:
-        raise InputError(
-            f"{folder} cannot be a study folder: {getattr(error, 'strerror', None) or error}.",
-            "Choose a folder that you can write to, on a file system with locks.",
-        ) from None
+        try:
+            lock.acquire()
+        except Timeout:
+            raise FolderInUseError(
+                f"{folder} is in use by another popassess ({end_of(journal / 'holder') or 'starting'}).",
+                "Wait for it, or follow it with `popassess status`, or stop it with `popassess cancel`.",
+            ) from None
     try:
         write_whole(journal / "holder", f"process {os.getpid()} on {socket.gethostname()}")
         yield
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def refusing_an_unusable(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, NotImplementedError) as error:
+        if getattr(error, "errno", None) in NO_ROOM:
+            raise
+        raise InputError(
+            f"{folder} cannot be a study folder: {getattr(error, 'strerror', None) or error}.",
+            "Choose a folder that you can write to, on a file system with locks.",
+        ) from None
 
 
 def is_held(folder: Path) -> bool:

@@ -60,6 +60,8 @@ class Plan:
 
 def make_plan(study: Study, site: Site, folder: Path = Path("/OUT"), *, within_budget: bool = True) -> Plan:
     """`folder` is the study folder, which the paths of builds start from."""
+    if site.scheduler == "slurm" and "\\" in str(folder):
+        raise InputError(f"{folder}: Slurm cannot write a log below a backslash.", "Choose another --out.")
     points = _placed(study, site)
     books = [RecipeBook(study, site, folder, name, variant) for name, variant in variants(study).items()]
     counts = {True: study.repeats, False: study.repeats if study.baselines is None else study.baselines}

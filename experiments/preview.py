@@ -1,9 +1,6 @@
 """The scripts of a plan, before anything is built, tried or written."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from subprocess import CompletedProcess
 
 from ..core.errors import InputError
 from ..core.record import Notice
@@ -12,28 +9,13 @@ from .job_script import Watched
 from .journal import Journal
 from .plan import Plan
 from .profilers import make_profiler
-from .profilers.base import Launching, Trial
 from .run import Run
 from .shell import Shell
 from .site import Site
 from .study import Study
-from .workbench import profiler_folder
+from .workbench import HostWorkbench, profiler_folder
 
 _UNKNOWN = Identity("DIGEST", Program("", "", instrumented=False, libraries=()), Watched())
-_NOTHING_RUNS = "A preview runs nothing."
-
-
-@dataclass(frozen=True)
-class _IdleWorkbench:
-    folder: Path
-    command: tuple[str, ...]
-    mpicc: str
-
-    def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
-        raise RuntimeError(_NOTHING_RUNS)
-
-    def trial(self, name: str, launch: Launching) -> Trial:
-        raise RuntimeError(_NOTHING_RUNS)
 
 
 class Preview:
@@ -41,7 +23,8 @@ class Preview:
 
     def __init__(self, study: Study, site: Site, plan: Plan, folder: Path) -> None:
         self._study, self._site, self._folder = study, site, folder
-        identifier = Identifier(study, site, Journal(folder), Shell(study.name))
+        self._shell = Shell(study.name)
+        identifier = Identifier(study, site, Journal(folder), self._shell)
         problems: dict[str, InputError] = {}
         self.runs: list[Run] = []
         for planned in plan.runs:
@@ -63,8 +46,6 @@ class Preview:
     def script(self, run: Run) -> str:
         pilot = self._pilots[run.recipe.variant]
         folder = profiler_folder(self._folder, pilot.identity.digest)
-        profiler = make_profiler(
-            self._study, _IdleWorkbench(folder, pilot.recipe.command, pilot.recipe.mpicc)
-        )
+        profiler = make_profiler(self._study, HostWorkbench(pilot.recipe, folder, self._shell))
         job = run.job(self._study, profiler)
         return job.script(self._site, job.attempt_folder(self._folder, 1))

@@ -67,8 +67,9 @@ def variants(study: Study) -> dict[str, Variant]:
     named = study.variants or {"": Variant()}
     count = len(named) * math.prod(len(values) for values in study.sweep.values())
     if count > MOST_VARIANTS:
+        many = f"{count:,}" if count < 10**12 else "over a trillion"
         raise InputError(
-            f"{study.name}: {count:,} variants pass the limit of {MOST_VARIANTS}.", "Sweep fewer values."
+            f"{study.name}: {many} variants pass the limit of {MOST_VARIANTS}.", "Sweep fewer values."
         )
     found = {}
     for (name, variant), values in itertools.product(named.items(), itertools.product(*study.sweep.values())):

@@ -1,25 +1,28 @@
 """Carries a study out, or carries on with it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from ..core.errors import InputError, PopassessError
+from ..core.errors import PopassessError
 from ..core.record import Notice
 from ..core.study_folder import is_study_folder
 from .build import build
 from .cancel import cancel_study
 from .digests import short_digest
-from .dispatcher import Dispatcher, Progress, StudyCancelledError
+from .dispatcher import Dispatcher, StudyCancelledError
 from .identity import Identifier
 from .job import Job
 from .journal import Journal, Manifest
 from .lock import FolderInUseError, hold, is_held
 from .outcome import FinishedRun, Outcome, load_outcome
 from .plan import Plan, make_plan, task_recipe
+from .precheck import check_study
 from .profilers import make_profiler
+from .progress import OnProgress, Progress
 from .provenance import provenance
 from .recipe import slug
+from .room import naming_a_full_disk
 from .run import Run
 from .shell import Shell
 from .site import Site
@@ -46,8 +49,6 @@ __all__ = [
     "study_status",
 ]
 
-OnProgress = Callable[[Progress], None]
-
 _NO_BASELINE = Notice(
     code="no_baseline",
     message="The profiler's overhead was not measured, because the program is itself instrumented. "
@@ -59,23 +60,11 @@ def _silent(_: Progress) -> None:
     """Nobody is watching."""
 
 
-def check_study(study: Study, site: Site, folder: Path) -> None:
-    """Raise what would stop `run_study`, as far as can be told without building or writing anything."""
-    journal = Journal(folder)
-    plan = make_plan(study, site, journal.folder)
-    if not any(run.recipe.build for run in plan.runs):
-        identifier = Identifier(study, site, journal, Shell(study.name))
-        for run in plan.runs:
-            identifier.identify(run.recipe)
-
-
 def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = _silent) -> Outcome:
     """Run what has not been run, and wait. An interrupt leaves the jobs running."""
     journal = Journal(folder)
     plan = make_plan(study, site, journal.folder)
-    if site.scheduler == "slurm" and "\\" in str(journal.folder):
-        raise InputError(f"{folder}: Slurm cannot write a log below a backslash.", "Choose another --out.")
-    with hold(folder):
+    with naming_a_full_disk(folder), hold(folder):
         subject = {"code": study.code, "version": study.version, "case": study.case, "machine": site.machine}
         journal.save_manifest(journal.manifest().model_copy(update=subject))
         journal.cancel_request.unlink(missing_ok=True)
@@ -114,7 +103,7 @@ def run_as_job(
 ) -> None:
     """Run one command as a job of one task, and wait. One left by an interrupted process is adopted."""
     journal = Journal(folder)
-    with hold(folder):
+    with naming_a_full_disk(folder), hold(folder):
         results = [run.path for run in load_outcome(folder).runs] if is_study_folder(folder) else []
         key = f"{slug(name)}-{short_digest(list(words), results, study.model_dump(mode='json'))}"
         job = Job(key, "tasks", f"The {name} job", task_recipe(study, site, [str(word) for word in words]))

@@ -8,9 +8,8 @@ from .attempt_folder import AttemptFolder, end_of, last_lines
 from .fields import clock
 from .job_script import Watched
 from .journal import Failure
+from .room import COMPLAINT, MAKE_ROOM
 from .schedulers.base import State
-
-RETRIED = (State.NODE_FAILURE, State.PREEMPTED, State.REQUEUED, "lost")
 
 _AGAIN = "Run the same command again."
 _BY_STATE = {
@@ -33,7 +32,7 @@ _IN_LOG = {
 _GAVE_UP = {
     "modules": ("a module could not be loaded", "Check `modules` with `popassess doctor`."),
     "setup": ("the `setup` lines failed", "Try them in a shell on a compute node."),
-    "staging": ("an input could not be copied", "Check `inputs`, and the space left in the study folder."),
+    "staging": ("an input could not be copied", "Check that compute nodes can read `inputs`."),
 }
 
 
@@ -53,6 +52,9 @@ def job_failure(folder: AttemptFolder, state: State | None, limit_s: int, watche
     if state in _BY_STATE:
         code, (cause, fix) = str(state), _BY_STATE[state]
         cause = cause.format(limit=clock(limit_s))
+    elif "disk_full" in facts or (not succeeded and COMPLAINT.search(log)):
+        # Even with status 0: a program that could not write has not done the same work.
+        code, cause, fix = "disk_full", "its disk was full, or its quota used up", MAKE_ROOM
     elif found := _changed(facts, watched) or (None if succeeded else _unfinished(facts, state)):
         code, cause, fix = found
     else:
@@ -87,7 +89,7 @@ def _changed(facts: Mapping[str, str], watched: Watched) -> tuple[str, str, str]
 def _unfinished(facts: Mapping[str, str], state: State | None) -> tuple[str, str, str]:
     if facts.get("gave_up") in _GAVE_UP:
         return (facts["gave_up"], *_GAVE_UP[facts["gave_up"]])
-    if "exit_status" in facts:
+    if facts.get("exit_status", "").isdecimal():  # a full disk can cut a line short
         return _bad_exit(int(facts["exit_status"]))
     if "started_again" in facts:
         return (str(State.REQUEUED), *_BY_STATE[State.REQUEUED])

@@ -1,7 +1,7 @@
 """A study's means for preparing one variant, as a profiler sees them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -18,19 +18,13 @@ def profiler_folder(study_folder: Path, digest: str) -> Path:
     return study_folder / "profiler" / digest
 
 
-@dataclass(frozen=True)
-class StudyWorkbench:
-    recipe: Recipe  # at the smallest point
-    digest: str  # of that recipe and its program, so that a changed program is prepared afresh
-    dispatcher: Dispatcher
-    host: Shell
-    watched: Watched = field(default_factory=Watched)
+@dataclass
+class HostWorkbench:
+    """For checking a profiler, or showing its command line, before there is a study to hold its jobs."""
 
-    @property
-    def folder(self) -> Path:
-        folder = profiler_folder(self.dispatcher.journal.folder, self.digest)
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+    recipe: Recipe  # at the smallest point
+    folder: Path
+    host: Shell
 
     @property
     def command(self) -> tuple[str, ...]:
@@ -42,6 +36,20 @@ class StudyWorkbench:
 
     def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
         return self.host.run(self.recipe.surroundings, words, cwd)
+
+    def trial(self, name: str, launch: Launching) -> Trial:
+        raise RuntimeError("Only a study runs jobs.")
+
+
+class StudyWorkbench(HostWorkbench):
+    """`digest` is that of the recipe and its program, so that a changed program is prepared afresh."""
+
+    def __init__(
+        self, recipe: Recipe, digest: str, dispatcher: Dispatcher, host: Shell, watched: Watched | None = None
+    ) -> None:
+        super().__init__(recipe, profiler_folder(dispatcher.journal.folder, digest), host)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.digest, self.dispatcher, self.watched = digest, dispatcher, watched or Watched()
 
     def trial(self, name: str, launch: Launching) -> Trial:
         title = f"{self.recipe.variant} {self.recipe.layout.label} trial ({name})".lstrip()

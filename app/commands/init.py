@@ -14,10 +14,12 @@ def command(
     path: Annotated[Path, typer.Argument(metavar="[STUDY]", help="Where to write it.")] = Path("study.yaml"),
 ) -> None:
     """Write a commented study file to start from."""
+    from ...core.files import write_whole
+
     if path.is_dir():
         path /= "study.yaml"
     if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists.", "Edit it, or name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(files("popassess.experiments").joinpath("starter.yaml").read_bytes())
+    write_whole(path, files("popassess.experiments").joinpath("starter.yaml").read_bytes())
     err.print(f"Wrote {path}. Set its `command` and `points`, then check it with `popassess plan`.")

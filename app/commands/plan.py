@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
 from .. import options
-from ..terminal import out, warn
+from ..plain_table import print_rows
+from ..terminal import warn
 
 if TYPE_CHECKING:
     from ...experiments.plan import Plan
@@ -33,7 +33,7 @@ def command(
     preview = Preview(what, where, plan, folder.resolve())
     if scripts:
         _print_scripts(plan, preview)
-    out.print(_table(preview))
+    _print_jobs(preview)
     if plan.other_core_hours:
         print(f"Trial runs and the analysis job: at most {plan.other_core_hours:,.2f} core-hours.")
     budget = "" if plan.budget_core_hours is None else f" The budget is {plan.budget_core_hours:,g}."
@@ -52,18 +52,16 @@ def _print_scripts(plan: "Plan", preview: "Preview") -> None:
             print(preview.script(run))
 
 
-def _table(preview: "Preview") -> Table:
+def _print_jobs(preview: "Preview") -> None:
     from ...experiments.fields import clock
 
-    table = Table("Job", box=None, pad_edge=False)
-    for heading in ("Nodes", "Ranks", "Threads", "GPUs", "Limit", "Core-hours"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    for run in preview.runs:
-        layout = run.recipe.layout
-        table.add_row(
+    rows = (
+        (
             run.planned.title + ("" if run.is_useful else " (skipped: the program is instrumented)"),
-            *map(str, (layout.nodes, layout.ranks, layout.threads, layout.gpus)),
+            *(str(getattr(run.recipe.layout, size)) for size in ("nodes", "ranks", "threads", "gpus")),
             clock(run.recipe.time_limit_s),
             f"{run.planned.core_hours:,.2f}",
         )
-    return table
+        for run in preview.runs
+    )
+    print_rows(("Job", ">Nodes", ">Ranks", ">Threads", ">GPUs", ">Limit", ">Core-hours"), rows)

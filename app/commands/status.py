@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
 from ...core.cells import to_csv
-from ..terminal import Format, FormatOption, err, out
+from ..plain_table import print_rows, shown
+from ..terminal import Format, FormatOption, err
 
 if TYPE_CHECKING:
     from ...experiments.status import Status
@@ -26,7 +26,7 @@ def command(
     elif output_format is Format.CSV:
         print(to_csv([JobRow.model_fields, *(job.to_dict().values() for job in status.jobs)]), end="")
     else:
-        out.print(_table(status))
+        _print_jobs(status)
         for job in status.jobs:
             if job.detail:
                 has_log = job.state == "failed" and Path(job.log).exists()
@@ -36,14 +36,12 @@ def command(
         err.print(status.problem, style="yellow")
 
 
-def _table(status: "Status") -> Table:
-    table = Table("Job", "State", "Id", box=None, pad_edge=False)
-    for heading in ("Attempts", "Seconds"):
-        table.add_column(heading, justify="right")
-    for job in status.jobs:
-        seconds = "" if job.wall_s is None else f"{job.wall_s:,.1f}"
-        table.add_row(job.title, job.state, job.job_id, str(job.attempts), seconds)
-    return table
+def _print_jobs(status: "Status") -> None:
+    rows = (
+        (job.title, job.state, job.job_id, str(job.attempts), shown(job.wall_s, ",.1f"))
+        for job in status.jobs
+    )
+    print_rows(("Job", "State", "Id", ">Attempts", ">Seconds"), rows)
 
 
 def _summary(status: "Status") -> str:

@@ -1,12 +1,12 @@
 """Tries what a study will need, with short jobs on a compute node, before it spends core-hours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import PopassessError
 from ..cancel import cancel_attempts
-from ..dispatcher import Dispatcher, Progress
+from ..dispatcher import Dispatcher
 from ..journal import Journal
 from ..plan import make_plan
 from ..points import Layout
@@ -15,6 +15,7 @@ from ..profilers.base import RunSpec
 from ..profilers.commands import Program, locate
 from ..profilers.pmpi.build import find_mpi
 from ..profilers.pmpi.linkage import require_same_mpi
+from ..progress import OnProgress
 from ..recipe import Recipe
 from ..shell import Shell
 from ..site import Site
@@ -28,9 +29,7 @@ _TIME_LIMIT_S = 180
 _PATIENCE_S = 60  # someone is waiting at a terminal
 
 
-def examine(
-    study: Study | None, site: Site, folder: Path, on_progress: Callable[[Progress], None]
-) -> Iterator[Check]:
+def examine(study: Study | None, site: Site, folder: Path, on_progress: OnProgress) -> Iterator[Check]:
     """`folder` is new, and compute nodes must see it. No job outlives the examination."""
     subject = study or Study.model_validate({"code": "doctor", "command": "true", "points": [1]})
     journal = Journal(folder)

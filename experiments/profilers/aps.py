@@ -18,8 +18,11 @@ class Aps:
         self._options = options
         self._workbench = workbench
 
-    def prepare(self) -> None:
+    def check(self, *, has_program: bool) -> None:
         require_tool(self._workbench, "aps")
+
+    def prepare(self) -> None:
+        self.check(has_program=True)
 
     def launch(self, run: RunSpec) -> Launch:
         reports = tuple(

@@ -61,6 +61,9 @@ class Workbench(Protocol):
 class Profiler(Protocol):
     """Made for one variant, from the study's options and a Workbench."""
 
+    def check(self, *, has_program: bool) -> None:
+        """Raise what can be told without a job: a missing tool and, if it is built, an unfit program."""
+
     def prepare(self) -> None:
         """Check and build what the runs need. Called by every process that picks the study up."""
 

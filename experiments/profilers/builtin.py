@@ -8,7 +8,7 @@ from ...core.files import write_whole
 from ...core.pmpi import PLACES, rank_files, read_ranks
 from .base import Launch, RunSpec, Workbench
 from .commands import Program, preloading, with_variables
-from .pmpi.build import build_library, find_mpi
+from .pmpi.build import Mpi, build_library, find_mpi
 from .pmpi.linkage import require_preloadable
 from .pmpi.symbols import Resolver
 
@@ -19,10 +19,17 @@ class Builtin:
         self._library = workbench.folder / "libpopassess.so"
         self._resolver = Resolver(workbench)
 
+    def check(self, *, has_program: bool) -> None:
+        self._fitting_mpi(has_program)
+
     def prepare(self) -> None:
+        build_library(self._workbench, self._fitting_mpi(has_program=True), self._library)
+
+    def _fitting_mpi(self, has_program: bool) -> Mpi:
         mpi = find_mpi(self._workbench)
-        require_preloadable(self._workbench, Program(self._workbench), mpi.library)
-        build_library(self._workbench, mpi, self._library)
+        if has_program:
+            require_preloadable(self._workbench, Program(self._workbench), mpi.library)
+        return mpi
 
     def launch(self, run: RunSpec) -> Launch:
         variables = {

@@ -19,8 +19,11 @@ class Nsys:
         self._workbench = workbench
         self._family = None if options.mpi_impl == "auto" else str(options.mpi_impl)
 
-    def prepare(self) -> None:
+    def check(self, *, has_program: bool) -> None:
         require_tool(self._workbench, "nsys")
+
+    def prepare(self) -> None:
+        self.check(has_program=True)
         if not self._family:  # nsys assumes Open MPI when it cannot tell
             soname = mpi_among(Program(self._workbench).libraries) or ""
             self._family = _FAMILIES.get(soname.rpartition(".")[2])

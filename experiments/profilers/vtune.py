@@ -36,9 +36,12 @@ class Vtune:
         self._workbench = workbench
         self._program = PROGRAMS[0]
 
+    def check(self, *, has_program: bool) -> None:
+        self._program = require_tool(self._workbench, *PROGRAMS)
+
     def prepare(self) -> None:
         """Collect for a moment on a compute node, where the kernel's settings may differ from here."""
-        self._program = require_tool(self._workbench, *PROGRAMS)
+        self.check(has_program=True)
         name = f"vtune-{hashlib.sha256(repr(self._collector()).encode()).hexdigest()[:8]}"
         trial = self._workbench.trial(
             name, lambda run: Launch(self.launch(replace(run, command=_BUSY_MOMENT)).command)

@@ -65,6 +65,9 @@ class Scheduler(Protocol):
     longest_pause_s: float
     shares_files_at_once: bool
 
+    def check(self) -> None:
+        """Raise InputError if it is plain, without asking anyone, that no job can be submitted from here."""
+
     def submit(self, ticket: Ticket, time_limit_s: int) -> str:
         """Start the script in the ticket's folder, so that it outlives this process. Gives the job's id."""
 

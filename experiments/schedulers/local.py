@@ -13,9 +13,10 @@ from ..attempt_folder import LOG, PRIVATE, SCRIPT, end_of
 from .base import Observation, State, Ticket, clean_environment
 
 # It holds the baton as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
+# A job whose process id cannot be written could not be cancelled, so it is ended.
 _KEEPER = f"""
 timeout --kill-after=10 "$1" bash {SCRIPT} </dev/null >>{LOG} 2>&1 &
-echo "$HOSTNAME $!" >{PRIVATE}/process
+echo "$HOSTNAME $!" >{PRIVATE}/process || kill $!
 wait $!
 echo "$? $SECONDS $1" >{PRIVATE}/ended
 """
@@ -26,6 +27,9 @@ class Local:
     shortest_pause_s = 0.02
     longest_pause_s = 0.5
     shares_files_at_once = True
+
+    def check(self) -> None:
+        """Its launcher is checked with the program."""
 
     def submit(self, ticket: Ticket, time_limit_s: int) -> str:
         with ticket.folder.baton() as baton:
@@ -63,7 +67,7 @@ def _state(ticket: Ticket) -> State | None:
     if ticket.folder.baton_is_held():
         return State.RUNNING
     ended = end_of(ticket.folder.private("ended")).split()
-    if not ended:
+    if len(ended) != 3:
         return None
     if ticket.folder.private("terminated").exists():
         return State.CANCELLED
@@ -78,7 +82,8 @@ def _terminate(ticket: Ticket) -> bool:
         return False
     if host != socket.gethostname():
         raise PopassessError(f"The job in {ticket.folder.path} runs on {host}.", "Cancel it from there.")
-    ticket.folder.private("terminated").touch()
+    with contextlib.suppress(OSError):  # on a full disk it is stopped all the same, and counts as killed
+        ticket.folder.private("terminated").touch()
     with contextlib.suppress(ProcessLookupError):
         os.kill(int(process), signal.SIGTERM)
     return True

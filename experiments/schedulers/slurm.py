@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -54,6 +55,11 @@ class Slurm:
 
     def __init__(self, conf: str = "") -> None:
         self._conf = conf
+
+    def check(self) -> None:
+        for command in ("sbatch", "squeue", "scancel"):
+            if not shutil.which(command, path=clean_environment()["PATH"]):
+                raise _missing(command)
 
     def submit(self, ticket: Ticket, time_limit_s: int) -> str:
         """The script's own #SBATCH lines hold the request, with its time limit."""
@@ -141,16 +147,20 @@ class Slurm:
         except FileNotFoundError:
             if words[0] == "sacct":
                 return subprocess.CompletedProcess(words, 127, "", "")
-            raise InputError(
-                f"The site's scheduler is Slurm, but `{words[0]}` is not on PATH.",
-                "Run this on a login node, or set `scheduler: local` in the site file.",
-            ) from None
+            raise _missing(words[0]) from None
         if done.returncode and re.search("fatal: .*configuration", done.stderr):
             raise InputError(
                 f"Slurm has no configuration here: {_complaint(done)}",
                 "Run this on a login node, or set SLURM_CONF.",
             )
         return done
+
+
+def _missing(command: str) -> InputError:
+    return InputError(
+        f"The site's scheduler is Slurm, but `{command}` is not on PATH.",
+        "Run this on a login node, or set `scheduler: local` in the site file.",
+    )
 
 
 def _observation(job_id: str, state: str, reason: str) -> Observation:

@@ -97,6 +97,7 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
     assert "No profiled run succeeded at 2x1" in text_of(study.out / "report.pdf")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "named"),
     [
@@ -121,3 +122,11 @@ def test_an_unreachable_prefect_server_is_named(tmp_path):
     assert done.returncode == 1
     assert url in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_wrong_mpicc_is_refused_before_prefect_starts(tmp_path):
+    (tmp_path / "study.yaml").write_text("code: x\ncommand: ./x\nbuild: make\npoints: [1]\n")
+    (tmp_path / "site.yaml").write_text("mpicc: no-mpicc\n")
+    done = popassess("run", "study.yaml", "--site", "site.yaml", "--out", "out", cwd=tmp_path)
+    assert (done.returncode, "Set `mpicc`" in done.stderr, "Prefect" in done.stderr) == (2, True, False)

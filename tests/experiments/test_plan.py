@@ -74,6 +74,7 @@ def test_arguments_beside_the_study_get_their_path_unless_staged_or_outputs(plan
         ({"reference": "2"}, "not one of the points"),
         ({"points": list(range(1, 12)), "repeats": 1000}, "11,000 runs pass the limit"),
         ({"sweep": {name: list(range(10)) for name in "abcdefghi"}}, "1,000,000,000 variants"),
+        ({"sweep": {f"s{n}": [1, 2] for n in range(50)}}, "over a trillion variants"),
         ({"inputs": ["a/in", "b/in"]}, "`in` twice"),
         ({"site": {}, "points": ["2x1x1"]}, "several nodes"),
         ({"site": {"cores_per_node": 2, "oversubscribe": False}, "points": [3]}, "3x1 would oversubscribe"),

@@ -31,7 +31,6 @@ def _compile(workbench: Workbench, folder: Path, *words: str) -> str:
 
 def find_mpi(workbench: Workbench) -> Mpi:
     folder = workbench.folder
-    folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / "hello.c", (SOURCES / "hello.c").read_bytes())
     _compile(workbench, folder, "hello.c", "-o", "hello", "-ldl")
     library = output_of(workbench, [str(folder / "hello"), "--library"], _FIX).rstrip("\n")

@@ -9,7 +9,13 @@ from ..commands import Program, preloading, require_tool, with_variables
 from ..options import ScorepOptions
 from . import counters, scoring
 from .experiment import PROFILE, count_processes
-from .instrumentation import Preload, interpreter_position, require_instrumented, through_bindings
+from .instrumentation import (
+    Preload,
+    interpreter_position,
+    require_instrumented,
+    require_uninstrumented,
+    through_bindings,
+)
 
 _EXPERIMENT = "scorep"  # Score-P renames a folder that exists, so only Score-P creates it
 _FIXED = {
@@ -37,22 +43,35 @@ class Scorep:
         self._set_by_user: set[str] = set()
         self._trace_mb = 0.0
 
+    def check(self, *, has_program: bool) -> None:
+        workbench = self._workbench
+        if self._mode == "preload":
+            require_tool(workbench, "scorep-preload-init")
+        elif self._mode == "python":
+            through_bindings(workbench.command)
+            require_tool(workbench, "scorep-config")
+        elif not has_program:
+            require_tool(workbench, "scorep")
+        if has_program:
+            self._require_program()
+        self._set_by_user = set(re.findall(r"^(SCOREP_\w+)=", workbench.shell(["env"]).stdout, re.MULTILINE))
+        if self._counters_to_probe:
+            require_tool(workbench, "scorep")
+        if self._suggests_filter or self._sizes_trace:
+            require_tool(workbench, "scorep-score")
+
     def prepare(self) -> None:
         workbench, options = self._workbench, self._options
-        workbench.folder.mkdir(parents=True, exist_ok=True)
-        self._require_program()
-        self._set_by_user = set(re.findall(r"^(SCOREP_\w+)=", workbench.shell(["env"]).stdout, re.MULTILINE))
+        self.check(has_program=True)
+        if self._mode == "preload":
+            self._preload.build()
         self._tuned = {}
-        chosen = (
-            {} if self._set_by_user & counters.VARIABLES else counters.choose(workbench, options.counters)
-        )
-        own_filter = "SCOREP_FILTERING_FILE" in self._set_by_user
-        suggest = options.filter == "auto" and self._mode != "preload" and not own_filter
-        size = options.trace and not options.total_memory and "SCOREP_TOTAL_MEMORY" not in self._set_by_user
+        chosen = counters.choose(workbench, self._counters_to_probe)
+        suggest, size = self._suggests_filter, self._sizes_trace
         profile = self._trial_profile() if suggest or size else None
-        filter_file = (
-            None if own_filter else scoring.write_filter(workbench, options, profile if suggest else None)
-        )
+        filter_file = None
+        if not self._has_own_filter:
+            filter_file = scoring.write_filter(workbench, options, profile if suggest else None)
         if profile and size:
             self._trace_mb = scoring.trace_megabytes(workbench, profile, filter_file, chosen)
         self._tuned = {**chosen, **({"SCOREP_FILTERING_FILE": str(filter_file)} if filter_file else {})}
@@ -74,15 +93,31 @@ class Scorep:
             )
         return experiment
 
+    @property
+    def _counters_to_probe(self) -> str | tuple[str, ...]:
+        wanted = self._options.counters
+        return () if wanted == "none" or self._set_by_user & counters.VARIABLES else wanted
+
+    @property
+    def _has_own_filter(self) -> bool:
+        return "SCOREP_FILTERING_FILE" in self._set_by_user
+
+    @property
+    def _suggests_filter(self) -> bool:
+        return self._options.filter == "auto" and self._mode != "preload" and not self._has_own_filter
+
+    @property
+    def _sizes_trace(self) -> bool:
+        given = self._options.total_memory or "SCOREP_TOTAL_MEMORY" in self._set_by_user
+        return self._options.trace and not given
+
     def _require_program(self) -> None:
         workbench = self._workbench
         if self._mode == "instrumented":
             require_instrumented(Program(workbench))
         elif self._mode == "preload":
-            self._preload.build()
+            require_uninstrumented(Program(workbench))
         else:
-            through_bindings(workbench.command)
-            require_tool(workbench, "scorep-config")
             python = workbench.command[interpreter_position(workbench.command) or 0]
             if workbench.shell([python, "-c", "import scorep.instrumenter"]).returncode:
                 raise InputError(
@@ -91,7 +126,6 @@ class Scorep:
                 )
 
     def _trial_profile(self) -> Path:
-        require_tool(self._workbench, "scorep-score")
         trial = self._workbench.trial(f"score-{self._mode}", lambda run: self._launch(run, trace=False))
         if not trial.succeeded:
             raise PopassessError(

@@ -8,10 +8,10 @@ import hashlib
 import shlex
 from collections.abc import Mapping
 
-from ....core.errors import InputError
+from ....core.errors import InputError, PopassessError
 from ....core.files import write_whole
 from ..base import Launch, Workbench
-from ..commands import output_of, require_tool
+from ..commands import output_of
 from .experiment import PROFILE, metric_names
 
 _PAPI, _PERF, _RUSAGE = "SCOREP_METRIC_PAPI", "SCOREP_METRIC_PERF", "SCOREP_METRIC_RUSAGE"
@@ -22,7 +22,7 @@ _FIX = "Load the compiler that Score-P was built with, or set `counters: none` u
 
 def choose(workbench: Workbench, wanted: str | tuple[str, ...]) -> dict[str, str]:
     """Score-P's variables for the wanted counters. With `auto`, there may be none."""
-    if wanted == "none" or not wanted:
+    if not wanted:
         return {}
     candidates = _USUAL if isinstance(wanted, str) else (wanted,)
     script = "".join(_attempt(number, _variables(names)) for number, names in enumerate(candidates))
@@ -31,6 +31,11 @@ def choose(workbench: Workbench, wanted: str | tuple[str, ...]) -> dict[str, str
         f"counters-{hashlib.sha256(script.encode()).hexdigest()[:8]}",
         lambda _: Launch(("sh", "-c", f"{script}true", probe)),
     )
+    if not trial.succeeded:  # going on without counters would mix runs, once a later probe finds them
+        raise PopassessError(
+            f"The job that probes Score-P's counters failed (see {trial.folder}).\n{trial.log_tail}",
+            "Mend the cause and give the same command again, or set `counters: none` under `scorep:`.",
+        )
     for number, names in enumerate(candidates):
         profile = next(trial.folder.glob(f"counters-{number}-*/{PROFILE}"), None)
         if profile and metric_names(profile) >= set(names):
@@ -47,15 +52,14 @@ def choose(workbench: Workbench, wanted: str | tuple[str, ...]) -> dict[str, str
 def _variables(names: tuple[str, ...]) -> dict[str, str]:
     grouped: dict[str, list[str]] = {}
     for name in names:
-        source = (
-            _PAPI
-            if name.startswith("PAPI_") or "::" in name
-            else _RUSAGE
-            if name.startswith("ru_")
-            else _PERF
-        )
-        grouped.setdefault(source, []).append(name)
+        grouped.setdefault(_source_of(name), []).append(name)
     return {source: ",".join(members) for source, members in grouped.items()}
+
+
+def _source_of(name: str) -> str:
+    if name.startswith("PAPI_") or "::" in name:
+        return _PAPI
+    return _RUSAGE if name.startswith("ru_") else _PERF
 
 
 def _attempt(number: int, variables: Mapping[str, str]) -> str:
@@ -70,7 +74,6 @@ def _attempt(number: int, variables: Mapping[str, str]) -> str:
 def _build_probe(workbench: Workbench) -> str:
     probe = workbench.folder / "counter-probe"
     if not probe.exists():
-        require_tool(workbench, "scorep")
         write_whole(workbench.folder / "counter-probe.c", "int main(void) { return 0; }\n")
         compiler = output_of(workbench, ["scorep-config", "--cc"], _FIX).split()
         words = ["scorep", "--mpp=none", "--thread=none", *compiler, "counter-probe.c", "-o", probe.name]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ....core.errors import InputError
 from ..base import Workbench
-from ..commands import Program, linked_libraries, mpi_among, output_of, require_tool
+from ..commands import Program, linked_libraries, mpi_among, output_of
 from ..options import ScorepOptions
 
 _WRAPPERS = {
@@ -44,6 +44,11 @@ def require_instrumented(program: Program) -> None:
         )
 
 
+def require_uninstrumented(program: Program) -> None:
+    if program.has_scorep:
+        raise InputError(f"{program.path} is already instrumented.", "Remove `mode: preload`.")
+
+
 class Preload:
     def __init__(self, workbench: Workbench) -> None:
         self._workbench = workbench
@@ -52,10 +57,7 @@ class Preload:
 
     def build(self) -> None:
         workbench = self._workbench
-        require_tool(workbench, "scorep-preload-init")
         program = Program(workbench)
-        if program.has_scorep:
-            raise InputError(f"{program.path} is already instrumented.", "Remove `mode: preload`.")
         fix = "Preloading needs a Score-P with shared libraries; `profiler: builtin` does not."
         value = output_of(workbench, ["sh", "-c", _BUILD_PRELOAD, str(self.library)], fix)
         self.adapters = tuple(value.splitlines()[-1].split(":")[1:])

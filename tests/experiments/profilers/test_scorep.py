@@ -66,6 +66,11 @@ def test_counters_are_probed(tmp_path, hot):
             measure(Bench(tmp_path / name, hot), counters=[name])
 
 
+def test_a_probe_whose_job_fails_is_not_taken_for_a_lack_of_counters(tmp_path, hot):
+    with pytest.raises(PopassessError, match="probes Score-P's counters failed"):
+        Bench(tmp_path, hot, launcher=("false",)).prepared(profiler="scorep", scorep={"filter": "none"})
+
+
 def test_an_uninstrumented_program_is_refused_unless_it_is_preloaded(tmp_path, awkward):
     command = [compiled(tmp_path, PROGRAMS / "hot.c"), 3, 10, 0.01]
     with pytest.raises(InputError, match="not instrumented"):
