@@ -94,24 +94,29 @@ class _Table:
         self._folder = folder
         self._places = read_places(folder)
         self._stretches: dict[str, _Stretch] = {}
+        self._known: dict[tuple[object, ...], tuple[str, Place]] = {}  # every rank has nearly the same sites
 
     def add(self, record: RankRecord) -> None:
-        for site in record.sites:
-            if not _is_measured(site, record):
-                continue
-            place = _place_of(site, self._places)
-            name = _ENDS.get(site.call) or f"{place.function} (work before {site.call})"
-            stretch = self._stretches.get(name) or self._new(name, site.call, record.ranks)
-            stretch.sums[record.rank] += (site.work_ns, site.mpi_ns, site.visits, float(site.bytes_sent))
-            stretch.work_by_line[place.file, place.line] += site.work_ns
-
-    def _new(self, name: str, call: str, ranks: int) -> _Stretch:
-        if 2 * (len(self._stretches) + 1) * ranks > MAX_CELLS:
+        sites = [(site, *self._name(site)) for site in record.sites if _is_measured(site, record)]
+        new = {name: site.call for site, name, _ in sites if name not in self._stretches}
+        if 2 * (len(self._stretches) + len(new)) * record.ranks > MAX_CELLS:
             raise ProfileError(
                 f"{self._folder} is past the limit of {MAX_CELLS:,} regions times ranks.",
                 "Narrow the measurement with MPI_Pcontrol.",
             )
-        return self._stretches.setdefault(name, _Stretch(call, np.zeros((ranks, 4)), defaultdict(int)))
+        for name, call in new.items():
+            self._stretches[name] = _Stretch(call, np.zeros((record.ranks, 4)), defaultdict(int))
+        for site, name, place in sites:
+            stretch = self._stretches[name]
+            stretch.sums[record.rank] += (site.work_ns, site.mpi_ns, site.visits, float(site.bytes_sent))
+            stretch.work_by_line[place.file, place.line] += site.work_ns
+
+    def _name(self, site: Site) -> tuple[str, Place]:
+        key = site.call, site.object, site.offset, site.function, site.line
+        if key not in self._known:
+            place = _place_of(site, self._places)
+            self._known[key] = _ENDS.get(site.call) or f"{place.function} (work before {site.call})", place
+        return self._known[key]
 
     def finish(self, program: str) -> tuple[CallTree, dict[Measure, Floats]]:
         """The program, below it each stretch of work, and below that the call which ends it."""

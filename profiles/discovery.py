@@ -20,15 +20,19 @@ _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 def find_runs(paths: Iterable[str | Path]) -> list[Path]:
     """One path for each run. A run that failed is an error here or in `read`; it is never left out."""
     runs: dict[Path, Path] = {}
+    wholes: dict[Path, Path] = {}
     for given in map(Path, paths):
         with reading(given):
             found = list(_Search(given).runs_at(given, 0))
             if not found:
                 raise unrecognised(given)
             for run in found:
-                whole = _whole_run(run)
+                if run not in wholes:
+                    wholes |= _wholes(run)
+                whole = wholes[run]
                 earlier = runs.setdefault(whole.resolve(), run)
-                if earlier.resolve() != run.resolve() and reader_of(whole):  # two parts of one run
+                is_another_part = earlier != whole and earlier.resolve() != run.resolve()
+                if is_another_part and reader_of(whole):
                     runs[whole.resolve()] = whole
     if not runs:
         raise ProfileError("No profile was given.", KNOWN_INPUTS)
@@ -128,10 +132,12 @@ class _Search:
                     yield entry
 
 
-def _whole_run(path: Path) -> Path:
+def _wholes(path: Path) -> dict[Path, Path]:
+    """The whole run of this path and of its other parts, of which a shell pattern can give thousands."""
     reader = reader_of(path)
-    whole: Path = reader.whole_run(path) if reader and hasattr(reader, "whole_run") else path
-    return whole
+    whole = reader.whole_run(path) if reader and hasattr(reader, "whole_run") else path
+    parts = reader.parts_of(whole) if reader and hasattr(reader, "parts_of") else []
+    return dict.fromkeys([path, *parts], whole)
 
 
 def _natural_order(path: Path) -> list[list[str | int]]:

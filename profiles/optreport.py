@@ -9,7 +9,7 @@ from ..core.node_level import LoopRemark
 from .report_text import glimpse, read_text
 
 _FIX = "Compile with -qopt-report=3 (icx, ifx) or -qopt-report=5 (icc, ifort) and give the .optrpt files."
-_MAX_NESTING = 1000
+MAX_NESTING = 1000
 _MOST_OUTER = 16
 _FUNCTION = re.compile(r"(?:begin|global) optimization report for ?: *(.*)", re.IGNORECASE)
 _BEGIN = re.compile(r"loop begin(?: at (.{1,4096}?) ?\( ?(\d{1,9}), ?\d+ ?\))?", re.IGNORECASE)
@@ -60,7 +60,10 @@ def _loops(path: Path) -> list[_Loop]:
             _require(not nest, path, number)
             function = opening[1]
         elif begin := _BEGIN.match(line):
-            _require(len(nest) < _MAX_NESTING, path, number)
+            if len(nest) == MAX_NESTING:
+                raise ProfileError(
+                    f"{path}, line {number}: its loops nest deeper than the limit of {MAX_NESTING:,}.", _FIX
+                )
             file = begin[1] or ""
             outer = (each.line for each in reversed(nest[-_MOST_OUTER:]) if each.file == file)
             nest.append(_Loop(function, file, int(begin[2] or 0), tuple(outer)))

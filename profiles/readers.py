@@ -15,6 +15,7 @@ class Reader(Protocol):
 
     Where a run is several sibling files or folders, it also offers `runs_in(folder) -> list[Path]`, with one
     path for each run, or `whole_run(path) -> Path`, the folder that holds all of a file's run.
+    Where that is costly, `parts_of(whole) -> list[Path]` names the paths that need not be asked about again.
     """
 
     def recognises(self, path: Path) -> bool:

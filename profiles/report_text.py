@@ -68,6 +68,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _PLAIN = re.compile(r"[0-9]{1,20}(\.[0-9]+)?")
+_REGROUPED = re.compile(r"\d{1,3}([.,])\d{3}(\1\d{3})+")  # 1.987664 becomes 1.987.664 in a German Excel
 _WITH_UNIT = re.compile(r"(\d(?:[\d.,'\u202f]| (?=\d{3}\b))*(?:[eE][-+]?\d+)?)\s*(.*)", re.DOTALL)
 
 
@@ -88,6 +89,16 @@ class Numbers:
                 self.mark, self.is_ambiguous = fitting[0], False
                 return
             self.is_ambiguous |= len(fitting) == 2 and "," in match[1]
+
+    def doubt(self, text: str, *, is_time: bool) -> str:
+        """Why a number that can be read may not mean what it seems to, if so."""
+        if self.is_ambiguous and "," in text:
+            return f"the comma in {text[:40]!r} could mark decimals or thousands"
+        if is_time and _REGROUPED.fullmatch(text):
+            return (
+                f"the time {text[:40]!r} has no decimals: a spreadsheet took its decimal mark for thousands"
+            )
+        return ""
 
     def with_unit(self, text: str) -> tuple[float, str] | None:
         """The number at the start of `text` and the rest; None if it starts with no plausible number."""

@@ -77,7 +77,7 @@ def notices_from_logs(experiment: Path) -> list[Notice]:
 def _job_folders(experiment: Path) -> list[Path]:
     """The experiment, and its parent if the logs there can belong to no other experiment."""
     parent = experiment.absolute().parent
-    others = (entry for entry in _entries(parent) if entry.name != experiment.name and entry.is_dir())
+    others = (entry for entry in parent.glob("*") if entry.name != experiment.name and entry.is_dir())
     return [experiment] if next(others, None) else [experiment, parent]
 
 

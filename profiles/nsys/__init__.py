@@ -45,7 +45,7 @@ def recognises(path: Path) -> bool:
 
 
 def _is_unreadable(path: Path) -> bool:
-    return path.suffix in _REPORT_SUFFIXES or _STATS_HEADER.search(glimpse(path)) is not None
+    return path.suffix.lower() in _REPORT_SUFFIXES or _STATS_HEADER.search(glimpse(path)) is not None
 
 
 def runs_in(folder: Path) -> list[Path]:
@@ -57,11 +57,10 @@ def runs_in(folder: Path) -> list[Path]:
 
 def whole_run(path: Path) -> Path:
     """The same path for a run's folder and for each of its ranks."""
-    members = _members(path)
-    return members[0] if members else path
+    return next(iter(parts_of(path)), path)
 
 
-def _members(path: Path) -> list[Path]:
+def parts_of(path: Path) -> list[Path]:
     if path.is_dir():
         return [file for group in files.groups(path) for file in group]
     return next((group for group in files.groups(path.parent) if path in group), [])
@@ -69,9 +68,9 @@ def _members(path: Path) -> list[Path]:
 
 def read(path: Path, shape: Shape) -> Profile:
     """One rank's export stands for the whole run: those beside it are read too."""
-    members = _members(path)
+    members = parts_of(path)
     if not members:
-        what = "a report in its own format" if path.suffix in _REPORT_SUFFIXES else _STATS
+        what = "a report in its own format" if path.suffix.lower() in _REPORT_SUFFIXES else _STATS
         raise ProfileError(f"{path} is from Nsight Systems: {what}.", EXPORT)
     run = _Run()
     for file in sorted(members, key=lambda member: files.rank_of(member) or 0):
@@ -106,13 +105,14 @@ def _add_export(file: Path, run: _Run) -> None:
                 f"{file} holds no MPI and no CUDA calls.",
                 "Profile with `--trace=mpi,cuda,nvtx`, and export again.",
             )
+        windows = {}
         for process in sorted(processes, key=lambda each: stated.get(each, 0)):
             named = files.rank_in_name(file) if len(processes) == 1 else None
             rank = stated.get(process, len(run.windows) if named is None else named)
             if rank in run.windows:
                 raise ProfileError(f"{file} holds rank {rank} a second time.", "Keep one run in a folder.")
-            run.windows[rank] = add_rank(calls, process, run.tally, len(run.windows))
-            run.gpus.add(export, process, run.windows[rank])
+            windows[process] = run.windows[rank] = add_rank(calls, process, run.tally, len(run.windows))
+        run.gpus.add(export, windows)
         run.world_size, run.version = max(run.world_size, export.world_size), export.version
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from ...core.device import Device, Kernel
 from ...core.profile import Floats, Ints
 from ..intervals import device_from_intervals
-from .export import THREAD_BITS, Export
-from .host import NANOSECOND, Window
+from .export import THREAD_BITS, Export, Groups
+from .host import NANOSECOND, Window, cut_to
 
 _KERNELS, _COPIES = "CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_MEMCPY"
 _GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
@@ -32,12 +32,17 @@ class Gpus:
         self._epoch_ns: int | None = None
         self.has_whole_graphs = False
 
-    def add(self, export: Export, process: int, window: Window) -> None:
+    def add(self, export: Export, windows: dict[int, Window]) -> None:
+        """`windows` is by process."""
         self._epoch_ns = export.epoch_ns if self._epoch_ns is None else self._epoch_ns
         offset = export.epoch_ns - self._epoch_ns
         self.has_whole_graphs |= bool(export.rows(_GRAPHS, "1", "LIMIT 1"))
-        kernels = _events(export, _KERNELS, "shortName", process, window)
-        copies = _events(export, _COPIES, "bytes", process, window)
+        kernels, copies = _events(export, _KERNELS, "shortName"), _events(export, _COPIES, "bytes")
+        for process, window in windows.items():
+            inside = (cut_to(each.of(process), window.start_ns, window.end_ns) for each in (kernels, copies))
+            self._add_process(export, process, offset, *inside)
+
+    def _add_process(self, export: Export, process: int, offset: int, kernels: Ints, copies: Ints) -> None:
         for device in np.union1d(kernels[:, 2], copies[:, 2]).tolist():
             key, model = _physical(export, process, device)
             activity = self._activity.setdefault(key, _Activity(model))
@@ -68,11 +73,10 @@ class Gpus:
         )
 
 
-def _events(export: Export, table: str, column: str, process: int, window: Window) -> Ints:
-    where = f"globalPid >> {THREAD_BITS} = {process} AND end > {window.start_ns} AND start < {window.end_ns}"
-    events = export.events(table, ("deviceId", column), where)
-    events[:, :2] = events[:, :2].clip(window.start_ns, window.end_ns)
-    return events
+def _events(export: Export, table: str, column: str) -> Groups:
+    """By process: start, end, device and that column."""
+    rows = export.events(table, ("deviceId", column, f"globalPid >> {THREAD_BITS}"), "globalPid IS NOT NULL")
+    return Groups(rows[:, :4], rows[:, 4])
 
 
 def _seconds(events: Ints, device: int, offset_ns: int) -> Floats:

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,19 +33,21 @@ class Export:
             return []
         return self.database.execute(f"SELECT {columns} FROM {table} {rest}").fetchall()
 
-    def events(self, table: str, columns: tuple[str, ...], where: str = "1") -> Ints:
-        """A row of start, end and these columns for each finished event."""
-        width = 2 + len(columns)
+    def finished(self, table: str, columns: tuple[str, ...], where: str = "1") -> Iterable[Any]:
+        """Start, end and these columns of each finished event."""
         if table not in self.tables:
-            return np.empty((0, width), dtype=np.int64)
+            return ()
         if (self.rows(table, "max(rowid)")[0][0] or 0) > MAX_EVENTS:  # found without reading the rows
             raise ProfileError(
                 f"{self.path} has more than the limit of {MAX_EVENTS:,} events in {table}.",
                 "Profile a shorter run.",
             )
         query = f"SELECT start, end, {', '.join(columns)} FROM {table} WHERE end >= start AND {where}"
-        found = np.fromiter(self.database.execute(query), dtype=np.dtype((np.int64, width)))
-        return cast(Ints, found.reshape(-1, width))
+        return self.database.execute(query)
+
+    def events(self, table: str, columns: tuple[str, ...], where: str = "1") -> Ints:
+        """As `finished`, for columns of whole numbers."""
+        return matrix(self.finished(table, columns, where), 2 + len(columns))
 
     def name(self, string_id: int) -> str:
         found = self.rows("StringIds", "value", f"WHERE id = {string_id}")
@@ -84,6 +86,23 @@ class Export:
     def world_size(self) -> int:
         """The largest communicator's size; 0 where the export has none."""
         return max((int(size or 0) for (size,) in self.rows("MPI_COMMUNICATORS", "size")), default=0)
+
+
+def matrix(rows: Iterable[tuple[int, ...]], width: int) -> Ints:
+    return cast(Ints, np.fromiter(rows, dtype=np.dtype((np.int64, width))).reshape(-1, width))
+
+
+class Groups:
+    """Rows by a key, in their own order. One export may hold hundreds of ranks, so none searches them all."""
+
+    def __init__(self, rows: Ints, keys: Ints) -> None:
+        self._rows = rows
+        self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
+
+    def of(self, key: int) -> Ints:
+        first, last = np.searchsorted(self._keys, key), np.searchsorted(self._keys, key, side="right")
+        return self._rows[self._order[first:last]]
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """A rank's main thread: its MPI and CUDA calls, inside the NVTX ranges that name its code."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from ...core.errors import ProfileError
 from ...core.kind import Kind
 from ...core.profile import Ints, Measure, Region
 from ..flat import Tally
-from .export import THREAD_BITS, Export
+from .export import THREAD_BITS, Export, Groups, matrix
 
 NANOSECOND = 1e-9
 _CUDA_CALLS = "CUPTI_ACTIVITY_KIND_RUNTIME"  # the driver's calls too
@@ -37,6 +38,8 @@ class Calls:
         parts = [self._named(table, "textId", Kind.MPI) for table in export.mpi_tables]
         self.rows = np.concatenate([*parts, self._named(_CUDA_CALLS, "nameId", Kind.ACCELERATOR_API)])
         self.is_mpi = np.array([region.kind.is_mpi for region in self.regions], dtype=bool)
+        self.by_process = Groups(self.rows, self.rows[:, 2] >> THREAD_BITS)
+        self.ranges = _Ranges(export)
 
     def _named(self, table: str, column: str, kind: Kind) -> Ints:
         rows = self.export.events(table, ("globalTid", column))
@@ -58,8 +61,40 @@ class Calls:
         return rows[np.isin(rows[:, 3], wanted)]
 
 
+class _Ranges:
+    """The NVTX ranges of an export."""
+
+    def __init__(self, export: Export) -> None:
+        self._export = export
+        labels: dict[tuple[object, int], int] = {}  # a range has a text, or the id of a registered one
+        where = f"{_PUSH_POP} AND end > start AND globalTid IS NOT NULL AND ifnull(text, textId) IS NOT NULL"
+        found = export.finished("NVTX_EVENTS", ("globalTid", "text", "textId"), where)
+        rows = matrix(((*row[:3], labels.setdefault(row[3:], len(labels))) for row in found), 4)
+        self._labels = list(labels)
+        self._by_thread = Groups(rows, rows[:, 2])
+
+    def of(self, thread: int, start: int, end: int) -> Iterator[tuple[int, int, Region]]:
+        """Those that reach into a window, the outer ones first."""
+        rows = self._by_thread.of(thread)
+        rows = rows[(rows[:, 1] > start) & (rows[:, 0] < end)]
+        regions = {label: self._region(label) for label in np.unique(rows[:, 3]).tolist()}
+        for begin, finish, _, label in rows[np.lexsort((-rows[:, 1], rows[:, 0]))].tolist():
+            yield begin, finish, regions[label]
+
+    def _region(self, label: int) -> Region:
+        text, text_id = self._labels[label]
+        return Region(self._export.name(int(text_id)) if text is None else str(text))
+
+
+def cut_to(events: Ints, start: int, end: int) -> Ints:
+    """The parts of the events that lie in a window."""
+    inside: Ints = events[(events[:, 1] > start) & (events[:, 0] < end)]
+    inside[:, :2] = inside[:, :2].clip(start, end)
+    return inside
+
+
 def add_rank(calls: Calls, process: int, tally: Tally, column: int) -> Window:
-    rows = calls.rows[calls.rows[:, 2] >> THREAD_BITS == process]
+    rows = calls.by_process.of(process)
     init, finalize = calls.named(rows, "MPI_Init", "MPI_Init_thread"), calls.named(rows, "MPI_Finalize")
     has_mpi = bool(calls.is_mpi[rows[:, 3]].any())
     if has_mpi and len(init) and not len(finalize):
@@ -74,9 +109,8 @@ def add_rank(calls: Calls, process: int, tally: Tally, column: int) -> Window:
     main = int(init[0, 2]) if len(init) else _busiest_thread(rows)
     for begin, finish, _, region in (*init[:1].tolist(), *finalize[-1:].tolist()):
         tally.add(tally.path(calls.regions[region]), (finish - begin) * NANOSECOND, column)
-    rows = rows[(rows[:, 1] > start) & (rows[:, 0] < end)]
-    rows[:, :2] = rows[:, :2].clip(start, end)
-    edges, paths = _segments(calls.export, main, start, end, tally)
+    rows = cut_to(rows, start, end)
+    edges, paths = _segments(calls.ranges, main, start, end, tally)
     _add_calls(calls, rows[rows[:, 2] == main], edges, paths, tally, column)
     others = rows[rows[:, 2] != main]
     lengths, in_mpi = others[:, 1] - others[:, 0], calls.is_mpi[others[:, 3]]
@@ -89,27 +123,21 @@ def _busiest_thread(rows: Ints) -> int:
     return int(threads[np.bincount(index, rows[:, 1] - rows[:, 0]).argmax()])
 
 
-def _segments(export: Export, thread: int, start: int, end: int, tally: Tally) -> tuple[Ints, Ints]:
+def _segments(ranges: _Ranges, thread: int, start: int, end: int, tally: Tally) -> tuple[Ints, Ints]:
     """The moments at which the innermost NVTX range changes, and the call path from each to the next."""
-    where = f"WHERE {_PUSH_POP} AND globalTid = {thread} AND end > start ORDER BY start, end DESC"
     edges, paths = [start], [tally.path(_OUTSIDE)]
     stack = [(end, paths[0])]
-    names: dict[int, str] = {}
 
     def close_until(moment: int) -> None:
         while len(stack) > 1 and stack[-1][0] <= moment:
             edges.append(stack.pop()[0])
             paths.append(stack[-1][1])
 
-    for begin, finish, text, text_id in export.rows("NVTX_EVENTS", "start, end, text, textId", where):
-        if finish <= start or begin >= end or (text is None and text_id is None):
-            continue
-        if text is None:
-            text = names.get(text_id) or names.setdefault(text_id, export.name(int(text_id)))
+    for begin, finish, region in ranges.of(thread, start, end):
         close_until(begin)
         if len(stack) < _MAX_NESTING:
             edges.append(max(begin, start))
-            paths.append(tally.path(Region(str(text)), stack[-1][1]))
+            paths.append(tally.path(region, stack[-1][1]))
             stack.append((min(finish, stack[-1][0]), paths[-1]))
     close_until(end)
     return np.array([*edges, end], dtype=np.int64), np.array(paths, dtype=np.int64)

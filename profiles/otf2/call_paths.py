@@ -32,7 +32,7 @@ class CallPaths:
     """Follows one location at a time through a tree that all of them share."""
 
     def __init__(self, *, fast: bool) -> None:
-        self._nodes = np.zeros((CALL_PATHS, 3), np.int64)
+        self._nodes = np.zeros((CALL_PATHS + 1, 3), np.int64)  # the last is the one too many
         self._nodes[ROOT] = (-1, _OUTSIDE, 0)
         self._buckets = np.zeros(_BUCKETS, np.int32)
         self._state = np.array([1, ROOT, IDLE, DEPTH], np.int64)
@@ -89,9 +89,9 @@ def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Ind
         if kind in (ENTER, FLUSH_BEGIN):
             if nodes[current, _DEPTH] == state[_DEEPEST]:
                 return _TOO_DEEP
+            current = _child(current, subject[row] if kind == ENTER else FLUSH, nodes, buckets, state)
             if state[_COUNT] == len(nodes):
                 return _TOO_MANY
-            current = _child(current, subject[row] if kind == ENTER else FLUSH, nodes, buckets, state)
         elif kind in (LEAVE, FLUSH_END):
             if current == state[_BASE] or (kind == LEAVE and nodes[current, _REGION] != subject[row]):
                 return _BADLY_NESTED

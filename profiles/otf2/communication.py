@@ -37,7 +37,7 @@ class Communicators:
         self.members = (everyone, *(known.members or everyone for known in defined.values()))
         self.is_self = np.array([False, *(known.members is None for known in defined.values())])
         self._is_global = np.array([False, *(known.global_ranks for known in defined.values())])
-        self._inter = [place for place, group in enumerate(self.members) if len(group.remote)]
+        self._is_inter = np.array([len(group.remote) > 0 for group in self.members])
         sides = [side for group in self.members for side in (group.local, group.remote)]
         self._ranks = np.concatenate(sides)
         self._sizes = np.array([len(side) for side in sides])
@@ -51,10 +51,10 @@ class Communicators:
 
     def peers(self, rank: int, places: Indices, peers: Indices) -> Indices:
         """On an inter-communicator, a peer is a member of the group that `rank` is not in."""
-        side_of = 2 * np.arange(len(self.members))
-        for place in self._inter:
-            side_of[place] += rank in self.members[place].local
-        side = np.where(self._is_global, 2 * _EVERYONE, side_of)[places]
+        side = 2 * places
+        for place in np.unique(places[self._is_inter[places]]).tolist():
+            side[places == place] += rank in self.members[place].local
+        side[self._is_global[places]] = 2 * _EVERYONE
         if ((peers < 0) | (peers >= self._sizes[side])).any():
             raise DamageError(f"rank {rank} communicates with a rank that does not exist")
         return np.where(self.is_self[places], np.int32(rank), self._ranks[self._starts[side] + peers])

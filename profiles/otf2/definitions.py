@@ -77,13 +77,13 @@ class Definitions:
 
 def read_definitions(anchor: Path) -> Definitions:
     archive = Archive(anchor)
+    limits.require_within(archive.locations, limits.LOCATIONS, "locations")
     records = read_records(archive)
     if records["CallingContext"]:
         raise limits.UnreadableError(
             "was recorded with stack unwinding or sampling, and such traces are not read",
             "Record it with SCOREP_ENABLE_UNWINDING=false, or use the run's profile.",
         )
-    limits.require_within(len(records["Location"]), limits.LOCATIONS, "locations")
     try:
         return _interpret(archive.creator, records)
     except (LookupError, OverflowError):

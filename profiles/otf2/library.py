@@ -16,9 +16,6 @@ from _otf2.Config import conf
 from ..cube.limits import DamageError
 from . import limits
 
-UNDEFINED_32 = 2**32 - 1
-UNDEFINED_64 = 2**64 - 1
-
 _END_OF_FILE = b"\x02\x01"
 _PLAIN_FILES = 1
 
@@ -67,9 +64,11 @@ class Archive:
         self._anchor = anchor
         self._handle = _create("Reader_Open", os.fsencode(anchor), file=anchor.name)
         self._do("SetSerialCollectiveCallbacks")
-        substrate, creator = c_uint8(), c_char_p()
+        substrate, creator, locations = c_uint8(), c_char_p(), c_uint64()
         self._do("GetFileSubstrate", byref(substrate))
         self._do("GetCreator", byref(creator))
+        self._do("GetNumberOfLocations", byref(locations))
+        self.locations = locations.value
         self.creator = (creator.value or b"").decode(errors="replace")
         if substrate.value != _PLAIN_FILES:
             raise limits.UnreadableError(
@@ -80,8 +79,8 @@ class Archive:
     def _do(self, action: str, *arguments: object, file: str = "") -> None:
         _call(f"Reader_{action}", self._handle, *arguments, file=file or self._anchor.name)
 
-    def _whole_file(self, name: str) -> int:
-        """The file's size. The library would read past the end of a short file, into stale memory."""
+    def _whole_file(self, name: str) -> None:
+        """The library would read past the end of a short file, into stale memory."""
         path = self._anchor.parent / name
         if not path.is_file():
             raise DamageError(f"{name} is missing")
@@ -92,7 +91,6 @@ class Archive:
                 raise DamageError(f"{name} is cut short")
         if path.suffix == ".def":
             limits.require_within(size, limits.DEFINITION_BYTES, f"bytes in {name}")
-        return size
 
     def read_definitions(self, callbacks: Mapping[str, Any]) -> None:
         file = f"{self._anchor.stem}.def"

@@ -38,10 +38,20 @@ def whole_run(path: Path) -> Path:
     """The same path for a run's folder, for each of its nodes and for each of their files."""
     if path.is_file():
         folder = path.parent.parent if path.parent.name in (FOLDER, "sqlite-db") else path.parent
-        if not (may_be_one_run(folder) and recognises(folder)):
+        if not _stands_for_its_files(folder):
             return path
         path = folder
     return next((result.path for result in results.run_at(path)), path)
+
+
+def parts_of(whole: Path) -> list[Path]:
+    nodes = results.run_at(whole) if whole.is_dir() else []
+    files = (file for node in nodes if _stands_for_its_files(node.path) for file in node.files)
+    return [*(node.path for node in nodes), *files]
+
+
+def _stands_for_its_files(folder: Path) -> bool:
+    return may_be_one_run(folder) and recognises(folder)
 
 
 def read(path: Path, shape: Shape) -> Profile:

@@ -15,6 +15,7 @@ _MAY_BE_HEADER = re.compile(
     "cpu time|hardware event count|clockticks|instructions retired|total time|metric name"
 )
 _TOOL_MESSAGE = re.compile(r"(vtune|amplxe|war):\s?[A-Za-z]")
+_NUMBER = re.compile(r"\d[\d.,]*")
 SUMMARY_COLUMNS = ("hierarchy level", "metric name", "metric value")
 
 
@@ -70,6 +71,9 @@ def read_table(path: Path, lines: Sequence[str], delimiter: str, columns: list[s
     table = Table(path, columns)
     width = len(columns)
     measured = next((index for index, name in enumerate(columns) if name in MEASURES), width - 1)
+    stray: list[
+        tuple[int, int]
+    ] = []  # lines like part of a row: a log's own text, unless they touch the rows
     for index in body:
         line = lines[index]
         raw = split(line, delimiter)
@@ -82,13 +86,21 @@ def read_table(path: Path, lines: Sequence[str], delimiter: str, columns: list[s
                 indent = _indent(line) + _indent(raw[0])
                 table.rows.append(Row(index + 1, indent, cells))
         elif any(cell[:1].isdigit() for cell in cells[measured:]) or (line.count('"') % 2 and line[0] == '"'):
-            raise ProfileError(
-                f"{path}, line {index + 1}: the row has {len(cells)} cells and the header has {width},"
-                " so the table is damaged or cut short, or a name holds the delimiter.",
-                EXPORT_AGAIN,
-            )
+            raise _misfit(table, index + 1, len(cells))
+        elif any(map(_NUMBER.fullmatch, cells[1:])) or (filled > 1 and line.count('"') % 2):
+            stray.append((index + 1, len(cells)))
+    if stray and stray[0][0] <= 1 + (table.rows[-1].line if table.rows else body.start):
+        raise _misfit(table, *stray[0])
     _drop_sum_row(table)
     return table
+
+
+def _misfit(table: Table, line: int, cells: int) -> ProfileError:
+    return ProfileError(
+        f"{table.path}, line {line}: the row has {cells} cells and the header has {len(table.columns)},"
+        " so the table is damaged or cut short, or a name holds the delimiter.",
+        EXPORT_AGAIN,
+    )
 
 
 def _indent(text: str) -> int:

@@ -80,7 +80,7 @@ def _group(root: Entry) -> str:
 
 def _indicator(summary: Summary, entry: Entry, group: str, depth: int) -> Indicator | None:
     parsed = summary.notation.with_unit(entry.value)
-    if parsed is None or len(entry.name) > 80 or (summary.notation.is_ambiguous and "," in entry.value):
+    if parsed is None or len(entry.name) > 80 or summary.notation.doubt(entry.value, is_time=False):
         return None
     value, unit = parsed[0], parsed[1].partition("(")[0].strip()
     name = entry.name.lower()

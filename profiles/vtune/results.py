@@ -82,17 +82,18 @@ def _overlap(one: Period | None, other: Period | None) -> bool | None:
 def runs_among(summaries: list[Summary]) -> list[list[Summary]]:
     """Summaries from different hosts at the same time are the nodes of one run. Copies are dropped."""
     runs: list[list[Summary]] = []
+    by_host: dict[str, Summary] = {}  # of the last run
     for summary in summaries:
-        last = runs[-1] if runs else []
-        twin = next(
-            (each for each in last if each.host == summary.host or not each.host or not summary.host), None
-        )
+        first = runs[-1][0] if runs else None
+        twin = by_host.get(summary.host) if first and first.host and summary.host else first
         if twin and _is_copy(twin, summary):
             continue
-        if last and not twin and _overlap(last[0].period, summary.period) and _is_one_job(last[0], summary):
-            last.append(summary)
+        if first and not twin and _overlap(first.period, summary.period) and _is_one_job(first, summary):
+            runs[-1].append(summary)
         else:
             runs.append([summary])
+            by_host.clear()
+        by_host[summary.host] = summary
     return runs
 
 

@@ -52,11 +52,8 @@ class Summary:
         parsed = self.notation.with_unit(text)
         if parsed is None or not re.fullmatch(r"(?is)(s|%)?(\s*\(.*|\s+of .*)?", parsed[1]):
             raise ProfileError(f"{self.path}: {names[0]} is {text[:40]!r}, not a number.", EXPORT_AGAIN)
-        if self.notation.is_ambiguous and "," in text:
-            raise ProfileError(
-                f"{self.path}: the comma in {names[0]} {text[:40]!r} could mark decimals or thousands.",
-                EXPORT_AGAIN,
-            )
+        if doubt := self.notation.doubt(text, is_time="time" in names[0]):
+            raise ProfileError(f"{self.path}, {names[0]}: {doubt}.", EXPORT_AGAIN)
         return parsed[0]
 
     def table(self, title: str) -> Table | None:

@@ -89,11 +89,11 @@ class Table:
         values = []
         for row, cell in zip(self.rows, self.texts(*names), strict=True):
             if cell not in known:
-                known[cell] = self._number(row, cell)
+                known[cell] = self._number(row, cell, is_time="time" in names[0])
             values.append(known[cell])
         return values
 
-    def _number(self, row: Row, cell: str) -> float:
+    def _number(self, row: Row, cell: str, *, is_time: bool) -> float:
         value, unit = self._notation.with_unit(cell) or (None, "")
         if value is None or unit.lower() not in _SECONDS_IN:
             if cell.lower() == "n/a":
@@ -103,11 +103,8 @@ class Table:
                 f" with {self._notation.mark!r} as its decimal mark.",
                 EXPORT_AGAIN,
             )
-        if self._notation.is_ambiguous and "," in cell:
-            raise ProfileError(
-                f"{self.path}, line {row.line}: the comma in {cell!r} could mark decimals or thousands.",
-                EXPORT_AGAIN,
-            )
+        if doubt := self._notation.doubt(cell, is_time=is_time):
+            raise ProfileError(f"{self.path}, line {row.line}: {doubt}.", EXPORT_AGAIN)
         return value * _SECONDS_IN[unit.lower()]
 
     @cached_property
