@@ -1,5 +1,6 @@
 """The report on one assessment."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -60,12 +61,18 @@ def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Bran
     with templates(branding) as environment:
         context = _context(assessment, parse_notes(notes_text), environment)
         html = environment.get_template("summary-text.html").render(context)
+    html = re.sub(r'<a href="([^"]*)"[^>]*>(.*?)</a>', _with_address, html, flags=re.DOTALL)
     html = html.replace("<li>", "- ").replace("</li>", "<br>").replace("</tr>", "<br>")
     paragraphs = (
         "\n".join(filter(None, (Markup(line).striptags() for line in paragraph.split("<br>"))))
         for paragraph in html.replace("</ul>", "</p>").replace("</ol>", "</p>").split("</p>")
     )
     return printable("\n\n".join(filter(None, paragraphs))).replace(NBSP, " ")
+
+
+def _with_address(link: re.Match[str]) -> str:
+    address, text = link.groups()
+    return text if address.removeprefix("mailto:") == text else f"{text} ({address})"
 
 
 def _context(assessment: Assessment, notes: Notes, environment: jinja2.Environment) -> dict[str, Any]:
@@ -89,8 +96,13 @@ def _compose(
 
     context = _context(assessment, notes, environment)
     tables = exhibits.tables(assessment, context["facts"])
-    figures, panels = exhibits.figures(assessment, context["facts"], context["findings"])
+    figures = exhibits.figures(assessment, context["facts"], context["findings"])
     html = environment.get_template("report.html").render(
-        context, tables=tables, figures=figures, panels=panels, approval=approval
+        context,
+        tables=tables,
+        figures=figures.svgs,
+        panels=figures.panels,
+        see_also=figures.see_also,
+        approval=approval,
     )
-    return Document(printable(html), figures, {name: table.csv() for name, table in tables.items() if table})
+    return Document.of(html, figures.svgs, tables)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ..core.assessment import Assessment
 from ..core.point import Point
+from .formats import path_end
 
 _UNLISTED = re.compile(r"(\d+) more warnings of this kind")
 
@@ -27,11 +28,11 @@ class Caveat:
 
 def caveats(assessment: Assessment) -> list[Caveat]:
     """Warnings that differ only in their run and their figures are given once, for the last run."""
-    points = {f"{run.source}: ": point for point in assessment.points for run in point.runs}
+    points = {run.source: point for point in assessment.points for run in point.runs}
     alike: dict[tuple[str, str], list[tuple[str, Point | None]]] = {}
     for warning in assessment.warnings:
-        source = next((source for source in points if warning.message.startswith(source)), "")
-        message = warning.message.removeprefix(source)
+        source = next((source for source in points if warning.message.startswith(f"{source}: ")), "")
+        message = without_sources(warning.message.removeprefix(f"{source}: "), assessment)
         key = re.sub(r"\d[\d,.]*", "0", message) if source else message
         alike.setdefault((warning.code, key), []).append((message, points.get(source)))
     found: list[Caveat] = []
@@ -45,3 +46,12 @@ def caveats(assessment: Assessment) -> list[Caveat]:
         similar = {p.label: p for _, p in group if p and several and p.label not in same}
         found.append(Caveat(code, message, list(same.values()), list(similar.values())))
     return found
+
+
+def without_sources(message: str, assessment: Assessment) -> str:
+    """With the runs' paths cut to their ends. They may hold spaces, which would stop a pattern."""
+    for point in assessment.points:
+        for run in point.runs:
+            if run.source in message:
+                message = message.replace(run.source, path_end(run.source))
+    return message

@@ -2,13 +2,10 @@
 
 from pathlib import Path
 
-import jinja2
-from markupsafe import Markup
-
 from ..core.comparison import Comparison
 from ..core.settings import Branding
-from .findings import word
-from .formats import printable
+from .notes.parse import parse_notes
+from .outcomes import word_outcomes
 from .output import Document, Rendered, publish
 from .tables import change as change_tables
 from .tables.pop import PopTable
@@ -16,21 +13,26 @@ from .tables.table import Table
 from .templating import UNBRANDED, templates
 
 
-def write_comparison(comparison: Comparison, folder: Path, *, branding: Branding = UNBRANDED) -> Rendered:
-    """Write comparison.pdf, comparison.html, and their figures and tables."""
+def write_comparison(
+    comparison: Comparison, folder: Path, *, branding: Branding = UNBRANDED, notes: tuple[str, str] = ("", "")
+) -> Rendered:
+    """Write comparison.pdf, comparison.html, and their figures and tables.
+
+    With the `notes` of the old and the new assessment, the findings are those that their reports show.
+    """
+    old_notes, new_notes = map(parse_notes, notes)
     tables, figures = _tables(comparison), _figures(comparison)
     with templates(branding) as environment:
+        outcomes = word_outcomes(comparison, old_notes, new_notes, environment)
         html = environment.get_template("comparison.html").render(
             comparison=comparison,
             lead=comparison.lead,
             tables=tables,
             figures=figures,
-            finding_titles=_finding_titles(comparison, environment),
+            outcomes=outcomes,
+            finding_titles={outcome.id: outcome.title for outcome in outcomes},  # for sites' templates
         )
-    document = Document(
-        printable(html), figures, {name: table.csv() for name, table in tables.items() if table}
-    )
-    return publish(document, folder, "comparison")
+    return publish(Document.of(html, figures, tables), folder, "comparison")
 
 
 def trend_svg(comparison: Comparison) -> str | None:
@@ -70,11 +72,3 @@ def _figures(comparison: Comparison) -> dict[str, str]:
         "trend": change.trend(comparison) if worth_a_trend else None,
     }
     return {name: canvas.to_svg(panel) for name, panel in panels.items() if panel}
-
-
-def _finding_titles(comparison: Comparison, environment: jinja2.Environment) -> dict[str, Markup]:
-    return {
-        finding.id: word(finding, assessment, environment).title
-        for assessment in (comparison.new, comparison.old)
-        for finding in assessment.findings
-    }

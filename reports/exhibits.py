@@ -1,5 +1,7 @@
 """Every table and figure that an assessment has data for, by the name of its file."""
 
+from dataclasses import dataclass
+
 from ..core.assessment import Assessment
 from ..core.node_level import NodeLevel
 from . import kinds
@@ -12,6 +14,13 @@ from .tables import detail
 from .tables import series as per_size
 from .tables.pop import PopColumn, PopTable
 from .tables.table import Table
+
+
+@dataclass(frozen=True)
+class Figures:
+    svgs: dict[str, str]
+    panels: dict[str, list[str]]  # for the figure of a finding, the kinds of panel that it holds
+    see_also: dict[str, list[int]]  # for a figure, the findings that show what it would have repeated
 
 
 def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
@@ -44,14 +53,11 @@ def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
     }
 
 
-def figures(
-    assessment: Assessment, facts: Facts, findings: list[WordedFinding]
-) -> tuple[dict[str, str], dict[str, list[str]]]:
-    """The SVGs, and for those of findings the kinds of panel that they hold."""
+def figures(assessment: Assessment, facts: Facts, findings: list[WordedFinding]) -> Figures:
     sizes, largest = facts.sizes, facts.largest
     evidence = EvidencePanels(assessment, sizes)
     of_findings = {
-        f"finding_{number}": evidence.for_finding(worded.measured)
+        f"finding_{number}": evidence.for_finding(worded.measured, number)
         for number, worded in enumerate(findings, 1)
         if worded.measured
     }
@@ -61,14 +67,16 @@ def figures(
         "scaling": series.scaling(assessment, sizes),
         "ledgers": series.ledgers(assessment, sizes),
         **{name: list(by_kind.values()) for name, by_kind in of_findings.items()},
-        "ranks": None if "ranks" in evidence.used else ranks.useful_by_rank(largest),
-        "devices": None
-        if "device_times" in evidence.used
-        else ranks.device_times(facts.accelerated or largest),
+        "ranks": ranks.useful_by_rank(largest),
+        "devices": ranks.device_times(facts.accelerated or largest),
         "timeline": ranks.timeline(trace) if trace else None,
         "forecast": series.forecast(assessment),
     }
+    see_also = {f"finding_{number}": earlier for number, earlier in evidence.see_also.items()}
+    for name, panel in (("ranks", "ranks"), ("devices", "device_times")):
+        if panel in evidence.used:
+            panels[name], see_also[name] = None, [evidence.used[panel]]
     drawn = {
         name: to_svg(*(some if isinstance(some, list) else [some])) for name, some in panels.items() if some
     }
-    return drawn, {name: list(by_kind) for name, by_kind in of_findings.items()}
+    return Figures(drawn, {name: list(by_kind) for name, by_kind in of_findings.items()}, see_also)

@@ -9,9 +9,9 @@ from ..core.diagnosis import LedgerEntry, SizeOption
 from ..core.node_level import Indicator, NodeLevel
 from ..core.point import Point, RegionResult
 from . import formats, kinds
-from .caveats import Caveat, caveats
+from .caveats import Caveat, caveats, without_sources
 from .sizes import Sizes
-from .tables.pop import Grade, grade
+from .tables.pop import Grade, could_tell, grade
 
 _OF_RANKS_ONLY = ("mpi_parallel_efficiency", "process_efficiency")
 _OVERALL = ("global_efficiency", "parallel_efficiency")
@@ -134,17 +134,23 @@ class Facts:
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        found: dict[str, tuple[dict[str, None], dict[str, Point]]] = {}
+        found: dict[str, tuple[dict[MetricRow, None], dict[str, Point]]] = {}
         for row in self._assessment.tree:
-            for point in self._assessment.points:
+            for point in self._telling(row):
                 if (metric := point.metrics.get(row.key)) and metric.value is None and metric.reason:
-                    labels, points = found.setdefault(metric.reason, ({}, {}))
-                    labels[row.label], points[point.label] = None, point
-        everywhere = len(self._assessment.points)
+                    rows, points = found.setdefault(metric.reason, ({}, {}))
+                    rows[row], points[point.label] = None, point
         return [
-            Gap(reason, list(labels), [] if len(points) == everywhere else list(points.values()))
-            for reason, (labels, points) in found.items()
+            Gap(
+                without_sources(reason, self._assessment),
+                [row.label for row in rows],
+                [] if all(len(self._telling(row)) <= len(points) for row in rows) else list(points.values()),
+            )
+            for reason, (rows, points) in found.items()
         ]
+
+    def _telling(self, row: MetricRow) -> list[Point]:
+        return [point for point in self._assessment.points if could_tell(row.key, point)]
 
     @cached_property
     def warnings(self) -> list[Caveat]:

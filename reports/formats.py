@@ -3,12 +3,15 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 NBSP = "\N{NO-BREAK SPACE}"
 MINUS = "\N{MINUS SIGN}"
 NAME_WIDTH = 56
+_MOST_LISTED = 24
 _BRACKETED = re.compile(r"<[^<>]+>|\([^()]+\)")
+_ABSOLUTE_PATH = re.compile(r"""(?<![^\s`'"(=])/[^\s`'"]+""")
 _HIDDEN = {"<": "\0", "(": "\1"}
 
 
@@ -76,6 +79,14 @@ def times(value: float) -> str:
     return f"{number(value)}×"
 
 
+def abridged(items: Iterable[str]) -> list[str]:
+    """A list too long to read keeps its ends, and counts the rest."""
+    listed = list(items)
+    if len(listed) <= _MOST_LISTED:
+        return listed
+    return [*listed[:4], f"… ({len(listed) - 6:,} more) …", *listed[-2:]]
+
+
 def signed(text: str) -> str:
     is_zero = not re.search("[1-9]", text)
     return text if is_zero or text.startswith(MINUS) else f"+{text}"
@@ -122,6 +133,11 @@ def path_end(path: str) -> str:
     """Enough of a path to tell runs apart, without the site's folders above it."""
     parts = PurePosixPath(path).parts
     return "/".join(("…", *parts[-3:])) if len(parts) > 3 else path
+
+
+def without_folders(message: str) -> str:
+    """A message for the code's owner, in which each absolute path is cut to its end."""
+    return _ABSOLUTE_PATH.sub(lambda found: path_end(found[0]), message)
 
 
 def _without_arguments(name: str) -> str:

@@ -61,4 +61,9 @@ def regions_of(point: Point, *activities: Activity) -> list[RegionResult]:
 def hot_spots(point: Point) -> list[RegionResult]:
     """Empty when a tool knows no functions and books all computation to a name like `[application]`."""
     regions = regions_of(point, USEFUL)
-    return [] if len(regions) == 1 and regions[0].name.startswith("[") else regions
+    return [] if len(regions) == 1 and is_placeholder(regions[0].name) else regions
+
+
+def is_placeholder(name: str) -> bool:
+    """True of `[application]`, but not of VTune's `[Loop at line 9 in solve]`."""
+    return name.startswith("[") and not name.startswith("[Loop")

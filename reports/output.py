@@ -5,11 +5,14 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from ..core.errors import PopassessError
 from ..core.files import remove, together, write_whole
 from ..core.record import Notice
 from .formats import printable
+from .tables.pop import PopTable
+from .tables.table import Table
 
 _NO_PANGO = Notice(
     code="no_pdf",
@@ -24,6 +27,10 @@ class Document:
     html: str
     figures: Mapping[str, str]  # SVG by name
     tables: Mapping[str, str]  # CSV by name
+
+    @classmethod
+    def of(cls, html: str, figures: Mapping[str, str], tables: Mapping[str, Table | PopTable]) -> Self:
+        return cls(printable(html), figures, {name: table.csv() for name, table in tables.items() if table})
 
 
 @dataclass(frozen=True)

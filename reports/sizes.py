@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from ..core.assessment import Assessment
 from ..core.point import Point
-from .formats import counted
+from .formats import abridged, counted
+
+_MOST_CHARTED = 16
 
 
 class Sizes:
@@ -22,6 +24,13 @@ class Sizes:
             reversed(points),
             key=lambda p: (p.label in diagnosed, not p.doubts, bool(p.runtime_s), p.cores, p.speedup or 0),
         )
+        advised = assessment.recommendation.point if assessment.recommendation else None
+        spaced = {round(n * (len(points) - 1) / (_MOST_CHARTED - 1)) for n in range(_MOST_CHARTED)}
+        self.charted = [  # those that get a bar of their own, so that a chart fits its page
+            point
+            for index, point in enumerate(points)
+            if index in spaced or point.label in (assessment.reference.label, self.largest.label, advised)
+        ]
 
     def __getitem__(self, label: str) -> Point:
         return self._points[label]
@@ -32,7 +41,7 @@ class Sizes:
         return size + (f" ({point.qualifier})" if point.qualifier else "") + ("†" if point.doubts else "")
 
     def several(self, points: Sequence[Point]) -> str:
-        *first, last = map(self.short, points)
+        *first, last = abridged([self.short(point) for point in points])
         unit = self.axis.lower() if first or last != "1" else self.axis.lower().removesuffix("s")
         return f"{', '.join(first)}{' and ' if first else ''}{last} {unit}"
 

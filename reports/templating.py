@@ -21,6 +21,7 @@ from . import formats
 UNBRANDED = Branding()
 _LOGO_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
 _FORMATS = (
+    formats.abridged,
     formats.bare_name,
     formats.cost,
     formats.count,
@@ -37,6 +38,7 @@ _FORMATS = (
     formats.signed,
     formats.times,
 )
+_FIX_BRANDING = "Correct `branding` in the site file."
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
     environment.filters.update(
         svg_uri=_svg_uri,
         with_code=_with_code,
+        message=_message,
         listed=_listed,
         lower_first=_lower_first,
         upper_first=_upper_first,
@@ -107,6 +110,11 @@ def one_line(html: str) -> Markup:
 def _with_code(message: str) -> Markup:
     """Messages put commands in backticks."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
+
+
+def _message(text: str) -> Markup:
+    """A warning or a reason, which was worded for the terminal."""
+    return _with_code(sentence(formats.without_folders(text)))
 
 
 def exported(module: TemplateModule, name: str) -> Markup:
@@ -159,6 +167,3 @@ def _logo(file: Path) -> str:
         return _data_uri(_LOGO_TYPES[file.suffix.lower()], file.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read the logo {file}: {error.strerror}.", _FIX_BRANDING) from error
-
-
-_FIX_BRANDING = "Correct `branding` in the site file."

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 from matplotlib.axes import Axes
 
-from ...core.comparison import Comparison, PointChange
+from ...core.comparison import Comparison, PointChange, Trend
 from .. import formats
 from .canvas import ACCENT, BLUE, INK, MUTED, Panel, label_x, log_y, time_unit
 
@@ -74,8 +74,10 @@ def _waterfall(
 
 def trend(comparison: Comparison) -> Panel | None:
     """The runtime at the largest sizes, from one version or machine to the next."""
-    on_basis = [line for line in comparison.trends if line.basis == comparison.basis]
-    trends = (on_basis or comparison.trends)[-_MOST_TRENDS:]
+    by_basis: dict[str, list[Trend]] = {}  # one basis only: the same runs would be drawn over each other
+    for line in comparison.trends:
+        by_basis.setdefault(line.basis, []).append(line)
+    trends = (by_basis.get(comparison.basis) or max(by_basis.values(), key=len, default=[]))[-_MOST_TRENDS:]
     runtimes = [cost.runtime_s for line in trends for cost in line.costs if cost]
     if not runtimes:
         return None

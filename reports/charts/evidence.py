@@ -34,18 +34,23 @@ class EvidencePanels:
 
     def __init__(self, assessment: Assessment, sizes: Sizes) -> None:
         self._assessment, self._sizes = assessment, sizes
-        self.used: set[str] = set()
+        self.used: dict[str, int] = {}  # by panel, the number of the finding that shows it
+        self.see_also: dict[int, list[int]] = {}  # by finding, the earlier ones that show panels of its
 
-    def for_finding(self, finding: Finding) -> dict[str, Panel]:
+    def for_finding(self, finding: Finding, number: int) -> dict[str, Panel]:
         """By the name of the panel's kind, which selects its caption."""
         trend = series.metric_trend(self._assessment, self._sizes, finding.metric)
         panels: dict[str, Panel] = {}
+        earlier = set()
         for candidates in (self._evidence(finding), [(f"trend:{finding.metric}", trend)]):
             for name, panel in candidates:
-                if panel and name not in self.used:
-                    self.used.add(name)
+                if panel and name in self.used:
+                    earlier.add(self.used[name])
+                elif panel:
+                    self.used[name] = number
                     panels[name.partition(":")[0]] = panel
                     break
+        self.see_also[number] = sorted(earlier)
         return panels
 
     def _evidence(self, finding: Finding) -> Iterator[tuple[str, Panel | None]]:

@@ -75,7 +75,8 @@ def device_times(point: Point) -> Panel | None:
     )
 
 
-def timeline(trace: Timeline) -> Panel:
+def timeline(trace: Timeline) -> Panel | None:
+    """Nothing when it would be one plain block."""
     factor, unit = time_unit(trace.duration_s)
     step = trace.duration_s * factor / len(trace.cells[0])
     gap = 0.08 if len(trace.cells) <= 32 else 0
@@ -87,6 +88,8 @@ def timeline(trace: Timeline) -> Panel:
             start, end = stretch.start() * step, stretch.end() * step
             corners = [(start, top), (end, top), (end, bottom), (start, bottom)]
             boxes.setdefault(kinds.ACTIVITY_OF[trace.kinds[int(stretch[1], 16)]], []).append(corners)
+    if len(boxes) < 2:
+        return None
 
     def draw(axes: Axes) -> None:
         for activity in filter(boxes.__contains__, kinds.ACTIVITIES):

@@ -14,6 +14,7 @@ from .bars import Layer, stacked
 from .canvas import ACCENT, BLUE, MUTED, Panel, label_x, legend_above, log_y, percent_ticks, time_unit
 
 _VISIBLE = 0.002  # a smaller share of a bar would only crowd the legend
+_MOST_MARKS = 24
 _IDEAL: dict[str, Any] = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 
 
@@ -29,7 +30,7 @@ def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
 
     def draw_runtime(axes: Axes) -> None:
         places = _size_axis(axes, points, sizes)
-        axes.plot(places, [time * factor for time in runtimes], "o-", color=BLUE, label="Measured")
+        axes.plot(places, [time * factor for time in runtimes], **_measured(len(places)))
         axes.plot(places, [time * factor for time in ideal_runtimes], label="Ideal", **_IDEAL)
         for place, point in zip(places, points, strict=True):
             if point.runtime_low_s is not None and point.runtime_high_s is not None:
@@ -41,7 +42,7 @@ def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
 
     def draw_speedup(axes: Axes) -> None:
         places, speedups = _size_axis(axes, points, sizes), [point.speedup or 0 for point in points]
-        axes.plot(places, speedups, "o-", color=BLUE, label="Measured")
+        axes.plot(places, speedups, **_measured(len(places)))
         axes.plot(places, ideal_speedups, label="Ideal", **_IDEAL)
         log_y(axes, speedups + ideal_speedups)
         axes.set_ylabel("Speed-up" if assessment.scaling == "strong" else "Scaled speed-up")
@@ -58,7 +59,7 @@ def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None
 
     def draw(axes: Axes) -> None:
         places = _size_axis(axes, [sizes[point] for point in values], sizes)
-        axes.plot(places, list(values.values()), "o-", color=BLUE)
+        axes.plot(places, list(values.values()), **_measured(len(places)))
         _efficiency_axis(axes, max(values.values()), assessment.thresholds.good)
         axes.set_title(label)
 
@@ -67,7 +68,7 @@ def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None
 
 def region_growth(assessment: Assessment, sizes: Sizes, name: str | None) -> Panel | None:
     """A region's time over all threads, for the same work: flat when it scales perfectly."""
-    totals = {p.label: r.time_s / p.work for p in assessment.points for r in p.regions if r.name == name}
+    totals = {p.label: r.time_s / p.work for p in sizes.charted for r in p.regions if r.name == name}
     if name is None or len(totals) < 2:
         return None
 
@@ -90,7 +91,7 @@ def region_growth(assessment: Assessment, sizes: Sizes, name: str | None) -> Pan
 
 
 def activities(assessment: Assessment, sizes: Sizes) -> Panel | None:
-    shares = {sizes.short(p): found for p in assessment.points if (found := kinds.activity_shares(p))}
+    shares = {sizes.short(p): found for p in sizes.charted if (found := kinds.activity_shares(p))}
     layers = [Layer(a.label, a.colour, [bar.get(a, 0) for bar in shares.values()]) for a in kinds.ACTIVITIES]
     layers = [layer for layer in layers if max(layer.values, default=0) > _VISIBLE]
     if len(layers) < 2 or len(shares) < 2:
@@ -100,7 +101,7 @@ def activities(assessment: Assessment, sizes: Sizes) -> Panel | None:
 
 def ledgers(assessment: Assessment, sizes: Sizes) -> Panel | None:
     """In the unit in which the ideal part stays level: cost in strong scaling, time in weak scaling."""
-    points = [point for point in assessment.points if point.ledger]
+    points = [point for point in sizes.charted if point.ledger]
     if len(points) < 2:
         return None
     if assessment.scaling == "strong":
@@ -125,7 +126,7 @@ def forecast(assessment: Assessment) -> list[Panel]:
     ) -> list[float]:
         known, ahead = [p.cores for p in measured], [measured[-1].cores, *(p.cores for p in predictions)]
         centre, low, high = zip([values[-1]] * 3, *map(predict, predictions), strict=True)
-        axes.plot(known, values, "o-", color=BLUE, label="Measured", zorder=3)
+        axes.plot(known, values, zorder=3, **_measured(len(known)))
         axes.plot(ahead, centre, "s--", color=ACCENT, markerfacecolor="white", label="Forecast")
         axes.fill_between(ahead, low, high, color="#f6d9d2", linewidth=0, label="Range")
         axes.set_xscale("log")
@@ -154,6 +155,11 @@ def forecast(assessment: Assessment) -> list[Panel]:
         axes.set_ylabel("Global efficiency")
 
     return [Panel(draw_runtime), Panel(draw_efficiency)]
+
+
+def _measured(points: int) -> dict[str, Any]:
+    """The style of a measured curve. Many marks would merge into a band."""
+    return {"marker": "o" if points <= _MOST_MARKS else "", "color": BLUE, "label": "Measured"}
 
 
 def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]]) -> list[Layer]:

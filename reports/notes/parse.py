@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ...core.errors import InputError
 from ...core.record import Notice
+from . import markdown
 
 NOTES_FILE = "notes.md"
 MAX_CHARACTERS = 200_000
@@ -15,8 +16,13 @@ _ABOUT_FINDINGS = ("finding", "drop", "add")
 _SPELLINGS = {"conclusion": "conclusions", "reword": "finding"}
 _PRIVATE = ("internal", "private", "confidential")
 _ABOUT_PRIVATE = ("note", "notes", "remark", "remarks", "comment", "comments", "only", "use", "section")
+_QUOTED = 60  # characters of the notes that a warning repeats
 _UNMARKED = 99  # the level of a private mark without a #: any real heading ends it
 
+# What comes along unseen with pasted text: a terminal's colours, control characters, marks of no width.
+_UNSEEN = re.compile(
+    "\x1b\\[[0-9;:]*[A-Za-z]|\x1b\\(B|[\0-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+)
 _COMMENT = re.compile(r"<![-–—]+.*?(?:[-–—]>|(?P<open>\Z))", re.DOTALL)  # word processors turn -- into a dash
 _HASHES = re.compile(r"[\s>]*([#＃]+)(?!\d)\s*(.*)")
 _UNDERLINE = re.compile(r"\s*(={2,}|-{2,})\s*")
@@ -59,25 +65,38 @@ def parse_notes(text: str) -> Notes:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{NOTES_FILE} is longer than {MAX_CHARACTERS:,} characters.", "Shorten it.")
     notes = Notes()
-    bodies: dict[tuple[str, str], str] = {}
+    passages: dict[tuple[str, str], list[_Block]] = {}
     for kind, subject, block in _public_blocks(_without_comments(text, notes), notes):
-        bodies[kind, subject] = (
-            "\n".join([bodies.get((kind, subject), ""), "", *block.body]).rstrip().lstrip("\n")
-        )
-    for (kind, subject), body in bodies.items():
+        passages.setdefault((kind, subject), []).append(block)
+    for (kind, subject), blocks in passages.items():
+        body = "\n\n".join(filter(None, ("\n".join(block.body).strip("\n") for block in blocks))).rstrip()
+        line = blocks[0].line
         if kind == "drop":
             notes.dropped.append(subject)
-        elif kind == "add":
-            notes.added[subject] = _finding_note(body)
-        elif kind == "finding" and body.strip():
-            notes.reworded[subject] = _finding_note(body)
-        elif body.strip():
+        if kind in ("drop", "finding") and ("drop", subject) in passages:
+            if body:
+                notes.warn(
+                    line,
+                    f"`{subject[:_QUOTED]}` is dropped, so the text under this heading is left out. "
+                    "Put it under `# Conclusions` or `# Internal`.",
+                )
+        elif kind in PROSE and body:
             notes.prose[kind] = body
+            _warn_of_unprinted(body, line, notes)
+        elif kind == "add" or body:
+            note = _finding_note(body, line)
+            (notes.added if kind == "add" else notes.reworded)[subject] = note
+            _warn_of_unprinted(note.comment, line, notes)
     return notes
 
 
+def _warn_of_unprinted(text: str, heading_line: int, notes: Notes) -> None:
+    for line, reason in markdown.unprinted(text):
+        notes.warn(heading_line, f"text under this heading is lost: `{line.strip()[:_QUOTED]}` {reason}")
+
+
 def _without_comments(text: str, notes: Notes) -> list[str]:
-    text = "\n".join(line.rstrip() for line in text.removeprefix("\ufeff").replace("\xa0", " ").splitlines())
+    text = "\n".join(line.rstrip() for line in _UNSEEN.sub("", text).replace("\xa0", " ").splitlines())
 
     def blank(comment: re.Match[str]) -> str:
         if comment["open"] is not None:
@@ -114,7 +133,7 @@ def _public_blocks(lines: list[str], notes: Notes) -> Iterator[tuple[str, str, _
         hidden_below = None if kind else block.level
         if kind:
             yield kind, subject, block
-        elif block.level == _UNMARKED or not _is_private(block.heading):
+        elif block.level == _UNMARKED or not _is_private(block.heading, likeness=1):
             notes.warn(block.line, _why_hidden(block))
 
 
@@ -140,12 +159,12 @@ def _split(lines: list[str]) -> list[_Block]:
     return blocks
 
 
-def _is_private(line: str) -> bool:
+def _is_private(line: str, likeness: float = 0.8) -> bool:
     """True of `Internal`, `**interal notes**` and `Internal: ...`, but not of `Internal buffers overflow`."""
     words = re.findall(r"[^\W\d_]+", re.split(r"[:\])]| [-–—] |\b ?\(", line, maxsplit=1)[0].lower())
     if not words or not set(words[1:]) <= set(_ABOUT_PRIVATE) or words[0] in ("interval", "external"):
         return False
-    return bool(difflib.get_close_matches(words[0], _PRIVATE, 1, 0.8))
+    return bool(difflib.get_close_matches(words[0], _PRIVATE, 1, likeness))
 
 
 def _meaning(heading: str) -> tuple[str, str]:
@@ -164,28 +183,31 @@ def _why_hidden(block: _Block) -> str:
     if block.level == _UNMARKED:
         return "this looks like an internal remark, so the text from here to the next heading is left out."
     return (
-        f"`{block.heading[:60]}` is not a known heading, so the text under it is left out. "
+        f"`{block.heading[:_QUOTED]}` is not a known heading, so the text under it is left out. "
         "Use Summary, Background, Conclusions, Finding ID, Drop ID, Add TITLE or Internal."
     )
 
 
-def _finding_note(body: str) -> FindingNote:
-    """A field runs from `Name:` to the next field or empty line."""
-    fields: dict[str, str] = {}
+def _finding_note(body: str, heading_line: int) -> FindingNote:
+    """A field runs from `Name:` to the next field or empty line. One that is given again continues."""
+    lines: dict[str, list[str]] = {}
     comment = []
     name = None
     for line in body.split("\n"):
         if found := _FIELD.fullmatch(line):
             name = found[1].lower()
-            fields[name] = found[2]
+            lines.setdefault(name, []).append(found[2])
         elif name and line.strip():
-            fields[name] += f" {line.strip()}"
+            lines[name].append(line.strip())
         else:
             name = None
             comment.append(line)
+    fields = {name: " ".join(filter(None, parts)) for name, parts in lines.items()}
     if not re.fullmatch(r"[1-9]\d{0,3}\.?|", position := fields.pop("position", "")):
         raise InputError(
-            f"{NOTES_FILE}: `Position: {position}` is not a place in the list.", "Write 1, 2, 3..."
+            f"{NOTES_FILE}, under line {heading_line}: "
+            f"`Position: {position[:_QUOTED]}` is not a place in the list.",
+            "Write 1, 2, 3..., once, and leave an empty line before any comment.",
         )
     given = {name: text for name, text in fields.items() if text}
     return FindingNote(given, "\n".join(comment).strip("\n"), int(position.rstrip(".")) if position else None)

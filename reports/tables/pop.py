@@ -12,6 +12,7 @@ from ...core.settings import Thresholds
 from .. import formats
 
 MOST_COLUMNS = 10
+_BETWEEN_RANKS = ("serialisation_efficiency", "transfer_efficiency")
 Grade = Literal["good", "fair", "poor", "doubtful", "missing"]
 Item = TypeVar("Item")
 
@@ -60,7 +61,6 @@ class PopTable:
         self.measured = measured
         self.tree = [row for row in tree if row in measured or row.section in set(self.sections) - {"beside"}]
         self.estimated = any(m.estimated for column in columns for m in column.point.metrics.values())
-
         self.doubted = any(column.point.doubts for column in columns)
 
     def __len__(self) -> int:
@@ -91,8 +91,11 @@ class PopTable:
         return [
             PopRow(row, [self._cell(column.point, row.key) for column in columns])
             for row in self.tree
-            if row.section == section
+            if row.section == section and (row in self.measured or self._is_missed(row.key))
         ]
+
+    def _is_missed(self, key: str) -> bool:
+        return any(could_tell(key, column.point) for column in self._columns)
 
     def _cell(self, point: Point, key: str) -> PopCell:
         metric = point.metrics.get(key)
@@ -104,6 +107,13 @@ class PopTable:
             "doubtful" if point.doubts else grade(metric.value, self._thresholds),
             bool(metric.estimated),
         )
+
+
+def could_tell(key: str, point: Point) -> bool:
+    """False where no measurement is worth making: one rank waits for none, and a reference scales at 100%."""
+    if key.endswith(_BETWEEN_RANKS):
+        return point.ranks > 1 or not all(run.shape_known for run in point.runs)
+    return not (key.endswith("_scaling") and point.is_reference)
 
 
 def grade(value: float, thresholds: Thresholds) -> Grade:

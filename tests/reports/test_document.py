@@ -55,10 +55,26 @@ def test_the_contents_and_the_bookmarks_agree(folder):
     reader = pypdf.PdfReader(folder / "report.pdf")
     marks = [mark for mark in reader.outline if not isinstance(mark, list) and mark.title[0].isdigit()]
     assert len(marks) > 10
-    layout = reader.pages[1].extract_text(extraction_mode="layout")
+    layout = "\n".join(page.extract_text(extraction_mode="layout") for page in reader.pages[:2])
     for mark in marks:
         title = r"\s*".join(mark.title.split()[1:])
         assert re.search(rf"{title}\s+{reader.get_destination_page_number(mark) + 1}\b", layout), mark.title
+
+
+def test_a_chart_that_an_earlier_finding_shows_is_pointed_to(folder):
+    page = Page((folder / "report.html").read_text())
+    assert "For the computation and MPI time of each rank, see the figure of finding 1." in page.text
+    links = {values["href"] for _, values in page.tags if values.get("href", "").startswith("#")}
+    assert links <= {f"#{values['id']}" for _, values in page.tags if "id" in values}
+
+
+def test_a_finding_whose_evidence_was_drawn_already_points_to_it():
+    assessment = series(4)
+    (first,) = assessment.findings
+    twice = assessment.model_copy(update={"findings": (first, first.model_copy(update={"id": "again"}))})
+    before, _, second = Page(render_html(twice)).text.partition("Finding 2")
+    assert "See also" not in before
+    assert "See also the figure of finding 1." in second
 
 
 def test_charts_are_vectors(folder):
@@ -159,6 +175,10 @@ def test_the_timeline_draws_each_stretch_once():
     assert [shape.count("M") for shape in shapes] == [3]
 
 
+def test_a_timeline_of_one_plain_block_is_not_drawn():
+    assert ranks.timeline(Timeline(duration_s=2, ranks=(0,), kinds=("useful",), cells=("0000",))) is None
+
+
 def test_names_stay_text_everywhere(tmp_path):
     name = f"={HOSTILE}"
     assessment = series(2, 4, hot=name, subject=Subject(code=name, case=name), variant=name)
@@ -177,14 +197,19 @@ def test_names_stay_text_everywhere(tmp_path):
     assert "<a>$x^$ &" in ElementTree.fromstring(chart).itertext()
 
 
-def test_nothing_leaves_the_page_with_twenty_sizes_and_long_names(tmp_path):
+def test_nothing_leaves_the_page_with_thirty_sizes_and_long_names(tmp_path):
     subject = Subject(code="Strömungslöser 유체", case="epäjärjestelmällistyttämättömyydellänsäkään" * 4)
-    sizes = [*range(1, 20), 100_000]
+    sizes = [*range(1, 30), 100_000]
     rendered = write_report(series(*sizes, hot=LONG_NAME + "x" * 150, subject=subject), tmp_path)
     boxes = subprocess.check_output(["pdftotext", "-bbox", rendered.pdf, "-"], text=True)
     assert max(map(float, re.findall(r'xMax="([\d.]+)"', boxes))) < 546  # the right margin, in points
     assert ">유체<" in boxes
-    assert Page(rendered.html.read_text()).text.count("Load balance 100.0") == 1
+    page = Page(rendered.html.read_text())
+    assert page.text.count("Load balance 100.0") == 1
+    assert page.text.count("Continued.") == 2  # the tables keep every size
+    assert "1, 2, 3, 4, … (24 more) …, 29 and 100,000 ranks" in page.text
+    assert "The same split at 17 of the 30 sizes" in page.text
+    assert max(float(re.search(r'height="([\d.]+)pt', svg)[1]) for svg in page.figures) < 360  # half a page
 
 
 def test_a_site_sets_its_look_and_wording(tmp_path):

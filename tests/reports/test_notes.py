@@ -41,6 +41,8 @@ def published(notes):
             "# Internal\nSummary\n-------",
             "\\# Internal",
             "# ",
+            "\x1b[1;31m# Internal\x1b[0m",
+            "\x1b[1mInternal:\x1b(B\x1b[m",
         ),
     ],
 )
@@ -83,6 +85,9 @@ def test_a_mistyped_heading_is_named_with_its_line():
         "## **SUMMARY** ##\n\nIt scales.  \n\n",
         "Summary\n=======\nIt scales.",
         "#\xa0Summary\nIt scales.",
+        "\x1b[1;32m# Summary\x1b[0m\x1b[K\nIt \x1b[31mscales\x1b[0m.",
+        "# Internal\nOne file.\n\ufeff# Summary\nIt scales.",
+        "\u200b# Sum\xadmary\x00\nIt scales.",
         "# Summary\n<!– a word processor's dashes –>\n# Summary\nIt scales.",
     ],
 )
@@ -95,6 +100,37 @@ def test_fields_of_a_finding_run_to_the_next_field_or_empty_line():
         "a:b"
     ]
     assert (note.fields, note.position, note.comment) == ({"title": "T", "action": "one two"}, 2, "Remark")
+
+
+def test_a_field_that_is_given_again_continues():
+    assert parse_notes("# Add A\nAction: One.\n\nAction:\nTwo.").added["A"].fields == {"action": "One. Two."}
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("# Drop a\nIt is set-up only.", "line 1: `a` is dropped"),
+        ("# Drop a\n# Finding a\nAction: Wait.", "line 2: `a` is dropped"),
+        ("# Summary\nGood.\n## Internals\nThe solver has two.", "line 3: `Internals` is not a known"),
+        ("# Summary\nGood.\n\n[Source]: Smith2020", "`[Source]: Smith2020` defines a link"),
+        ("# Add A\n[1]\n\n[1]: https://a.example\n[1]: https://b.example", "b.example` defines a link"),
+        ("# Summary\n| a | b |\n|---|---|\n| 1 | 2 | 3 |", "`| 1 | 2 | 3 |` has more cells"),
+        ("# Summary\n" + ">" * 20 + " deep", "nested too deeply"),
+    ],
+)
+def test_nothing_is_left_out_silently(text, warning):
+    (notice,) = parse_notes(text).notices
+    assert warning in notice.message
+
+
+def test_markdown_that_prints_whole_gets_no_warning():
+    table = "a | b\n--|--\n| 1 \\| 2 | 3 |\n| 4 |"
+    assert parse_notes(f"# Summary\nSee [it][1].\n\n[1]: https://a.example\n\n{table}").notices == []
+
+
+def test_a_link_keeps_its_address_in_plain_text():
+    text = summary_text(series(4), "# Summary\nSee [the guide](https://a.example/?a&b) or <us@a.example>.")
+    assert text.startswith("See the guide (https://a.example/?a&b) or us@a.example.")
 
 
 def test_findings_are_reworded_dropped_and_added():

@@ -1,5 +1,8 @@
 """Things that a report must not claim."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 
 from popassess import metrics, profiles
@@ -7,6 +10,7 @@ from popassess.core.node_level import LoopRemark
 from popassess.core.record import Notice
 from popassess.reports import render_html, summary_text
 from popassess.reports.caveats import caveats
+from popassess.reports.facts import Facts
 from tests.support.paths import PUBLIC, needs_public
 from tests.support.reports import Page, recorded, run, series
 
@@ -78,6 +82,39 @@ def test_a_command_in_a_warning_is_set_as_code_and_the_rest_stays_text():
     assert "Run popassess status on <b>." in text
 
 
+def test_a_warning_does_not_show_the_sites_folders():
+    source = Path("/home/a consultant/secret/study/runs/2")
+    text = summary_text(
+        warned(
+            metrics.assess([replace(run(2), source=source)]),
+            "missing_points",
+            f"In {source}/profile.cubex, I/O of 3 MB/s. See (/scratch/secret/study/jobs/2/log) or /tmp.",
+        )
+    )
+    assert "In …/study/runs/2/profile.cubex, I/O of 3 MB/s. See (…/jobs/2/log) or /tmp." in text
+
+
+def test_no_run_is_asked_for_that_could_tell_nothing():
+    def missed(*ranks):
+        return [(gap.metrics[0], gap.points) for gap in Facts(series(*ranks)).gaps]
+
+    assert missed(1) == []
+    assert missed(4) == [("Serialisation efficiency", [])]
+    assert missed(1, 4) == [("Serialisation efficiency", []), ("Instruction scaling", [])]
+
+
+@pytest.mark.slow
+def test_one_rank_has_no_rows_about_other_ranks_or_sizes():
+    text = Page(render_html(series(1))).text
+    assert "With one job size, the scaling is 100% by definition." in text
+    assert not any(row in text for row in ("Transfer efficiency", "IPC scaling", "trace"))
+
+
+@pytest.mark.slow
+def test_a_calls_share_is_said_to_leave_out_idle_threads():
+    assert "less that in which they are idle" in Page(render_html(recorded("hybrid/2x2"))).text
+
+
 def test_growth_under_weak_scaling_may_be_more_steps():
     runs = [run(2, skew=0), run(4, skew=0, slower=3.5)]
     advice = "First check whether the larger case takes more steps"
@@ -110,3 +147,11 @@ def test_the_ledger_names_serial_code_as_its_finding_does():
     greatest = max(assessment.points[0].ledger, key=lambda entry: entry.seconds)
     assert greatest.key == assessment.findings[0].symptom == "serial_region"
     assert greatest.seconds == pytest.approx(assessment.findings[0].loss_s)
+
+
+@needs_public
+@pytest.mark.slow
+def test_a_placeholder_is_not_named_as_a_caller():
+    text = Page(render_html(metrics.assess([profiles.read(PUBLIC / "nsys/cuda")]))).text
+    assert "cudaLaunchKernel" in text
+    assert "[application]" not in text
