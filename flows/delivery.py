@@ -1,11 +1,12 @@
 """Sends approved reports and notices to staff. Imports no Prefect."""
 
-import hashlib
 from collections.abc import Sequence
 from datetime import timedelta
 
+from ..core.errors import PopassessError
 from ..history import History
 from ..history.deliveries import Delivery, Parcel
+from ..history.recording import checksum
 from ..reports import mail
 
 MOST_ATTEMPTS = 78  # about three days
@@ -49,7 +50,7 @@ def send_notice(recipients: Sequence[str], subject: str, text: str) -> None:
 
 
 def _deliver(history: History, server: mail.MailServer, parcel: Parcel) -> Delivery:
-    if hashlib.sha256(parcel.pdf).hexdigest() != parcel.pdf_sha256:
+    if checksum(parcel.pdf) != parcel.pdf_sha256:
         return history.deliveries.settle(parcel, "failed", "The stored PDF is not the one that was approved.")
     attempts = parcel.delivery.attempts
     try:
@@ -61,4 +62,10 @@ def _deliver(history: History, server: mail.MailServer, parcel: Parcel) -> Deliv
             return history.deliveries.settle(parcel, "failed", error.cause)
         wait = timedelta(minutes=min(2 ** (attempts - 1), _LONGEST_WAIT_MINUTES))
         return history.deliveries.settle(parcel, "pending", error.cause, wait)
-    return history.deliveries.settle(parcel, "sent")
+    try:
+        return history.deliveries.settle(parcel, "sent")
+    except PopassessError as error:
+        raise PopassessError(
+            f"The report was sent to {parcel.delivery.recipient}, but that was not recorded. {error.cause}",
+            f"{error.fix} This delivery will show as uncertain, and is not repeated.",
+        ) from error

@@ -1,28 +1,36 @@
 """The connection to SQLite or PostgreSQL: transactions, migration, and errors without passwords."""
 
 import os
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, inspect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, MultipleResultsFound, NoResultFound
 
 from ..core.errors import InputError, PopassessError
 from ..core.files import home
+from ..core.record import Record
 from .tables import REVISION
 
 URL_VARIABLE = "POPASSESS_DATABASE_URL"
 _URL_FORM = (
     "Write postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:////PATH, with an @ in a password as %40."
 )
+_MAKE_ROOM = "Free some space, and give the same command again. Earlier assessments are kept."
+_RESTORE = "Restore it from a backup. `popassess report DIR` then records a later assessment again."
+_SQLITE_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_POSTGRESQL_DISK_FULL = "53100"
 _LOCK_WAIT_S = 120
 _CONNECT_WAIT_S = 10
 _MIGRATION_LOCK = 0x706F7061  # any number that other users of the database are unlikely to lock
 _alembic_in_use = threading.Lock()  # Alembic keeps its context in module variables
+
+Row = TypeVar("Row", bound=Record)
 
 
 class Database:
@@ -61,11 +69,19 @@ class Database:
                 raise self._newer(found)
             yield connection
 
+    def records(self, kind: type[Row], wanted: Executable) -> list[Row]:
+        with self.reading() as connection:
+            rows = connection.execute(wanted).mappings().all()  # a half-read result would block all writers
+            return [kind.model_validate(row) for row in rows]
+
     def insert_new(self, connection: Connection, table: Table, **values: Any) -> bool:
         """Insert a row unless one with its key exists, and say whether it was inserted."""
         insert = import_module(f"sqlalchemy.dialects.{self._engine.name}").insert(table)
         statement = insert.values(values).on_conflict_do_nothing().returning(*table.primary_key)
         return connection.execute(statement).first() is not None
+
+    def damaged(self, detail: str) -> PopassessError:
+        return PopassessError(f"The history at {self.location} is damaged: {detail}.", _RESTORE)
 
     @contextmanager
     def _transaction(self, sqlite_begin: str) -> Iterator[Connection]:
@@ -75,15 +91,32 @@ class Database:
                     connection.exec_driver_sql(sqlite_begin)
                 yield connection
         except DBAPIError as error:
-            cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
-            if self._url.password:
-                cause = cause.replace(self._url.password, "***")
+            raise self._explained(error) from None
+        except UnicodeEncodeError as error:
+            raise InputError(f"{error.object!a} is not UTF-8 text, which the history needs.") from None
+        except (ValueError, TypeError, NoResultFound, MultipleResultsFound) as error:
+            # SQLite has no checksums, so damage inside a row shows only when the row is decoded.
+            raise self.damaged("a row cannot be read") from error
+
+    def _explained(self, error: DBAPIError) -> PopassessError:
+        cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
+        if self._url.password:
+            cause = cause.replace(self._url.password, "***")
+        code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF  # the higher bits only refine it
+        if code == sqlite3.SQLITE_FULL or getattr(error.orig, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
+            fix = _MAKE_ROOM
+        elif not self._is_sqlite:
+            fix = f"Check {URL_VARIABLE} and that the server is running."
+        elif code in _SQLITE_DAMAGED:
+            fix = _RESTORE
+        elif code == sqlite3.SQLITE_BUSY:
+            fix = "Another process is using it. Give the same command again when that has finished."
+        else:  # SQLite reports a used-up quota as an I/O error
             fix = (
-                "Check the free space and the permissions, or restore a damaged file from a backup."
-                if self._is_sqlite
-                else f"Check {URL_VARIABLE} and that the server is running."
+                "Check the free space, your quota and the permissions, and give the same command again. "
+                "If it still fails, restore the file from a backup."
             )
-            raise PopassessError(f"Cannot use the history at {self.location}: {cause}.", fix) from None
+        return PopassessError(f"Cannot use the history at {self.location}: {cause}.", fix)
 
     def _migrate(self) -> None:
         from alembic import command
@@ -136,8 +169,14 @@ def _parse(text: str) -> URL:
 def _sqlite_engine(url: URL) -> Engine:
     file = Path(str(url.database))
     if not file.exists():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.touch(0o660)  # not for all to read: it holds internal remarks and password hashes
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch(0o660)  # not for all to read: it holds internal remarks and password hashes
+        except OSError as error:
+            raise PopassessError(
+                f"Cannot create the history at {file}: {error.strerror}.",
+                "Check the free space and the permissions, or set POPASSESS_HOME to another folder.",
+            ) from error
     # The default rollback journal is kept, because write-ahead logging is unsafe on network file systems.
     options = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
     engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)

@@ -50,8 +50,7 @@ class Deliveries:
         wanted = select(deliveries).where(_of_assessment(key)).order_by(deliveries.c.id)
         if approval_id is not None:
             wanted = wanted.where(deliveries.c.approval_id == approval_id)
-        with self._database.reading() as connection:
-            return [Delivery.model_validate(row) for row in connection.execute(wanted).mappings()]
+        return self._database.records(Delivery, wanted)
 
     def due(self, key: str | None = None) -> list[int]:
         """What waits to be sent now. Claims whose sender has died become uncertain."""
@@ -111,6 +110,14 @@ class Deliveries:
         with self._database.writing() as connection:
             lock_assessment(connection, key)
             withdraw(connection, key, deliveries.c.id == delivery_id)
+            update_state(connection, key)
+
+    def confirm(self, key: str, delivery_id: int) -> None:
+        """Record that an uncertain delivery has arrived."""
+        chosen = _of_assessment(key), deliveries.c.id == delivery_id, deliveries.c.state == "uncertain"
+        with self._database.writing() as connection:
+            lock_assessment(connection, key)
+            connection.execute(update(deliveries).where(*chosen).values(state="sent", error=""))
             update_state(connection, key)
 
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -12,23 +13,26 @@ from pydantic import AwareDatetime, ValidationError
 from sqlalchemy import Connection, insert, select
 
 from ..core.assessment import FILE_NAME, Assessment
-from ..core.errors import InputError
+from ..core.errors import InputError, PopassessError
 from ..core.record import Record
 from ..core.settings import Branding
 from . import tables
 from .branding import TEMPLATES
 from .deliveries import Delivery, update_state
 from .folder import BASIS_FILE, REPORT_FILES
-from .recording import add_assessment, identify, put_files, read_files
+from .recording import CHECKSUM_FILE, add_assessment, identify, put_files, read_files
 from .reviews import Notes, Signature, add_approval
 from .store import History
 
 FORMAT = 1
+LARGEST_ARCHIVE_GB = 20
 LARGEST_FILE_MB = 200
 LARGEST_GROWTH = 200  # unpacked size over the archive's
 _MANIFEST = "popassess-export.json"
 _DETAILS = "history.json"
 _LOGOS = tuple(f"branding/logo.{kind}" for kind in ("png", "jpg", "jpeg", "svg"))
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
 
 
 class _Signed(Signature):
@@ -56,63 +60,97 @@ class Imported:
 def export_archive(history: History, keys: Iterable[str], path: Path) -> None:
     """Accounts, templates (which can run code) and unsent mail stay behind."""
     ids = tuple(dict.fromkeys(history.entry(key).id for key in keys))
-    with TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
-        partial = Path(scratch, path.name)
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(_MANIFEST, _Manifest(format=FORMAT, assessments=ids).model_dump_json())
-            for key in ids:
-                for name, content in _contents(history, key):
-                    archive.writestr(f"{key}/{name}", content)
-        partial.replace(path)
+    try:
+        with TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
+            partial = Path(scratch, path.name)
+            with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+                archive.writestr(_MANIFEST, _Manifest(format=FORMAT, assessments=ids).model_dump_json())
+                for key in ids:
+                    for name, content in _contents(history, key):
+                        archive.writestr(f"{key}/{name}", content)
+                    _check_archive_size(path, partial.stat().st_size)
+            partial.replace(path)
+    except OSError as error:
+        raise PopassessError(
+            f"Cannot write {path}: {error.strerror}.",
+            "Check the free space and the permissions. An earlier file of that name is unchanged.",
+        ) from error
 
 
 def _contents(history: History, key: str) -> Iterator[tuple[str, bytes]]:
+    history.get(key)  # damage must not travel to another site, where it would pass for a new assessment
     with history.database.reading() as connection:
         stored = read_files(connection, key)
+        travelling = {
+            name.lower(): bytes(held)
+            for name, held in stored.items()
+            if name != CHECKSUM_FILE and not name.startswith(TEMPLATES)
+        }
         row = connection.execute(select(tables.assessments).where(tables.assessments.c.id == key)).one()
-    yield from ((name.lower(), held) for name, held in stored.items() if not name.startswith(TEMPLATES))
+        branding = Branding.model_validate(row.branding)
+    yield from travelling.items()
     signed = []
     for approval in history.reviews.approvals(key):
         own = tuple(each for each in history.deliveries.of(key, approval.id) if each.state == "sent")
         signed.append(_Signed.model_validate({**approval.model_dump(), "sent": own}))
         yield _pdf_name(approval), history.reviews.approved_pdf(key, approval.id) or b""
     notes = tuple(history.reviews.revisions(key))
-    details = _Details(
-        recorded_at=row.recorded_at, branding=row.branding, notes=notes, approvals=tuple(signed)
-    )
+    details = _Details(recorded_at=row.recorded_at, branding=branding, notes=notes, approvals=tuple(signed))
     yield _DETAILS, details.model_dump_json(indent=1).encode()
 
 
 def import_archive(history: History, path: Path) -> Imported:
     """Add all of an archive's new assessments, or none."""
     result = Imported([], [])
+    with _reading(path):
+        _check_archive_size(path, path.stat().st_size)
+        with zipfile.ZipFile(path) as archive:
+            folders, names = _folders(archive, path), set(archive.namelist())
+            # Named again inside, so that the transaction does not take the archive's faults for its own.
+            with history.database.writing() as connection, _reading(path):
+                for folder in folders:
+                    key, is_new = _import_one(history, connection, archive, names, folder)
+                    (result.added if is_new else result.known).append(key)
+    return result
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive, history.database.writing() as connection:
-            _check_size(archive, path)
-            manifest = _Manifest.model_validate_json(archive.read(_MANIFEST))
-            if manifest.format > FORMAT:
-                raise InputError(f"{path} was written by a newer popassess.", "Upgrade popassess.")
-            names = set(archive.namelist())
-            for folder in manifest.assessments:
-                key, is_new = _import_one(history, connection, archive, names, folder)
-                (result.added if is_new else result.known).append(key)
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+    except _DAMAGE as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error).strip('"')
         raise InputError(
             f"{path} is not a whole popassess export: {cause}.", "Make it again with `popassess export`."
         ) from error
-    return result
 
 
-def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
+def _check_archive_size(path: Path, size: int) -> None:
+    if size > LARGEST_ARCHIVE_GB * 1e9:
+        raise InputError(
+            f"{path} is past the limit of {LARGEST_ARCHIVE_GB} GB for an archive.",
+            "Export fewer assessments at a time, for example with --code.",
+        )
+
+
+def _folders(archive: zipfile.ZipFile, path: Path) -> list[str]:
+    """Check the whole archive before the history is locked, and give its assessments' folders."""
     sizes = [member.file_size for member in archive.infolist()]
     if max(sizes, default=0) > LARGEST_FILE_MB * 1e6 or sum(sizes) > LARGEST_GROWTH * path.stat().st_size:
         raise InputError(
             f"{path} holds a file of more than {LARGEST_FILE_MB} MB, "
             f"or unpacks to more than {LARGEST_GROWTH} times its size."
         )
+    if any(member.compress_type not in _METHODS for member in archive.infolist()):
+        raise zipfile.BadZipFile("it uses another compression than Deflate")
+    manifest = _Manifest.model_validate_json(archive.read(_MANIFEST))
+    if manifest.format > FORMAT:
+        raise InputError(f"{path} was written by a newer popassess.", "Upgrade popassess.")
+    if broken := archive.testzip():  # a report or a logo whose name is damaged would just seem absent
+        raise zipfile.BadZipFile(f"{broken!r} is damaged")
+    return list(dict.fromkeys(manifest.assessments))
 
 
 def _import_one(

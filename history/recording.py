@@ -15,6 +15,13 @@ from .database import Database
 from .ordering import natural_key
 from .tables import assessments, files, now, points
 
+# Of assessment.json's bytes. The id cannot serve: it depends on the fields that the writing release knew.
+CHECKSUM_FILE = "assessment.sha256"
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
 
 def identify(assessment: Assessment) -> str:
     """An id that depends on the content alone, so that it is the same at every site.
@@ -59,8 +66,19 @@ def add_assessment(
         for position, point in enumerate(assessment.points)
     ]
     connection.execute(insert(points), point_rows)
-    put_files(connection, key, {FILE_NAME: assessment.to_json().encode()})
+    content = assessment.to_json().encode()
+    put_files(connection, key, {FILE_NAME: content, CHECKSUM_FILE: checksum(content).encode()})
     return True
+
+
+def read_assessment(database: Database, key: str) -> Assessment:
+    with database.reading() as connection:
+        stored = read_files(connection, key, "assessment.")
+        content = stored.get(FILE_NAME)
+        if not content or stored.get(CHECKSUM_FILE) not in (None, checksum(content).encode()):
+            raise database.damaged(f"the measurements of {key} are not those that were recorded")
+        data = json.loads(content)
+    return Assessment.from_dict(data, f"Assessment {key} in {database.location}")
 
 
 def read_files(connection: Connection, key: str, prefix: str = "") -> dict[str, bytes]:

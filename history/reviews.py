@@ -1,6 +1,5 @@
 """The consultant's notes, every revision of them, and the approvals of those revisions."""
 
-import hashlib
 from datetime import datetime
 
 from sqlalchemy import Connection, insert, select, update
@@ -10,7 +9,7 @@ from ..core.record import Record
 from . import deliveries
 from .database import Database
 from .folder import BASIS_FILE, Folder
-from .recording import replace_files
+from .recording import checksum, replace_files
 from .tables import approvals, assessments, notes, now
 
 REPORT_PREFIX = "report."
@@ -55,8 +54,7 @@ class Reviews:
     def revisions(self, key: str) -> list[Notes]:
         """Oldest first."""
         wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
-        with self._database.reading() as connection:
-            return [Notes.model_validate(row) for row in connection.execute(wanted).mappings()]
+        return self._database.records(Notes, wanted)
 
     def save_notes(self, key: str, text: str, *, author: str, seen: int) -> Notes:
         """Add a revision after the one `seen`, which makes the assessment a draft again."""
@@ -77,18 +75,19 @@ class Reviews:
         """Oldest first."""
         columns = (approvals.c[name] for name in StoredApproval.model_fields)
         wanted = select(*columns).where(approvals.c.assessment_id == key).order_by(approvals.c.notes_revision)
-        with self._database.reading() as connection:
-            return [StoredApproval.model_validate(row) for row in connection.execute(wanted).mappings()]
+        return self._database.records(StoredApproval, wanted)
 
     def approval(self, key: str, revision: int) -> StoredApproval | None:
         return next((found for found in self.approvals(key) if found.notes_revision == revision), None)
 
     def approved_pdf(self, key: str, approval_id: int) -> bytes | None:
-        wanted = select(approvals.c.pdf).where(
-            approvals.c.assessment_id == key, approvals.c.id == approval_id
-        )
+        wanted = select(approvals).where(approvals.c.assessment_id == key, approvals.c.id == approval_id)
         with self._database.reading() as connection:
-            return connection.execute(wanted).scalar()
+            if not (held := connection.execute(wanted).first()):
+                return None
+            if checksum(held.pdf) != held.pdf_sha256:
+                raise self._database.damaged(f"a signed PDF of {key} is not the one that was approved")
+            return bytes(held.pdf)
 
     def approve(self, key: str, approval: Signature, pdf: bytes, recipients: list[str]) -> None:
         """Store the signed PDF and queue it for the recipients. A revision's first approval stands."""
@@ -113,9 +112,8 @@ class Reviews:
 def add_approval(
     database: Database, connection: Connection, key: str, approval: Signature, pdf: bytes
 ) -> int:
-    digest = hashlib.sha256(pdf).hexdigest()
     row = approval.model_dump(include=set(Signature.model_fields))
-    database.insert_new(connection, approvals, assessment_id=key, pdf=pdf, pdf_sha256=digest, **row)
+    database.insert_new(connection, approvals, assessment_id=key, pdf=pdf, pdf_sha256=checksum(pdf), **row)
     approval_id = _approval_id(connection, key, approval.notes_revision)
     assert approval_id is not None
     return approval_id

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
+from argon2.exceptions import InvalidHashError, VerificationError
 from sqlalchemy import delete, insert, or_, select, update
 
 from ..core.errors import InputError
@@ -53,14 +53,11 @@ class Staff:
         self._database = database
 
     def accounts(self) -> list[Account]:
-        with self._database.reading() as connection:
-            rows = connection.execute(_ACCOUNTS.order_by(staff.c.name)).mappings()
-            return [Account.model_validate(row) for row in rows]
+        return self._database.records(Account, _ACCOUNTS.order_by(staff.c.name))
 
     def find(self, name: str) -> Account | None:
-        with self._database.reading() as connection:
-            row = connection.execute(_ACCOUNTS.where(staff.c.name == account_name(name))).mappings().first()
-        return Account.model_validate(row) if row else None
+        found = self._database.records(Account, _ACCOUNTS.where(staff.c.name == account_name(name)))
+        return next(iter(found), None)
 
     def save(
         self, name: str, *, full_name: str | None = None, password: str | None = None, disabled: bool = False
@@ -102,9 +99,7 @@ class Staff:
 
     def session(self, token: str) -> Account | None:
         live = sessions.c.token_sha256 == _digest(token), sessions.c.expires_at > now(), ~staff.c.disabled
-        with self._database.reading() as connection:
-            row = connection.execute(_ACCOUNTS.join(sessions).where(*live)).mappings().first()
-        return Account.model_validate(row) if row else None
+        return next(iter(self._database.records(Account, _ACCOUNTS.join(sessions).where(*live))), None)
 
     def log_out(self, token: str) -> None:
         with self._database.writing() as connection:
@@ -115,7 +110,7 @@ def _matches(stored: str | None, password: str) -> bool:
     if stored is None:
         _hasher.hash(password)  # takes as long as a check
         return False
-    with suppress(VerificationError):
+    with suppress(VerificationError, InvalidHashError):
         return _hasher.verify(stored, password)
     return False
 

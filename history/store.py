@@ -1,6 +1,5 @@
 """The history's front door."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,9 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from pydantic import TypeAdapter
 from sqlalchemy import func, select, update
 
-from ..core.assessment import FILE_NAME, Assessment
+from ..core.assessment import Assessment
 from ..core.errors import InputError
 from ..core.settings import Branding
 from . import branding as branding_files
@@ -19,7 +19,7 @@ from .deliveries import Deliveries
 from .folder import Folder, read_folder
 from .listing import Entry, Filter, Order, TrendPoint, select_entries, select_points
 from .ordering import natural_key
-from .recording import add_assessment, identify, read_files, replace_files
+from .recording import add_assessment, identify, read_assessment, read_files, replace_files
 from .reviews import Reviews, take_from_folder
 from .staff import Staff
 from .tables import assessments, files
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _ID_OR_START = re.compile(r"[a-z2-7]{4,12}")
 _ALL = Filter()
+_NAMES = TypeAdapter(list[str])
 
 
 class UnknownAssessmentError(InputError):
@@ -92,8 +93,7 @@ class History:
         found = []
         if _ID_OR_START.fullmatch(start):
             same = assessments.c.id == start if len(start) == 12 else assessments.c.id.startswith(start)
-            with self.database.reading() as connection:
-                found = list(connection.execute(select_entries(_ALL, "newest").where(same)).mappings())
+            found = self.database.records(Entry, select_entries(_ALL, "newest").where(same))
         if not found:
             raise UnknownAssessmentError(
                 f"The history at {self.database.location} has no assessment {key!r}.",
@@ -101,12 +101,10 @@ class History:
             )
         if len(found) > 1:
             raise InputError(f"{len(found)} ids start with {key!r}.", "Give more of the id.")
-        return Entry.model_validate(found[0])
+        return found[0]
 
     def get(self, key: str) -> Assessment:
-        stored = self.file(key, FILE_NAME) if _ID_OR_START.fullmatch(key) else None
-        content = stored or self.file(self.entry(key).id, FILE_NAME) or b"{}"
-        return Assessment.from_dict(json.loads(content), f"Assessment {key}")
+        return read_assessment(self.database, self.entry(key).id)
 
     def file(self, key: str, name: str) -> bytes | None:
         wanted = select(files.c.content).where(files.c.assessment_id == key, files.c.name == name)
@@ -117,17 +115,16 @@ class History:
     def branding(self, key: str) -> Iterator[Branding]:
         """The branding that an assessment was recorded with. Its files last until the block ends."""
         with self.database.reading() as connection:
-            settings = connection.scalar(select(assessments.c.branding).where(assessments.c.id == key))
+            stored = connection.scalar(select(assessments.c.branding).where(assessments.c.id == key))
+            settings = Branding.model_validate(stored or {}).model_dump()
             contents = read_files(connection, key, branding_files.PREFIX)
         with TemporaryDirectory() as folder:
-            yield branding_files.unpack(settings or {}, contents, Path(folder))
+            yield branding_files.unpack(settings, contents, Path(folder))
 
     def entries(
         self, where: Filter = _ALL, *, order: Order = "newest", limit: int | None = None, offset: int = 0
     ) -> list[Entry]:
-        with self.database.reading() as connection:
-            rows = connection.execute(select_entries(where, order).limit(limit).offset(offset))
-            return [Entry.model_validate(row) for row in rows.mappings()]
+        return self.database.records(Entry, select_entries(where, order).limit(limit).offset(offset))
 
     def count(self, where: Filter = _ALL) -> int:
         with self.database.reading() as connection:
@@ -138,7 +135,8 @@ class History:
         """The distinct names in natural order."""
         wanted = select(assessments.c[field]).distinct().where(*where.conditions())
         with self.database.reading() as connection:
-            return sorted(connection.scalars(wanted), key=lambda name: (natural_key(name), name))
+            found = _NAMES.validate_python(connection.scalars(wanted).all())
+        return sorted(found, key=lambda name: (natural_key(name), name))
 
     def series(self, where: Filter, by: Literal["version", "machine"] = "version") -> list[Entry]:
         """The latest assessment of each version or machine, in natural order. All else must be the same."""
@@ -151,9 +149,7 @@ class History:
 
     def trend(self, where: Filter = _ALL, *, order: Order = "version") -> list[TrendPoint]:
         """Runtime and metrics at every point of the chosen assessments."""
-        with self.database.reading() as connection:
-            rows = connection.execute(select_points(where, order))
-            return [TrendPoint.model_validate(row) for row in rows.mappings()]
+        return self.database.records(TrendPoint, select_points(where, order))
 
     def frame(self, where: Filter = _ALL, *, order: Order = "version") -> "pandas.DataFrame":
         """The trend with a column for each metric. `version` is a category in natural order."""

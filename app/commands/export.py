@@ -29,7 +29,8 @@ def command(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"Cannot write the archive to {out}.", "Name a file in a folder that exists.")
     with History.open() as history:
-        keys = keys or [entry.id for entry in history.entries(where, order="oldest")]
+        entries = map(history.entry, keys) if keys else history.entries(where, order="oldest")
+        keys = list(dict.fromkeys(entry.id for entry in entries))
         if not keys:
             raise InputError("No assessment matches.", "`popassess history` lists them.")
         export_archive(history, keys, out)

@@ -8,6 +8,12 @@ from ...core.errors import InputError, PopassessError
 from .. import signing
 from ..plain_table import say
 
+_ADVICE = (
+    ({"pending", "failed"}, "The same command tries the pending and failed ones again."),
+    ({"sending"}, "One that another process is sending turns uncertain in half an hour if that has stopped."),
+    ({"uncertain"}, "If an uncertain one has not arrived, add --resend-uncertain."),
+)
+
 
 def command(
     target: signing.Target,
@@ -45,7 +51,5 @@ def command(
         when = f" at {delivery.sent_at.astimezone():%Y-%m-%d %H:%M:%S}" if delivery.sent_at else ""
         say(f"{delivery.recipient}: {delivery.state}{when} {delivery.error}".rstrip())
     if unsent := {delivery.state for delivery in outcomes} - {"sent"}:
-        doubt = " If an uncertain one has not arrived, add --resend-uncertain." * ("uncertain" in unsent)
-        raise PopassessError(
-            "The report did not reach every recipient.", f"The same command tries the others again.{doubt}"
-        )
+        advice = (text for states, text in _ADVICE if unsent & states)
+        raise PopassessError("The report is not known to have reached every recipient.", " ".join(advice))

@@ -90,7 +90,9 @@ def test_mail_that_may_have_arrived_is_sent_again_only_on_request(history, key, 
     deliver_now(history, key, [OWNER, OTHER], seen=0)
     assert (states(history, key), mail_server.recipients) == (["uncertain"] * 2, [OWNER])
     deliver_now(history, key, [OTHER], seen=0, uncertain_too=True)
-    assert mail_server.recipients == [OWNER, OTHER]
+    assert (mail_server.recipients, history.entry(key).state) == ([OWNER, OTHER], "approved")
+    history.deliveries.confirm(key, history.deliveries.of(key)[1].id)
+    assert (mail_server.recipients, history.entry(key).state) == ([OWNER, OTHER], "sent")
 
 
 def test_an_edit_withdraws_the_approval(history, key, mail_server):

@@ -6,7 +6,7 @@ import pytest
 
 from popassess.core.errors import InputError
 from popassess.core.settings import Branding
-from popassess.history import History
+from popassess.history import History, exchange
 from popassess.history.exchange import export_archive, import_archive
 from tests.support.stores import recorded, sign
 
@@ -68,6 +68,26 @@ def test_an_archive_that_unpacks_too_far_is_refused(source, tmp_path):
         import_archive(source, rewritten(tmp_path / "out.zip", lambda held: held | {"x": bytes(20_000_000)}))
 
 
+def test_an_archive_past_the_limit_is_neither_read_nor_written(source, tmp_path, monkeypatch):
+    with (tmp_path / "huge.zip").open("wb") as sparse:
+        sparse.truncate(exchange.LARGEST_ARCHIVE_GB * 10**9 + 1)
+    with pytest.raises(InputError, match="limit of 20 GB"):
+        import_archive(source, tmp_path / "huge.zip")
+    (tmp_path / "huge.zip").unlink()
+    monkeypatch.setattr(exchange, "LARGEST_ARCHIVE_GB", 1e-6)
+    with pytest.raises(InputError, match="Export fewer"):
+        export_archive(source, [entry.id for entry in source.entries()], tmp_path / "huge.zip")
+    assert not (tmp_path / "huge.zip").exists()
+
+
+def test_a_logo_whose_name_is_damaged_is_not_left_out_in_silence(source, tmp_path):
+    before, _, after = (tmp_path / "out.zip").read_bytes().rpartition(b"logo.png")
+    (tmp_path / "out.zip").write_bytes(before + b"logo.pnf" + after)
+    with pytest.raises(InputError, match=r"logo\.pnf' is damaged"):
+        import_archive(source, tmp_path / "out.zip")
+
+
+@pytest.mark.slow
 def test_a_damaged_archive_gives_a_clear_error_or_the_right_data(source, tmp_path):
     whole, chance, refused = (tmp_path / "out.zip").read_bytes(), random.Random(1), 0
     with History.open(f"sqlite:///{tmp_path}/target.sqlite") as history:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -5,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import select
 
 from popassess import metrics
 from popassess.core.errors import InputError, PopassessError
@@ -13,12 +13,7 @@ from popassess.core.settings import Branding
 from popassess.history import Filter, History, UnknownAssessmentError, store
 from popassess.history.ordering import natural_key
 from popassess.history.tables import metadata
-from tests.support.stores import PASSWORD, recorded
-
-
-def everything(history):
-    with history.database.reading() as connection:
-        return {table.name: connection.execute(select(table)).all() for table in metadata.sorted_tables}
+from tests.support.stores import PASSWORD, everything, recorded
 
 
 def write_folder(folder, notes="# Summary\nFine.\n", pdf=b"%PDF one"):
@@ -88,7 +83,7 @@ def test_eight_writers_who_also_create_the_store_lose_nothing(url, tmp_path):
     assert [writer.wait() for writer in writers] == [0] * 8
     with History.open(url) as history:
         counts = {name: len(rows) for name, rows in everything(history).items() if rows}
-    assert counts == {"assessments": 36, "points": 36, "notes": 36, "files": 72}
+    assert counts == {"assessments": 36, "points": 36, "notes": 36, "files": 108}
 
 
 def test_a_newer_store_is_refused_and_left_untouched(history, url):
@@ -127,6 +122,11 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path, monkeypatch):
     with pytest.raises(PopassessError, match=r"history\.sqlite: file is not a database"):
         History.open()
     assert (tmp_path / "history.sqlite").read_text() == "precious " * 200
+
+
+def test_a_name_typed_in_another_encoding_is_bad_input(history):
+    with pytest.raises(InputError, match="is not UTF-8 text"):
+        history.entries(Filter(code=os.fsdecode(b"Str\xf6mung")))
 
 
 def test_names_sort_naturally():

@@ -11,11 +11,13 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import select
 
 from popassess import metrics, profiles
 from popassess.core.settings import Subject
 from popassess.history import History
 from popassess.history.reviews import Signature
+from popassess.history.tables import metadata
 from tests.support.paths import RECORDED
 
 PASSWORD = "hunter2-of-the-database"
@@ -29,6 +31,11 @@ def _assessed(*runs):
 def recorded(*runs, code="imbalance", version="1.0", machine="alpha", case="small"):
     subject = Subject(code=code, version=version, machine=machine, case=case)
     return _assessed(*(runs or ["regression/v1-4x1"])).model_copy(update=subject.model_dump())
+
+
+def everything(history):
+    with history.database.reading() as connection:
+        return {table.name: connection.execute(select(table)).all() for table in metadata.sorted_tables}
 
 
 def sign(history, key, *recipients, pdf=b"%PDF signed"):
