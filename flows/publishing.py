@@ -1,15 +1,18 @@
 """Leave an assessment's files in its folder and record it in the history."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.assessment import Assessment
 from ..core.errors import PopassessError
 from ..core.files import together
+from ..core.record import Notice
 from ..core.settings import Branding
 from ..history import History
-from ..reports import Rendered, write_report
+from ..history.recording import identify
+from ..history.reviews import Notes
+from ..reports import Rendered, read_notes, write_report
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,30 @@ def publish(
         rendered = write_report(assessment, folder, branding=branding, acknowledge=acknowledge)
     try:
         with History.open() as history:
+            before = history.reviews.notes(identify(assessment))
             key = history.record(assessment, folder, branding=branding, recipients=recipients)
+            after = history.reviews.notes(key)
     except PopassessError as error:
         raise PopassessError(
             f"The report is in {folder}, but it was not recorded in the history. {error.cause}",
-            f"{error.fix} Then `popassess report {folder}` records it.".strip(),
+            error.fix,
         ) from error
-    return Published(assessment, rendered, key)
+    notices = (*rendered.notices, *_edits_elsewhere(before, after, read_notes(folder)))
+    return Published(assessment, replace(rendered, notices=notices), key)
+
+
+def _edits_elsewhere(before: Notes, after: Notes, in_folder: str) -> Iterator[Notice]:
+    """The portal does not write to the folder, so the two can hold different notes."""
+    if not before.author or before.text == in_folder:
+        return
+    if after == before:
+        message = (
+            f"This report lacks the notes that {before.author} wrote in the portal. "
+            "Those remain the ones to approve; copy them into notes.md to work on them here."
+        )
+    else:
+        message = (
+            f"notes.md has replaced the notes that {before.author} wrote in the portal. "
+            f"The portal keeps those as revision {before.revision}."
+        )
+    yield Notice(code="notes_in_portal", message=message)
