@@ -1,8 +1,9 @@
 """Renders a stored assessment with its notes, as a draft or signed. Imports no Prefect."""
 
+import shlex
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -97,7 +98,7 @@ def locate(history: History, name: str, *, to_approve: bool) -> tuple[str, Notes
     if not history.file(key, FILE_NAME) or text not in {"", *(each.text for each in revisions)}:
         raise InputError(
             f"{folder} has changed since its report was rendered, or is not in this history.",
-            f"Run `popassess report {folder}`, and read the report before you approve it.",
+            f"Run `popassess report {shlex.quote(str(folder))}`, and read the report before you approve it.",
         )
     latest = revisions[-1] if revisions else Notes()
     if to_approve and text != latest.text:
@@ -131,5 +132,6 @@ def _rendered_once(
         return stored
     with rendering, history.branding(key) as branding:
         content = history.file(key, name) or render(branding)  # the lock's last holder may have rendered it
-        history.reviews.keep_report(key, notes.revision, name, content)
+        with suppress(PopassessError):  # a history that is full can still be read
+            history.reviews.keep_report(key, notes.revision, name, content)
     return content

@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email.message import EmailMessage
 from email.utils import formataddr, formatdate, make_msgid, parseaddr
+from pathlib import Path
 from typing import Literal
 
 from ..core.approval import Approval
@@ -72,9 +73,9 @@ def configured_server() -> MailServer:
         raise InputError(
             "The mail password is not sent unencrypted.", f"Set {PREFIX}SECURITY to starttls or tls."
         )
-    return MailServer(
-        _setting("HOST"), int(port), security, sender, name, user, password, _setting("CA_FILE")
-    )
+    if (authority := _setting("CA_FILE")) and not Path(authority).is_file():
+        raise InputError(f"{PREFIX}CA_FILE names {authority}, which is not a file.")
+    return MailServer(_setting("HOST"), int(port), security, sender, name, user, password, authority)
 
 
 def parse_recipients(entries: Iterable[str]) -> list[str]:

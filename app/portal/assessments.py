@@ -4,9 +4,10 @@ import logging
 from typing import Annotated, Any
 
 from fastapi import APIRouter, BackgroundTasks, Depends, Form, HTTPException, Path, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from ...core.errors import InputError, PopassessError
+from ...core.record import Notice
 from ...flows import approval
 from ...flows.delivery import deliver_pending
 from ...history import Entry, History
@@ -35,7 +36,10 @@ def show(request: Request, history: Store, entry: Chosen) -> Response:
 
 @router.get("/report.html")
 def report_html(history: Store, entry: Chosen) -> Response:
-    return HTMLResponse(approval.report_html(history, entry.id), headers=INERT)
+    try:
+        return HTMLResponse(approval.report_html(history, entry.id), headers=INERT)
+    except PopassessError as error:  # this is shown in a frame, which our error page forbids
+        return PlainTextResponse(str(error), status_of(error), INERT)
 
 
 @router.get("/report.pdf")
@@ -67,7 +71,7 @@ def save_notes(
 ) -> Response:
     try:
         approval.save_notes(history, entry.id, text, author=staff.name, seen=seen)
-    except InputError as error:  # the consultant's text stays in the form
+    except PopassessError as error:  # the consultant's text stays in the form
         clash = isinstance(error, ConflictError)
         return _notes_page(
             request, history, entry, status=status_of(error), problem=error, text=text, clash=clash
@@ -90,7 +94,7 @@ def approve(
         approval.approve(
             history, entry.id, seen=seen, account=staff.name, signer=staff.signer, recipients=[recipients]
         )
-    except InputError as error:
+    except PopassessError as error:
         return _assessment_page(
             request, history, entry, status=status_of(error), problem=error, recipients=recipients
         )
@@ -118,6 +122,12 @@ def drop(request: Request, history: Store, entry: Chosen, delivery_id: RowId) ->
     return go_to(request, f"/assessments/{entry.id}")
 
 
+@router.post("/deliveries/{delivery_id}/confirm")
+def confirm(request: Request, history: Store, entry: Chosen, delivery_id: RowId) -> Response:
+    history.deliveries.confirm(entry.id, delivery_id)
+    return go_to(request, f"/assessments/{entry.id}")
+
+
 def _deliver(history: History, key: str) -> None:
     try:
         deliver_pending(history, key)
@@ -135,7 +145,10 @@ def _mail_problem() -> PopassessError | None:
 
 def _review(history: History, entry: Entry) -> dict[str, Any]:
     assessment, notes = history.get(entry.id), history.reviews.notes(entry.id)
-    warnings = approval.notes_warnings(history, entry.id, assessment, notes)
+    try:
+        warnings = approval.notes_warnings(history, entry.id, assessment, notes)
+    except (PopassessError, OSError) as error:  # the page may be about to give unsaved text back
+        warnings = (Notice(code="notes_unchecked", message=f"The notes could not be checked: {error}"),)
     return {"entry": entry, "assessment": assessment, "notes": notes, "notes_warnings": warnings}
 
 
@@ -155,4 +168,6 @@ def _assessment_page(request: Request, history: History, entry: Entry, **context
 
 def _notes_page(request: Request, history: History, entry: Entry, **context: Any) -> Response:
     review = _review(history, entry)
-    return page(request, "notes", **review, **({"text": review["notes"].text, "clash": False} | context))
+    earlier = history.reviews.revisions(entry.id)[:-1]
+    usual = {"text": review["notes"].text, "clash": False, "earlier": earlier}
+    return page(request, "notes", **review, **(usual | context))

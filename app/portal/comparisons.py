@@ -41,7 +41,7 @@ Pick = Annotated[Picked, Depends()]
 
 @router.get("/compare")
 def choose(request: Request, history: Store, code: str = "") -> Response:
-    return _choice_page(request, history, code)
+    return _choice_page(request, history, Filter(code))
 
 
 @router.get("/compare/series")
@@ -54,10 +54,13 @@ def series(
     machine: str = "",
     case: str = "",
 ) -> Response:
+    where = Filter(code, version or None, machine or None, case or None)
     try:
-        entries = history.series(Filter(code, version or None, machine or None, case or None), by)
+        entries = history.series(where, by)
+        if len(entries) < 2:
+            raise InputError(f"A series needs two {by}s, and this choice has {len(entries)}.")
     except InputError as error:
-        return _choice_page(request, history, code, status=400, problem=error)
+        return _choice_page(request, history, where, status=400, problem=error)
     return go_to(request, "/comparison", id=[entry.id for entry in entries[-MOST_ASSESSMENTS:]])
 
 
@@ -106,12 +109,13 @@ def document(history: Store, picked: Pick) -> Response:
     )
 
 
-def _choice_page(request: Request, history: History, code: str, **context: Any) -> Response:
-    of_code = Filter(code=code)
+def _choice_page(request: Request, history: History, chosen: Filter, **context: Any) -> Response:
+    of_code = Filter(code=chosen.code)
     return page(
         request,
         "compare",
-        code=code,
+        code=chosen.code,
+        chosen=chosen,
         codes=history.names("code"),
         versions=history.names("version", of_code),
         machines=history.names("machine", of_code),

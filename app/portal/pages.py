@@ -93,6 +93,11 @@ def show_errors(app: FastAPI) -> None:
     def ours(request: Request, error: PopassessError) -> Response:
         return page(request, "error", status_of(error), problem=error)
 
+    @app.exception_handler(OSError)
+    def no_room(request: Request, error: OSError) -> Response:
+        cause = f"The portal cannot use its temporary files: {error.strerror or error}."
+        return ours(request, PopassessError(cause, "Ask its operator to check the free space."))
+
     @app.exception_handler(HTTPException)
     def refused(request: Request, error: HTTPException) -> Response:
         return page(request, "error", error.status_code, problem=PopassessError(error.detail))

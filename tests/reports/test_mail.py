@@ -37,7 +37,14 @@ def test_what_is_no_address_is_refused(typed):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("SECURITY", "none"), ("SECURITY", "ssl"), ("PORT", "smtp"), ("FROM", ""), ("USER", "")],
+    [
+        ("SECURITY", "none"),
+        ("SECURITY", "ssl"),
+        ("PORT", "smtp"),
+        ("FROM", ""),
+        ("USER", ""),
+        ("CA_FILE", "no.pem"),
+    ],
 )
 def test_unusable_settings_are_named(mail_server, monkeypatch, name, value):
     assert PASSWORD not in repr(mail.configured_server())

@@ -1,12 +1,15 @@
 import html
 import io
 import re
+import tempfile
+from pathlib import Path
 
 import pytest
 from pypdf import PdfReader
 
 from popassess.app.portal import listing
 from popassess.core.settings import Branding
+from tests.support.disk import room_for
 from tests.support.stores import recorded, sign
 
 HOSTILE = '"><script>alert(1)</script>{{7*7}}'
@@ -58,6 +61,58 @@ def test_two_editors_lose_no_text_and_nobody_signs_what_they_did_not_see(ada, hi
     assert ada.submit(f"/assessments/{key}/approve", seen="0").status_code == 409
     assert ada.submit(f"/assessments/{key}/approve", seen="1", recipients="owner").status_code == 400
     assert history.entry(key).state == "draft"
+
+
+@pytest.mark.slow
+def test_on_a_full_disk_a_report_can_be_read_and_typed_notes_come_back(ada, history):
+    here = f"/assessments/{history.record(recorded())}"
+    with room_for(0):
+        refused = ada.submit(f"{here}/notes", seen="0", text="# Summary\nAn hour of work.")
+    assert refused.status_code == 503
+    assert all(text in refused.text for text in ("free space", "An hour of work."))
+    with room_for(Path(history.database.location).stat().st_size):
+        assert "Load balance" in ada.get(f"{here}/report.html").text
+
+
+def test_without_temporary_files_the_page_says_so(ada, history, monkeypatch, tmp_path):
+    key = history.record(recorded())
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    assert "cannot use its temporary files" in ada.get(f"/assessments/{key}/report.pdf").text
+    assert (
+        "An hour of work."
+        in ada.submit(f"/assessments/{key}/notes", seen="0", text="\0An hour of work.").text
+    )
+
+
+def test_a_report_that_cannot_be_rendered_says_why_in_its_frame(ada, history, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/report.html").write_text("{% if %}")
+    key = history.record(recorded(), branding=Branding(templates=tmp_path / "own"))
+    answer = ada.get(f"/assessments/{key}/report.html")
+    assert (answer.status_code, "report.html" in answer.text) == (400, True)
+    assert "frame-ancestors 'self'" in answer.headers["content-security-policy"]
+
+
+def test_earlier_notes_can_be_read_again(ada, history):
+    key = history.record(recorded())
+    for seen, text in enumerate(("First thoughts.", "Second thoughts.")):
+        history.reviews.save_notes(key, text, author="grace", seen=seen)
+    assert "<pre>First thoughts.</pre>" in ada.get(f"/assessments/{key}/notes").text
+
+
+def test_an_uncertain_delivery_can_be_confirmed(ada, history):
+    key = history.record(recorded())
+    sign(history, key, "owner@example.org")
+    history.deliveries.settle(history.deliveries.claim(history.deliveries.due()[0]), "uncertain")
+    ada.submit(re.search(r'action="([^"]*/confirm)"', ada.get(f"/assessments/{key}").text)[1])
+    assert history.entry(key).state == "sent"
+
+
+def test_a_series_of_one_leads_back_to_the_choice(ada, history):
+    for machine in ("alpha", "beta"):
+        history.record(recorded(machine=machine))
+    answer = ada.get("/compare/series?by=version&code=imbalance&machine=beta")
+    assert all(text in answer.text for text in ("needs two versions", 'value="beta" selected'))
 
 
 def test_saving_the_same_notes_keeps_the_approval(ada, history):
