@@ -33,7 +33,9 @@ def _options(
 
 
 for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name.rstrip("_"))(import_module(f"{commands.__name__}.{_module.name}").command)
+    _command = import_module(f"{commands.__name__}.{_module.name}").command
+    _summary = _command.__doc__.partition("\n")[0]  # given in full, or the list of commands cuts it off
+    app.command(_module.name.rstrip("_"), short_help=_summary)(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -77,14 +77,16 @@ def _cell(metric: Metric | None, thresholds: Thresholds) -> Text:
 
 
 def _print_footnotes(assessment: Assessment) -> None:
-    labels_by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+    gaps: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for row in assessment.tree:
         for point in assessment.points:
             metric = point.metrics.get(row.key)
             if metric and metric.reason:
-                labels_by_reason[metric.reason][row.label] = None
-    for reason, labels in labels_by_reason.items():
-        say(f"- {', '.join(labels)}: {reason}")
+                gaps[metric.reason].append((row.label, point.label))
+    for reason, cells in gaps.items():
+        rows, points = (dict.fromkeys(labels) for labels in zip(*cells, strict=True))
+        where = "" if len(points) == len(assessment.points) else f" at {', '.join(points)}"
+        say(f"- {', '.join(rows)}{where}: {reason}")
     metrics = (metric for point in assessment.points for metric in point.metrics.values())
     if methods := sorted({metric.method or "" for metric in metrics if metric.estimated}):
         say(f"~ an estimate ({', '.join(filter(None, methods))})")

@@ -43,18 +43,19 @@ def assess(
     """Assess a series. Each profile is reduced and let go before the next is taken from `profiles`."""
     runs: dict[str, list[Point]] = defaultdict(list)
     facts: dict[str, list[Mapping[str, str]]] = defaultdict(list)
-    from_runs: list[Notice] = []
+    from_runs: list[tuple[int, Notice]] = []
     for profile in profiles:
         run, found = reduce_profile(profile, focus, thresholds)
         runs[profile.context.variant].append(run)
         facts[profile.context.variant].append(profile.provenance)
-        from_runs += found
+        from_runs += [(run.cores, notice) for notice in found]
         del profile
     if not runs:
         raise InputError("There are no runs to assess.", "Give the file or folder of at least one run.")
     by_variant = {name: gather(members) for name, members in runs.items()}
     chosen = variants.fastest(by_variant)
     points = by_variant[chosen]
+    by_size = [notice for _, notice in sorted(from_runs, key=lambda each: each[0])]
     measured = Assessment(
         **subject.model_dump(include=set(Subject.model_fields)),
         scaling=scaling or "strong",
@@ -64,7 +65,7 @@ def assess(
         points=tuple(points),
         warnings=(
             *notices,
-            *_condense([*check_kinship(runs[chosen]), *from_runs]),
+            *_condense([*check_kinship(runs[chosen]), *by_size]),
             *check_points(points, thresholds),
             *variants.check_coverage(by_variant),
         ),
@@ -99,14 +100,14 @@ def recompute(
 
 
 def _condense(notices: Iterable[Notice]) -> list[Notice]:
-    """A fault that every run of a long study shares must not bury the other warnings."""
+    """A fault that every run of a long study shares must not bury the other warnings. The last stay."""
     by_code: dict[str, list[Notice]] = defaultdict(list)
     for notice in dict.fromkeys(notices):
         by_code[notice.code].append(notice)
     for code, alike in by_code.items():
         if len(alike) > _MOST_ALIKE + 1:
             more = f"{len(alike) - _MOST_ALIKE} more warnings of this kind are not listed."
-            alike[_MOST_ALIKE:] = [Notice(code=code, message=more)]
+            alike[:] = [*alike[-_MOST_ALIKE:], Notice(code=code, message=more)]
     return [notice for alike in by_code.values() for notice in alike]
 
 

@@ -36,11 +36,11 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
     """What is wrong with the measurements whatever the reference is."""
     for point in points:
         if point.overhead is not None and point.overhead > thresholds.overhead:
+            cure = "Filter or lengthen" if point.runs[0].tool == "scorep" else "Lengthen"
             yield Notice(
                 code="overhead",
                 message=f"At {point.label} the profiled runs took {point.overhead:.1%} longer than those "
-                f"without a profiler; the limit is {thresholds.overhead * 100:g}%. Filter the run or "
-                "lengthen it.",
+                f"without a profiler; the limit is {thresholds.overhead * 100:g}%. {cure} the run.",
             )
         yield from _repeats(point)
     runs = [run for point in points for run in point.runs]
@@ -146,7 +146,7 @@ def _contradicted_scaling(points: Sequence[Point], scaling: Scaling) -> Iterator
             "scaling_mismatch",
             f"The series is assessed as {scaling} scaling, but {label} did {growth:.3g} times the "
             f"reference's total computation on {size:.3g} times its cores. That is {other} scaling{shared}. "
-            f"For a {other} series, give --scaling {other}.",
+            f"A {other} series needs --scaling {other}, or `scaling: {other}` in its study.",
         )
 
 

@@ -10,6 +10,7 @@ from ..core.quantity import Quantity
 from ..core.settings import HybridModel, Scaling
 from .checks import SERIES_CODES, check_series
 from .evaluation import evaluate
+from .growth import names_same_code
 from .models import Model, choose_model
 from .repeats import centre
 
@@ -70,6 +71,7 @@ def _evaluate_point(model: Model, point: Point, reference: Point) -> Point:
     is_sized = point is reference or (point.runs[0].shape_known and reference.runs[0].shape_known)
     runtime, reference_runtime = point.runtime_s, reference.runtime_s if is_sized else None
     comparable = all(Quantity.USEFUL_MEAN in each.quantities for each in (point, reference))
+    comparable = comparable and names_same_code(point, reference)
     before = {each.name: each.time_s for each in reference.regions if comparable and each.kind is Kind.USEFUL}
 
     def scaled(region: RegionResult) -> RegionResult:

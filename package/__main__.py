@@ -3,11 +3,13 @@
 import atexit
 import gc
 import os
+import sys
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     atexit.register(gc.freeze)  # nor is any worth collecting at exit
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # as stderr does
     _import_numpy_without_threads()
     from .app import cli
 

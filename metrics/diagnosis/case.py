@@ -7,6 +7,7 @@ from functools import cached_property
 from ...core.kind import Kind
 from ...core.point import Point, RegionResult
 from ...core.quantity import Quantity
+from ..growth import summed_threads
 from .ledger import Ledger
 
 Evidence = Mapping[str, float | str | None]  # None: not measured
@@ -34,8 +35,7 @@ class Case:
 
     @cached_property
     def columns(self) -> int:
-        """The threads over which a region's time is summed."""
-        return self.point.cores if Quantity.USEFUL_MEAN in self.values else self.point.ranks
+        return summed_threads(self.point)
 
     @cached_property
     def useful(self) -> dict[str, RegionResult]:

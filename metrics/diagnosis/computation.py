@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from ...core.kind import Kind
 from ...core.point import RegionResult
 from ...core.quantity import Quantity
+from ..growth import growth_by_region, names_same_code
 from .case import Case, Cause
 from .ledger import Part
 
@@ -17,11 +18,12 @@ _Seconds = Callable[[RegionResult], float | None]
 def in_computation(case: Case) -> Iterator[Cause]:
     yield from _call_overhead(case)
     point = case.point
-    before = {region.name: region for region in case.reference.regions if region.kind is Kind.USEFUL}
+    comparable = case.reference.regions if names_same_code(point, case.reference) else ()
+    before = {region.name: region for region in comparable if region.kind is Kind.USEFUL}
+    grown = growth_by_region(point, case.reference)
 
     def growth(now: RegionResult) -> float | None:
-        earlier = before[now.name].time_s if now.name in before else 0.0
-        return (now.time_s - point.work * earlier) / case.columns if before else None
+        return grown.get(now.name)
 
     def more_instructions(now: RegionResult) -> float | None:
         then = before.get(now.name)

@@ -80,13 +80,19 @@ class Ledger(dict[Part, float]):
         return tuple(
             LedgerEntry(
                 key=part.value,
-                label=LABELS[part],
+                label=_label(part, point),
                 seconds=self[part],
                 core_hours=core_hours(point, self[part]),
             )
             for part in Part
             if abs(self[part]) > _ROUNDING * (point.runtime_s or 0) or (self and part is Part.IDEAL)
         )
+
+
+def _label(part: Part, point: Point) -> str:
+    if part is Part.COMPUTATION and point.threads > 1 and Quantity.USEFUL_MEAN not in point.quantities:
+        return "Extra computation and idle threads"  # a profiler that sees MPI only cannot tell them apart
+    return LABELS[part]
 
 
 def core_hours(point: Point, seconds: float) -> float:

@@ -74,7 +74,7 @@ DEVICE_SCALING = Formula(
     "device_computation_scaling",
     "Device computation scaling",
     "work × the reference's total kernel time / total kernel time",
-    "Falls below 1 when the same work takes more kernel time in total than at the reference.",
+    "Falls when the same work takes more kernel time in total than at the reference.",
     lambda work, kernel_sum, reference_kernel_sum: work * reference_kernel_sum / kernel_sum,
     bounded=False,
 )

@@ -48,7 +48,7 @@ OPENMP_LOAD_BALANCE = Formula(
     "openmp_load_balance",
     "OpenMP load balance",
     "load balance / MPI load balance",
-    "The imbalance that threads add to that of the ranks, serial code included. It can exceed 1.",
+    "The imbalance that threads add to that of the ranks, serial code included. It can exceed 100%.",
     lambda useful_mean, useful_max, outside_mpi_mean, outside_mpi_max: (
         (useful_mean / useful_max) / (outside_mpi_mean / outside_mpi_max)
     ),
@@ -58,7 +58,7 @@ OPENMP_COMMUNICATION = Formula(
     "openmp_communication_efficiency",
     "OpenMP communication efficiency",
     "communication efficiency / MPI communication efficiency",
-    "What is left after the busiest thread's synchronisation and scheduling. It can exceed 1.",
+    "What is left after the busiest thread's synchronisation and scheduling. It can exceed 100%.",
     lambda useful_max, outside_mpi_max: useful_max / outside_mpi_max,
     bounded=False,
 )

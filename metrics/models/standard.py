@@ -80,7 +80,7 @@ COMPUTATION_SCALING = Formula(
     "computation_scaling",
     "Computation scaling",
     "work × the reference's total useful time / total useful time",
-    "Falls below 1 when the same work takes more useful time in total than at the reference.",
+    "Falls when the same work takes more useful time in total than at the reference.",
     lambda work, cores, useful_mean, reference_cores, reference_useful_mean: (
         work * reference_cores * reference_useful_mean / (cores * useful_mean)
     ),

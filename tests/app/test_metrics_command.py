@@ -75,3 +75,9 @@ def test_a_name_cannot_steer_the_terminal(metrics, tmp_path):
     warned, refused = metrics(*copies)[2], metrics(tmp_path / "absent\x1b[2J")[2]
     assert "a [2J.cubex" in warned
     assert "absent [2J" in refused
+
+
+def test_a_footnote_names_the_points_that_it_is_about_unless_it_is_about_all(metrics):
+    _, out, _ = metrics(RECORDED / "imbalance/4x1", PROFILES[1])
+    assert "Transfer efficiency at 1x1: needs a trace" in out
+    assert "Frequency scaling: needs hardware counters" in out
