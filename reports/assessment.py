@@ -61,6 +61,7 @@ def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Bran
     with templates(branding) as environment:
         context = _context(assessment, parse_notes(notes_text), environment)
         html = environment.get_template("summary-text.html").render(context)
+    html = html.replace("<wbr>", "")
     html = re.sub(r'<a href="([^"]*)"[^>]*>(.*?)</a>', _with_address, html, flags=re.DOTALL)
     html = html.replace("<li>", "- ").replace("</li>", "<br>").replace("</tr>", "<br>")
     paragraphs = (

@@ -15,15 +15,16 @@ def _image_as_text(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any)
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["heading", "lheading"])
 _MARKDOWN.add_render_rule("image", _image_as_text)
+_TAG_OR_PIECE = re.compile(r"<[^>]*>|(?:&\w+;|[^\s<&]){1,80}(?P<goes_on>(?=[^\s<]))?")
 _NESTING = ("blockquote_open", "list_item_open")
 
 
 def blocks(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(text))
+    return _breakable(_MARKDOWN.render(text))
 
 
 def inline(text: str) -> Markup:
-    return Markup(_MARKDOWN.renderInline(text))
+    return _breakable(_MARKDOWN.renderInline(text))
 
 
 def unprinted(text: str) -> Iterator[tuple[str, str]]:
@@ -44,6 +45,13 @@ def unprinted(text: str) -> Iterator[tuple[str, str]]:
             yield line, "has more cells than its table has headings. Write \\| for a | in a cell."
         elif token.type in _NESTING and token.level + 1 >= _MARKDOWN.options["maxNesting"]:
             yield line, "is nested too deeply. Indent it less."
+
+
+def _breakable(html: str) -> Markup:
+    """A word as long as a pasted image would take WeasyPrint quadratic time to break."""
+    return Markup(
+        _TAG_OR_PIECE.sub(lambda found: found[0] + ("" if found["goes_on"] is None else "<wbr>"), html)
+    )
 
 
 def _cells(row: str) -> int:

@@ -150,6 +150,14 @@ def test_dropping_every_finding_does_not_make_the_code_healthy():
     assert "healthy" not in summary_text(series(4), f"# Drop {IMBALANCE}")
 
 
+def test_an_endless_word_gets_places_to_break_and_keeps_its_letters():
+    address = "https://a.example/" + "b" * 100
+    html = markdown.inline(f"{'x&' * 100} [short]({address})")
+    assert html.count("<wbr>") == 2
+    assert html.striptags() == "x&" * 100 + " short"
+    assert f'href="{address}"' in html
+
+
 def test_html_and_images_stay_text():
     html = markdown.blocks("<img src=x> ![a](file.png) [b](javascript:alert(1)) *c*")
     assert html == "<p>&lt;img src=x&gt; ![a](file.png) [b](javascript:alert(1)) <em>c</em></p>\n"
