@@ -20,8 +20,8 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         gap = " " * (width - cell_len(cell))
         return gap + cell if heading.startswith(">") else cell + gap
 
-    for line in lines:
-        print("  ".join(map(padded, line, widths, header)).rstrip())
+    # Flushed, or in a log of both streams the warnings would land inside the table.
+    print(*("  ".join(map(padded, line, widths, header)).rstrip() for line in lines), sep="\n", flush=True)
 
 
 def shown(value: float | None, form: str) -> str:

@@ -115,6 +115,15 @@ def test_a_fault_of_every_run_is_not_listed_for_each():
     assert (len(warnings), warnings[-1].message) == (6, "15 more warnings of this kind are not listed.")
 
 
+def test_the_warnings_that_stay_are_those_of_the_largest_runs():
+    sizes = range(9, 0, -1)
+    runs = [made({"main": [9 / n] * n, "TRACE BUFFER FLUSH": [1] * n}, source=f"run{n}") for n in sizes]
+
+    named = [warning.message.partition(":")[0] for warning in assess(runs).warnings]
+
+    assert named[:5] == ["run5", "run6", "run7", "run8", "run9"]
+
+
 @pytest.mark.slow
 def test_a_trace_of_another_run_is_not_used():
     run = replace(read(RECORDED / "imbalance/2x1"), trace=read(RECORDED / "imbalance/4x1").trace)
