@@ -12,9 +12,10 @@ from .formats import bare_name
 from .notes import markdown
 from .notes.parse import FindingNote, Notes
 from .sizes import Sizes
-from .templating import code, exported
+from .templating import code, exported, spoken
 
 _NOTHING = Markup()
+_ABOUT_CALLERS = ("latency", "bandwidth", "transfer", "communication", "io", "io_metadata")
 _PARTS = ("title", "evidence", "cause", "action")
 
 
@@ -58,7 +59,7 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
         {
             "finding": finding,
             "seen": finding.evidence,
-            "region": code(bare_name(finding.region)) if finding.region else None,
+            "region": _region(finding),
             "metric": next(
                 (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
             ),
@@ -68,6 +69,12 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
     )
     title, evidence, cause, action = (exported(module, part) for part in _PARTS)
     return WordedFinding(finding, title, evidence, cause, action)
+
+
+def _region(finding: Finding) -> Markup | None:
+    if not finding.region:
+        return None
+    return code(bare_name(finding.region)) if finding.symptom in _ABOUT_CALLERS else spoken(finding.region)
 
 
 def _edit(worded: WordedFinding, note: FindingNote) -> WordedFinding:

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 NBSP = "\N{NO-BREAK SPACE}"
 MINUS = "\N{MINUS SIGN}"
 NAME_WIDTH = 56
+_LEAST_FUNCTION = 12  # characters of a function's name that are worth showing
 _MOST_LISTED = 24
 _BRACKETED = re.compile(r"<[^<>]+>|\([^()]+\)")
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s`'"(=])/[^\s`'"]+""")
@@ -102,6 +103,9 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
     name = " ".join(printable(name).split())
     if _width(name) <= width:
         return name
+    function, call = stretch(name)
+    if function and call and (room := width - _width(name) + _width(function)) >= _LEAST_FUNCTION:
+        return short_name(function, room) + name.removeprefix(function)
     name = _without_arguments(name)
     if _width(name) <= width:
         return name
@@ -111,12 +115,28 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
 
 def bare_name(name: str) -> str:
     """A C++ function as one speaks of it, without its return type and parameters. Other names stay."""
-    name = name.partition(" (work before ")[0]  # how the built-in profiler names a stretch of computation
+    name = stretch(name)[0] or name
     signature = re.fullmatch(
-        r"(?:.* )?[*&]*(\S*[\w>])\(…?\)(?: const)?",
+        r"(?:.* )?[*&]*(\S*[\w>])(?:\(…?\)(?: const)?|(?<=…>))",
         _without_arguments(printable(name).partition(" [with ")[0]),
     )
     return signature[1] if signature and "operator" not in name else name
+
+
+def stretch(name: str) -> tuple[str, str]:
+    """The function and the MPI call that end a stretch of computation, as the built-in profiler names it.
+
+    The stretch begins at the previous MPI call, so it may lie in other functions. Other names have no call.
+    """
+    found = re.fullmatch(r"(.*?) ?\(work before (\w+)\)", name)
+    return (found[1], found[2]) if found else (name, "")
+
+
+def chart_label(name: str, width: int) -> str:
+    function, call = stretch(name)
+    if function and call:
+        return f"before {call} in {short_name(bare_name(function), width - 8)}"
+    return short_name(bare_name(name), width)
 
 
 def shape(label: str) -> str:

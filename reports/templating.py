@@ -36,6 +36,7 @@ _FORMATS = (
     formats.shape,
     formats.short_name,
     formats.signed,
+    formats.stretch,
     formats.times,
 )
 _FIX_BRANDING = "Correct `branding` in the site file."
@@ -86,6 +87,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
         svg_uri=_svg_uri,
         with_code=_with_code,
         message=_message,
+        spoken=spoken,
         listed=_listed,
         lower_first=_lower_first,
         upper_first=_upper_first,
@@ -100,6 +102,15 @@ def _data_uri(media_type: str, content: bytes) -> str:
 
 def code(name: str, width: int = formats.NAME_WIDTH) -> Markup:
     return Markup("<code>{}</code>").format(formats.short_name(name, width))
+
+
+def spoken(name: str) -> Markup:
+    """A region of computation, for the middle of a sentence."""
+    function, call = formats.stretch(name)
+    if not call:
+        return code(formats.bare_name(name))
+    words = Markup("the code leading up to {}").format(code(call))
+    return words + Markup(" in {}").format(code(formats.bare_name(function))) if function else words
 
 
 def one_line(html: str) -> Markup:

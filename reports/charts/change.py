@@ -31,7 +31,7 @@ def by_region(change: PointChange, names: tuple[str, str]) -> Panel | None:
     return _waterfall(
         change,
         names,
-        [(formats.bare_name(region.name), region.change_s) for region in change.regions[:_MOST_STEPS]],
+        [(formats.chart_label(region.name, 36), region.change_s) for region in change.regions[:_MOST_STEPS]],
     )
 
 
@@ -48,12 +48,12 @@ def _waterfall(
         steps.append(("All else", rest))
     levels = list(accumulate([seconds for _, seconds in steps], initial=old))
     bars = [
-        (names[0], 0, old, _TOTAL, formats.seconds(old)),
+        (formats.short_name(names[0], 36), 0, old, _TOTAL, formats.seconds(old)),
         *(
             (name, level, step, ACCENT if step > 0 else _FASTER, formats.signed(formats.seconds(step)))
             for (name, step), level in zip(steps, levels, strict=False)
         ),
-        (names[1], 0, new, _TOTAL, formats.seconds(new)),
+        (formats.short_name(names[1], 36), 0, new, _TOTAL, formats.seconds(new)),
     ]
 
     def draw(axes: Axes) -> None:
@@ -64,7 +64,7 @@ def _waterfall(
             )
         rows = np.arange(len(levels))
         axes.vlines(levels, rows - 0.33, rows + 1.33, color=INK, linewidth=0.5)
-        axes.set_yticks(range(len(bars)), [formats.short_name(bar[0], 36) for bar in bars])
+        axes.set_yticks(range(len(bars)), [bar[0] for bar in bars])
         axes.set(xticks=[], xlim=(min(0, *levels), max(levels) * 1.16), ylim=(len(bars) - 0.5, -0.5))
         axes.spines["bottom"].set_visible(False)
         axes.tick_params(length=0)

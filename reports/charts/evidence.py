@@ -101,7 +101,10 @@ def _spread(point: Point, finding: Finding) -> Panel | None:
         return None
     unit = "thread" if point.threads > 1 else "rank"
     bars = [(f"Busiest {unit}", region.max_s), (f"Average {unit}", region.time_s / point.cores)]
-    return ranked(f"Time in {formats.short_name(formats.bare_name(region.name), 30)}", bars, bars[0][0])
+    label = formats.chart_label(region.name, 30)
+    return ranked(
+        f"Time {label}" if formats.stretch(region.name)[1] else f"Time in {label}", bars, bars[0][0]
+    )
 
 
 def _calls(point: Point, finding: Finding) -> Panel | None:

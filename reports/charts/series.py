@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from ...core.assessment import Assessment
@@ -14,7 +15,7 @@ from .bars import Layer, stacked
 from .canvas import ACCENT, BLUE, MUTED, Panel, label_x, legend_above, log_y, percent_ticks, time_unit
 
 _VISIBLE = 0.002  # a smaller share of a bar would only crowd the legend
-_MOST_MARKS = 24
+_MOST_LARGE_MARKS = 24  # more would merge into a band
 _IDEAL: dict[str, Any] = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 
 
@@ -30,7 +31,7 @@ def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
 
     def draw_runtime(axes: Axes) -> None:
         places = _size_axis(axes, points, sizes)
-        axes.plot(places, [time * factor for time in runtimes], **_measured(len(places)))
+        _curve(axes, points, places, [time * factor for time in runtimes])
         axes.plot(places, [time * factor for time in ideal_runtimes], label="Ideal", **_IDEAL)
         for place, point in zip(places, points, strict=True):
             if point.runtime_low_s is not None and point.runtime_high_s is not None:
@@ -42,7 +43,7 @@ def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
 
     def draw_speedup(axes: Axes) -> None:
         places, speedups = _size_axis(axes, points, sizes), [point.speedup or 0 for point in points]
-        axes.plot(places, speedups, **_measured(len(places)))
+        _curve(axes, points, places, speedups)
         axes.plot(places, ideal_speedups, label="Ideal", **_IDEAL)
         log_y(axes, speedups + ideal_speedups)
         axes.set_ylabel("Speed-up" if assessment.scaling == "strong" else "Scaled speed-up")
@@ -58,8 +59,8 @@ def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None
         return None
 
     def draw(axes: Axes) -> None:
-        places = _size_axis(axes, [sizes[point] for point in values], sizes)
-        axes.plot(places, list(values.values()), **_measured(len(places)))
+        points = [sizes[point] for point in values]
+        _curve(axes, points, _size_axis(axes, points, sizes), list(values.values()))
         _efficiency_axis(axes, max(values.values()), assessment.thresholds.good)
         axes.set_title(label)
 
@@ -81,7 +82,7 @@ def region_growth(assessment: Assessment, sizes: Sizes, name: str | None) -> Pan
         label_x(axes, range(len(totals)), [sizes.short(sizes[point]) for point in totals])
         per_work = "" if assessment.scaling == "strong" else ", per work"
         axes.set(
-            title=formats.short_name(formats.bare_name(name), 40),
+            title=formats.chart_label(name, 40),
             xlabel=sizes.axis,
             ylabel=f"All threads{per_work} ({unit})",
         )
@@ -126,7 +127,7 @@ def forecast(assessment: Assessment) -> list[Panel]:
     ) -> list[float]:
         known, ahead = [p.cores for p in measured], [measured[-1].cores, *(p.cores for p in predictions)]
         centre, low, high = zip([values[-1]] * 3, *map(predict, predictions), strict=True)
-        axes.plot(known, values, zorder=3, **_measured(len(known)))
+        _curve(axes, measured, known, values)
         axes.plot(ahead, centre, "s--", color=ACCENT, markerfacecolor="white", label="Forecast")
         axes.fill_between(ahead, low, high, color="#f6d9d2", linewidth=0, label="Range")
         axes.set_xscale("log")
@@ -157,9 +158,17 @@ def forecast(assessment: Assessment) -> list[Panel]:
     return [Panel(draw_runtime), Panel(draw_efficiency)]
 
 
-def _measured(points: int) -> dict[str, Any]:
-    """The style of a measured curve. Many marks would merge into a band."""
-    return {"marker": "o" if points <= _MOST_MARKS else "", "color": BLUE, "label": "Measured"}
+def _curve(axes: Axes, points: Sequence[Point], places: Sequence[int], values: Sequence[float]) -> None:
+    """Two layouts of the same cores are not joined, as neither is the larger."""
+    breaks = [n for n in range(1, len(points)) if points[n].cores == points[n - 1].cores]
+    axes.plot(
+        *np.insert(np.array([places, values], dtype=float), breaks, np.nan, axis=1),
+        "o-",
+        markersize=None if len(points) <= _MOST_LARGE_MARKS else 1.8,
+        color=BLUE,
+        label="Measured",
+        zorder=3,
+    )
 
 
 def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]]) -> list[Layer]:

@@ -10,8 +10,10 @@ import threading
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
+import numpy as np
 import pypdf
 import pytest
+from matplotlib.figure import Figure
 
 from popassess import metrics, profiles
 from popassess.core.approval import Approval
@@ -22,6 +24,8 @@ from popassess.core.replay import Timeline
 from popassess.core.settings import Branding, Subject
 from popassess.reports import check_notes, output, render_html, write_report
 from popassess.reports.charts import canvas, ranks
+from popassess.reports.charts import series as charts
+from popassess.reports.sizes import Sizes
 from tests.support.paths import PUBLIC, ROOT, needs_public
 from tests.support.reports import HOSTILE, LONG_NAME, Page, recorded, run, series
 
@@ -173,6 +177,14 @@ def test_the_timeline_draws_each_stretch_once():
         '<path d="([^"]*)" clip-path="[^"]*" style="fill: #cc3311', canvas.to_svg(ranks.timeline(trace))
     )
     assert [shape.count("M") for shape in shapes] == [3]
+
+
+def test_two_layouts_of_the_same_cores_are_not_joined():
+    assessment = recorded("hybrid")
+    axes = Figure().subplots()
+    charts.metric_trend(assessment, Sizes(assessment), "global_efficiency").draw(axes)
+    assert [point.cores for point in assessment.points] == [1, 4, 8, 8]
+    assert np.isnan(axes.lines[0].get_ydata()).tolist() == [False, False, False, True, False]
 
 
 def test_a_timeline_of_one_plain_block_is_not_drawn():

@@ -135,6 +135,25 @@ def test_a_region_with_a_small_part_of_the_loss_is_not_blamed_for_all_of_it(say)
     assert say("imbalance", "f", {"region_s": 0.2}).title.endswith("others, above all in <code>f</code>")
 
 
+def test_the_work_before_a_call_is_not_said_to_be_inside_its_caller(say):
+    name, words = "f (work before MPI_Wait)", "code leading up to <code>MPI_Wait</code> in <code>f</code>"
+    assert say("imbalance", name, {}).title.endswith(f"others in the {words}")
+    assert f"The {words} accounts for" in say("computation_growth", name, {"region_s": 1}).evidence
+    assert say("latency", name, {}).title == "Many small messages in <code>f</code> cost time"
+    assert "start with the code leading up to MPI_Wait in f," in summary_text(series(2, skew=0, hot=name))
+
+
+def test_threads_that_the_profiler_did_not_see_are_suspected_first():
+    assessment = metrics.assess([run(2, skew=0), run(4, skew=0, slower=2)], scaling="strong")
+    first, last = assessment.points
+    unseen = last.model_copy(update={"threads": 2, "metrics": {}})
+    advice = "Measure the threads with Score-P or VTune"
+    assert advice not in summary_text(assessment)
+    assert advice in summary_text(
+        assessment.model_copy(update={"points": (first, unseen), "recommendation": None})
+    )
+
+
 @pytest.mark.slow
 def test_the_summary_loads_no_drawing_library():
     script = (
