@@ -44,6 +44,10 @@ send, complete = _writer("MpiIsend", 5), _writer("MpiIsendComplete", 1)
 begin, end = _writer("MpiCollectiveBegin", 0), _writer("MpiCollectiveEnd", 5)
 
 
+def address_of(writer: otf2.event_writer.EventWriter) -> int:
+    return ctypes.addressof(writer.handle.contents)
+
+
 def write_rank(out: int, rank: int, ranks: int, steps: int) -> None:
     """Kernels, a halo exchange on a ring and an all-reduce, in each step."""
     neighbours = ((rank + ranks - 1) % ranks, (rank + 1) % ranks)
@@ -98,7 +102,7 @@ def generate(folder: Path, ranks: int, events: int) -> Path:
         define.comm("MPI_COMM_WORLD", group=group)
         for rank, thread in enumerate(threads):
             writer = trace.event_writer_from_location(thread)
-            write_rank_quickly(ctypes.addressof(writer.handle.contents), rank, ranks, steps)
+            write_rank_quickly(address_of(writer), rank, ranks, steps)
             # The wheel counts only the events that pass through Python.
             thread._number_of_events_written = steps * EVENTS_PER_STEP + 2
         trace._update_timestamps(0)
@@ -122,12 +126,8 @@ def run() -> list[Comparison]:
         def both(ranks: int, events: int, *, peer: bool = False) -> tuple[Usage, float]:
             anchor = generate(Path(scratch, "trace"), ranks, events)
             ours = assess(anchor)
-            raised = [
-                "sh",
-                "-c",
-                'ulimit -n "$(ulimit -Hn)" && exec "$@"',
-                "sh",
-            ]  # the peer opens all at once
+            # The peer opens all files at once.
+            raised = ["sh", "-c", 'ulimit -n "$(ulimit -Hn)" && exec "$@"', "sh"]
             theirs = measure([*raised, "otf2-print", "--silent", str(anchor)]).cpu_s if peer else 0.0
             shutil.rmtree(anchor.parent)
             return ours, theirs

@@ -32,7 +32,7 @@ def glimpse(path: Path) -> bytes:
     except OSError:
         return b""
     # UTF-16 is recognised, so that its refusal can name the cause.
-    return data.replace(b"\0", b"").replace(_HARD_SPACE.encode(), b" ").lower()
+    return data.translate(None, b"\0").replace(_HARD_SPACE.encode(), b" ").lower()
 
 
 def read_text(path: Path) -> str:

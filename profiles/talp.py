@@ -34,7 +34,7 @@ class _Times(Record):
 
     model_config = ConfigDict(alias_generator=to_camel)
 
-    num_cpus: int = Field(ge=1, le=MAX_THREADS)
+    num_cpus: int = Field(ge=1)
     num_mpi_ranks: int = Field(0, ge=0)
     num_nodes: int | None = Field(None, ge=0)
     num_gpus: int = Field(0, ge=0, le=MAX_THREADS)
@@ -144,6 +144,8 @@ def _times(path: Path, data: dict[str, Any], name: str) -> _Times:
         raise ProfileError(
             f"{path} has no usable {first['loc'][0]} for {name!r}: {first['msg']}.", _FIX
         ) from error
+    if times.num_cpus > MAX_THREADS:
+        raise ProfileError(f"{path} is past the limit of {MAX_THREADS:,} threads.", "Check its numCpus.")
     if times.ranks > times.num_cpus:
         raise ProfileError(f"{path} has {times.ranks} ranks on {times.num_cpus} CPUs.", _FIX)
     if max(times.states.values()) > (1 + _TIME_SLACK) * times.num_cpus * times.elapsed_time:

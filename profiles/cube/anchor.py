@@ -35,12 +35,16 @@ class Anchor:
 
 
 def parse_anchor(xml: bytes) -> Anchor:
-    if b"<!DOCTYPE" in xml:
-        raise DamageError("anchor.xml declares a document type, which no Cube writer does")
     system = _SYSTEM.search(xml)
     if system is None or b"</cube>" not in xml[-1024:]:
         raise DamageError("anchor.xml is incomplete")
     definitions = xml[: system.start()]
+    if b"<!DOCTYPE" in definitions:
+        raise DamageError("anchor.xml declares a document type, which no Cube writer does")
+    if (
+        b"\0" in definitions
+    ):  # the parser would take it for UTF-16, in which a document type is spelt otherwise
+        raise DamageError("anchor.xml holds null bytes")
     require_within(definitions.count(b"<cnode"), limits.CALL_PATHS, "call paths")
     require_within(definitions.count(b"<") - definitions.count(b"</"), limits.XML_ELEMENTS, "XML elements")
     try:

@@ -15,14 +15,15 @@ _NUMBER = re.compile(r"\d[\d.,]*(s|ms|usec|%)?", re.IGNORECASE)
 
 def table_at(path: Path, lines: Sequence[str], index: int) -> tuple[Table, int] | None:
     """The table whose header is this line, and the index of the line after it."""
-    if not _heads_table(lines, index):
+    ruler = _ruler_below(lines, index)
+    if ruler is None:
         return None
-    starts = [dashes.start() for dashes in re.finditer("-+", lines[index + 1])]
+    starts = [dashes.start() for dashes in re.finditer("-+", lines[ruler])]
     names = _GAP.split(lines[index].strip())
     if len(names) != len(starts):
         return None
     table = Table(path, [column_name(name) for name in names])
-    end = index + 2
+    end = ruler + 1
     for at in range(end, len(lines)):
         if not lines[at].strip():
             continue
@@ -40,13 +41,17 @@ def table_at(path: Path, lines: Sequence[str], index: int) -> tuple[Table, int] 
     return table, end
 
 
-def _heads_table(lines: Sequence[str], index: int) -> bool:
-    return index + 1 < len(lines) and _RULER.fullmatch(lines[index + 1]) is not None
+def _ruler_below(lines: Sequence[str], index: int) -> int | None:
+    """Text that passed through mail or Windows may have an empty line after each of its own."""
+    below = index + 1
+    if below < len(lines) and not lines[below].strip():
+        below += 1
+    return below if below < len(lines) and _RULER.fullmatch(lines[below]) else None
 
 
 def _row(lines: Sequence[str], index: int, starts: list[int]) -> Row | None:
     line = lines[index]
-    if _heads_table(lines, index):
+    if _ruler_below(lines, index):
         return None
     if all(not line[start - 2 : start].strip() for start in starts[1:]):
         cells = [line[start:end].strip() for start, end in pairwise([0, *starts[1:], len(line)])]
@@ -61,7 +66,7 @@ def _row(lines: Sequence[str], index: int, starts: list[int]) -> Row | None:
 
 def _is_broken_row(lines: Sequence[str], index: int, starts: list[int]) -> bool:
     """Whether a line that is no row is damage, rather than the text after the table."""
-    if _heads_table(lines, index):
+    if _ruler_below(lines, index):
         return False
     has_numbers = any(_NUMBER.fullmatch(cell) for cell in _GAP.split(lines[index].strip())[1:])
     is_last = index + 1 == len(lines)

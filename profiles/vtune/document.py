@@ -1,5 +1,6 @@
 """One file of VTune's output: an export, or a job's log with reports inside."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -68,11 +69,10 @@ def parse(path: Path, with_rows: bool = True) -> Document:
     is_cut_off = _DATA_LIMIT.search(lowered) is not None
     if re.search(r"""class=["']metric-name""", text):
         return Document(path, [summary_formats.from_html(path, text)], [], is_cut_off)
-    lines = text.split("\n")
+    lines = _without_task_labels(text.split("\n"))
     summaries: list[Summary] = []
     tables: list[Table] = []
     if "-  -" in text or "elapsed time:" in lowered:
-        lines = _without_task_labels(lines)
         summaries, tables = summary_formats.from_text(path, lines)
     for delimiter, columns, body in _own_sections(lines):
         if delimited.SUMMARY_COLUMNS[0] in columns:
@@ -97,7 +97,12 @@ def _own_sections(lines: list[str]) -> list[tuple[str, list[str], range]]:
 
 def _without_task_labels(lines: list[str]) -> list[str]:
     """`srun --label` puts the task's number before each line, and the tasks' lines interleave."""
-    if not any(_TASK_LABEL.match(line) and "elapsed time:" in line.lower() for line in lines):
+    labels = list(map(_TASK_LABEL.match, lines))
+    labelled = (line.lower() for label, line in zip(labels, lines, strict=True) if label)
+    if not any("elapsed time:" in line or "cpu time" in line for line in labelled):
         return lines
-    labelled = [(label, line) for line in lines if (label := _TASK_LABEL.match(line))]
-    return [line[label.end() :] for label, line in sorted(labelled, key=lambda each: int(each[0][1]))] + [""]
+    tasks = [
+        (int(label[1]), line[label.end() :]) if label else (math.inf, line)  # the job script's own come last
+        for label, line in zip(labels, lines, strict=True)
+    ]
+    return [line for _, line in sorted(tasks, key=lambda each: each[0])]

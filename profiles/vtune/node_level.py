@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ...core.kind import Kind
 from ...core.node_level import HotLine, HotPath, Indicator, NodeLevel
@@ -126,10 +127,11 @@ def _call_stacks(table: Table) -> Iterator[tuple[tuple[str, ...], float]]:
     """Below each function come its stacks, innermost caller first; that caller has the stack's time."""
     stacks: list[tuple[list[str], float]] = []
     leaf, previous_line = "", 0
+    spacing = min((below.line - above.line for above, below in pairwise(table.rows)), default=1)
     columns = table.texts("function"), table.texts("function stack"), table.numbers(*CPU_TIME)
     for row, function, caller, seconds in zip(table.rows, *columns, strict=True):
         leaf = function or leaf
-        if function or seconds or row.line > previous_line + 1 or not stacks:
+        if function or seconds or row.line > previous_line + spacing or not stacks:
             stacks.append(([leaf], 0.0 if function else seconds))
         if caller and not function:
             stacks[-1][0].append(caller)

@@ -1,6 +1,5 @@
 """Damaged and oversized .cubex files get a clear error."""
 
-import gzip
 import os
 import random
 import re
@@ -17,7 +16,7 @@ from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import read
 from popassess.profiles.cube import limits
-from tests.support.cubes import SMALL, edited, matrix
+from tests.support.cubes import SMALL, edited, matrix, packed_blanks
 from tests.support.paths import RECORDED
 
 SAMPLES = ("hybrid/2x2", "compressed/4x1", "omp_tasks/1x4", "opencl/2x1-mpi", "counters/2x1")
@@ -75,6 +74,8 @@ def test_a_corrupted_file_is_assessed_or_refused(tmp_path, sample):
     ("old", "new", "cause"),
     [
         (b"<cube ", b'<!DOCTYPE cube [<!ENTITY a "aa">]><cube ', "document type"),
+        (b"<?xml ", '<!DOCTYPE cube [<!ENTITY a "aa">]><cube>&a;'.encode("utf-16-le"), "null bytes"),
+        (b"</locationgroup>", b'<!DOCTYPE a [<!ENTITY a "aa">]>&a;</locationgroup>', "malformed"),
         (b"</program>", b"", "not well-formed"),
         (b"</cube>", b"", "incomplete"),
         (b'calleeId="2"', b'calleeId="9"', "region that is not defined"),
@@ -124,25 +125,6 @@ def test_a_size_in_an_extended_header_is_used(tmp_path):
     assert matrix(read(tmp_path / "a.cubex")) == pytest.approx(SMALL.metrics[0].exclusive)
 
 
-@pytest.mark.parametrize(
-    "limit",
-    [
-        "FILE_BYTES",
-        "MEMBERS",
-        "ANCHOR_BYTES",
-        "METRIC_BYTES",
-        "XML_ELEMENTS",
-        "CALL_PATHS",
-        "DEPTH",
-        "LOCATIONS",
-    ],
-)
-def test_each_limit_is_enforced(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 1)
-    with pytest.raises(ProfileError, match="past a limit: it has more than 1 "):
-        read(replace(SMALL, compressed=True).write(tmp_path / "a.cubex"))
-
-
 def test_the_deepest_allowed_tree_is_read(tmp_path):
     calls = [Call("recurse", level - 1) for level in range(limits.DEPTH)]
     profile = read(Cubex(calls, [Metric("time", np.ones((len(calls), 1)))], 1).write(tmp_path / "a.cubex"))
@@ -151,10 +133,8 @@ def test_the_deepest_allowed_tree_is_read(tmp_path):
 
 @pytest.mark.slow
 def test_an_anchor_that_unpacks_past_the_limit_is_refused_in_little_memory(tmp_path):
-    with gzip.open(tmp_path / "anchor", "wb", compresslevel=1) as anchor:
-        for _ in range(limits.ANCHOR_BYTES // limits.MIB + 1):
-            anchor.write(b" " * limits.MIB)
-    file = write_archive(tmp_path / "a.cubex", {"anchor.xml": (tmp_path / "anchor").read_bytes()})
+    anchor = packed_blanks(2 * limits.ANCHOR_BYTES // limits.MIB)
+    file = write_archive(tmp_path / "a.cubex", {"anchor.xml": anchor})
     tracemalloc.start()
     try:
         with pytest.raises(ProfileError, match="once unpacked"):

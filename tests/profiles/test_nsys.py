@@ -2,9 +2,11 @@
 
 import pytest
 
+from benchmarks import sized_inputs
 from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
+from tests.support.profilers import by_region
 from tests.support.vendors import between_init_and_finalize, nsys_export, point_of, times_of, write
 
 
@@ -76,6 +78,15 @@ def test_nvtx_ranges_are_regions_and_can_be_the_focus(tmp_path):
     assert times_of(point_of(file)) == {"main": 0.35, "step": 0.2, "flux": 0.1, "MPI_Recv": 0.15}
     (point,) = assess([profiles.read(file)], focus="step").points
     assert point.value("parallel_efficiency") == pytest.approx(0.75)
+
+
+def test_the_ranks_of_one_export_keep_their_own_events(tmp_path):
+    sized_inputs.nsys(tmp_path, ranks=3, steps=2)
+    profile = profiles.read(tmp_path)
+    nanoseconds = {name: 1e9 * seconds for name, seconds in by_region(profile).items()}
+    assert nanoseconds["MPI_Wait"] == pytest.approx([40] * 3)
+    assert nanoseconds["step"] == pytest.approx([99 + 90 - 60] * 3)
+    assert [(kernel.name, kernel.calls) for kernel in profile.kernels] == [("flux", 6)]
 
 
 def test_calls_on_other_threads_are_not_hidden(tmp_path):

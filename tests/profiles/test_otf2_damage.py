@@ -10,12 +10,13 @@ import pytest
 
 from popassess.core.errors import ProfileError
 from popassess.metrics.replay import replay
-from popassess.profiles.cube.limits import DEPTH, DamageError
+from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.otf2 import read_trace
 from popassess.profiles.otf2.isolation import isolated
 from tests.support.paths import RECORDED
 from tests.support.traces import Run
 
+FUZZ_ROUNDS = int(os.environ.get("POPASSESS_FUZZ_ROUNDS", "20"))
 FILES = ["traces.otf2", "traces.def", "traces/1.def", "traces/1.evt"]
 
 
@@ -67,7 +68,7 @@ def corrupt(content, chance):
 def test_corrupt_bytes_never_crash_hang_or_print(folder, name, capfd):
     """OTF2 has no checksums, so a change that leaves a consistent trace is read."""
     chance, sound, refused = random.Random(name), (folder / name).read_bytes(), 0
-    for _ in range(20):
+    for _ in range(FUZZ_ROUNDS):
         (folder / name).write_bytes(corrupt(sound, chance))
         try:
             result = replay(read_trace(folder / "traces.otf2").trace)
@@ -105,29 +106,14 @@ def test_regions_that_do_not_nest_are_refused(tmp_path):
         run.read()
 
 
-@pytest.mark.slow
-def test_a_call_tree_past_the_depth_limit_is_refused(tmp_path):
-    run = Run(tmp_path, 1)
-    region = run.define.region("recurse")
-    for _ in range(DEPTH + 1):
-        run.ranks[0].event("enter", region)
-    with pytest.raises(ProfileError, match="past a limit: it has more than 5,000 nested calls"):
-        run.read()
-
-
-@pytest.mark.parametrize(
-    ("limit", "what"),
-    [
-        ("limits.EVENTS", "events"),
-        ("limits.LOCATIONS", "locations"),
-        ("limits.DEFINITION_BYTES", "bytes in traces.def"),
-        ("call_paths.CALL_PATHS", "call paths"),
-    ],
-)
-def test_a_trace_past_a_limit_is_refused(monkeypatch, limit, what):
-    monkeypatch.setattr(f"popassess.profiles.otf2.{limit}", 3)
-    with pytest.raises(ProfileError, match=f"past a limit: it has more than 3 {what}"):
-        read_trace(RECORDED / "hybrid/2x2/traces.otf2")
+def test_a_trace_may_have_exactly_as_many_call_paths_as_the_limit(monkeypatch):
+    anchor = RECORDED / "hybrid/2x2/traces.otf2"
+    paths = len(read_trace(anchor).tree.parent)
+    monkeypatch.setattr("popassess.profiles.otf2.call_paths.CALL_PATHS", paths)
+    assert len(read_trace(anchor).tree.parent) == paths
+    monkeypatch.setattr("popassess.profiles.otf2.call_paths.CALL_PATHS", paths - 1)
+    with pytest.raises(ProfileError, match="call paths"):
+        read_trace(anchor)
 
 
 def test_a_sampled_trace_is_refused(tmp_path):

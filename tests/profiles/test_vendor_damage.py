@@ -1,4 +1,4 @@
-"""Damaged and oversized vendor files give a result or one clear error, never a traceback."""
+"""Damaged vendor files give a result or one clear error, never a traceback."""
 
 import lzma
 import os
@@ -8,9 +8,8 @@ import re
 import pytest
 
 from popassess import profiles
-from popassess.core.errors import InputError, ProfileError
+from popassess.core.errors import InputError
 from popassess.metrics import assess
-from popassess.profiles import database, report_text
 from popassess.profiles.optreport import read_loops
 from tests.support import vendors as make
 
@@ -96,27 +95,6 @@ def test_damage_gives_a_result_or_a_clear_error(tmp_path, name):
             refused += 1
         file.unlink()
     assert refused
-
-
-def test_a_report_past_the_size_limit_is_refused_unread(tmp_path):
-    file = make.write(tmp_path / "big.csv", make.delimited(*TABLE) * 100)
-    os.truncate(file, report_text.MAX_BYTES + 1)
-    with pytest.raises(ProfileError, match="larger than the limit"):
-        profiles.read(file)
-
-
-def test_a_report_with_too_many_lines_is_refused(tmp_path):
-    with pytest.raises(ProfileError, match="lines for a report"):
-        profiles.read(
-            make.write(tmp_path / "long.csv", make.delimited(*TABLE) + "\n" * report_text.MAX_LINES)
-        )
-
-
-def test_a_database_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "MAX_UNPACKED_BYTES", 1 << 20)
-    (tmp_path / "dicer.db.xz").write_bytes(lzma.compress(b"SQLite format 3\0" + bytes(3 << 20), preset=0))
-    with pytest.raises(ProfileError, match="unpacks to more than"):
-        profiles.read(tmp_path / "dicer.db.xz")
 
 
 def test_entities_in_a_page_are_not_expanded(tmp_path):

@@ -1,7 +1,10 @@
 """However the vendors' files are laid out and named, each run counts once and none is lost."""
 
+import os
+
 import pytest
 
+from benchmarks import sized_inputs
 from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
@@ -38,6 +41,30 @@ def test_a_run_counts_once_when_its_files_are_given_too(tmp_path, lay_out):
     for paths in (files, [tmp_path, *files], [*files, tmp_path]):
         (point,) = assessed(*paths).points
         assert (point.repeats, point.metrics) == (1, alone.metrics)
+
+
+@pytest.mark.parametrize(
+    ("lay_out", "pattern"),
+    [
+        (sized_inputs.builtin, "*"),
+        (sized_inputs.nsys, "*"),
+        (sized_inputs.vtune, "*"),
+        (sized_inputs.vtune, "*/*"),
+    ],
+)
+def test_a_runs_folder_is_not_listed_again_for_each_part_that_is_given(
+    tmp_path, monkeypatch, lay_out, pattern
+):
+    listed = []
+    for name in ("scandir", "listdir"):
+        real = getattr(os, name)
+        monkeypatch.setattr(os, name, lambda path, real=real: listed.append(str(path)) or real(path))
+    folders = {parts: tmp_path / str(parts) for parts in (3, 9)}
+    for parts, folder in folders.items():
+        folder.mkdir()
+        lay_out(folder, parts)
+        assert len(profiles.find_runs(sorted(folder.glob(pattern)))) == 1
+    assert listed.count(str(folders[3])) == listed.count(str(folders[9]))
 
 
 @pytest.mark.parametrize("place", ["p2.cubex", "series/p2/profile.cubex"])

@@ -36,6 +36,10 @@ TABLES = {
     "letter case": CSV.replace("CPU Time", "cpu TIME").replace("Function", "FUNCTION"),
     "empty rows": CSV.replace("\n", "\n\n,,,,\n"),
     "lines above": f"war:Column filter is ON.\n\rvtune: Executing actions 50 %\rRun,,,,\n{CSV}vtune: ok\n",
+    "double-spaced": TEXT.replace("\n", "\r\r\n"),
+    "labelled text": re.sub("(?m)^(?=.)", "0: ", TEXT),
+    "labelled CSV": re.sub("(?m)^(?=.)", "0: ", CSV),
+    "after a labelled program": f"0: Elapsed time: 3s\n1: CPU time 2s\n{TEXT}",
     "a row of sums": f"{CSV}Total,1236.75,1234.75,2,\n",
 }
 
@@ -57,6 +61,13 @@ def test_a_table_of_functions_gives_hot_spots_however_it_is_saved(tmp_path, text
         (CSV.replace("1234.500000", "", 1), "line 2: the parts"),
         (CSV[:-20], "line 3.*cut short"),
         (TEXT[:-30], "line 4.*cut short"),
+        ("Function;CPU Time;Module\nf;20.119.159;app\n", "line 2.*took its decimal mark for thousands"),
+        (
+            "Hierarchy Level;Metric Name;Metric Value\n0;Elapsed Time;1.987.664\n",
+            "decimal mark for thousands",
+        ),
+        ('PID,Thread,Module,CPU Time\n7,"a\nb",app,9.0\n8,c,app,1.0\n', "line 2.*damaged"),
+        ("PID,Thread,Module,CPU Time\n8,c,app,1.0\n7,app,9.0\n", "line 3.*damaged"),
         (CSV + CSV, "not one run"),
         ("Function,Clockticks,Instructions Retired\nf,10,25\n", "hw-events.*IPC 2.5"),
         ("Index  % CPU Time:Total  CPU Time:Self  CPU Time:Children  Name\n", "gprof-cc"),
@@ -65,6 +76,11 @@ def test_a_table_of_functions_gives_hot_spots_however_it_is_saved(tmp_path, text
 def test_a_table_that_cannot_be_trusted_is_refused(tmp_path, text, cause):
     with pytest.raises(ProfileError, match=cause):
         point_of(write(tmp_path / "t.csv", text))
+
+
+def test_a_logs_own_numbers_below_a_table_are_not_rows(tmp_path):
+    text = "Function,Module,CPU Time\nf,app,2.5\nsolver restarts\nstep,1\n"
+    assert times_of(point_of(write(tmp_path / "job.out", text))) == {"f": 2.5}
 
 
 def test_utf_16_is_named(tmp_path):
@@ -100,6 +116,8 @@ SUMMARIES = {
     "text": TEXT_SUMMARY,
     "csv": make.summary_csv(hotspots(), ","),
     "html": make.summary_html(hotspots()),
+    "double-spaced": TEXT_SUMMARY.replace("\n", "\n\n"),
+    "after a labelled program": f"0: Elapsed time: 99s\n{TEXT_SUMMARY}",
     "log": f"Elapsed Time: 99s\n\rvtune: Executing actions 75 % Generating a report    {TEXT_SUMMARY}bye\n",
     "labelled log": "".join(f" 0: {line}\n 1: step\n" for line in TEXT_SUMMARY.splitlines()),
     "decimal commas": commas(make.summary_csv(hotspots(), ";").replace("1,200,000", "1200000")).replace(
@@ -195,6 +213,7 @@ CALL_STACKS = make.aligned(
     [
         (TOP_DOWN, [(("main", TEMPLATE), 3), (("main", "g", "h"), 2), (("main",), 1)], 6),
         (CALL_STACKS, [(("main", "h"), 3), (("main", "g", "h"), 2)], 5),
+        (CALL_STACKS.replace("\n", "\n\n"), [(("main", "h"), 3), (("main", "g", "h"), 2)], 5),
     ],
 )
 def test_stacks_give_the_heaviest_paths(tmp_path, text, paths, total):

@@ -1,5 +1,7 @@
 """A small generated Score-P profile, and ways to look into any Profile."""
 
+import zlib
+
 import numpy as np
 
 from benchmarks.cubex_writer import Call, Cubex, Metric, write_archive
@@ -19,6 +21,13 @@ def edited(cube, folder, *replacements):
         assert old in members["anchor.xml"]
         members["anchor.xml"] = members["anchor.xml"].replace(old, new)
     return write_archive(folder / "edited.cubex", members)
+
+
+def packed_blanks(mebibytes):
+    """The start of a gzip stream. After a full flush a block stands alone, so one is packed and repeated."""
+    packer = zlib.compressobj(wbits=31)
+    first, further = (packer.compress(b" " * 2**20) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    return first + further * (mebibytes - 1)
 
 
 def matrix(profile, measure=Measure.TIME):

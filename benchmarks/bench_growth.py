@@ -1,0 +1,87 @@
+"""Every reader at a usual size and at ten times it, along each dimension, up to the assessment's JSON."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import sized_inputs as write
+from .bench_trace import generate
+from .measure import Comparison, measure
+
+LINEAR = 15  # ten, with room for sorting, caches and a busy machine; a square would be 100
+LEAST_MB = 4.0  # a smaller rise is lost in what the allocator already holds
+
+# A small input comes first, so that loading modules and machine code is not measured.
+_PROGRAM = """
+import resource, sys
+from pathlib import Path
+from popassess import profiles
+from popassess.core import jit
+from popassess.metrics import assess
+
+def used(folder):
+    paths = sorted(Path(folder).glob(sys.argv[3])) if sys.argv[3] else [folder]
+    assert assess(map(profiles.read, profiles.find_runs(paths))).to_dict()["points"]
+    both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+    return sum(each.ru_utime + each.ru_stime for each in both), max(each.ru_maxrss for each in both) / 1024
+
+jit.COMPILE_ABOVE = 0
+before, after = used(sys.argv[1]), used(sys.argv[2])
+print(after[0] - before[0], after[1] - before[1])
+"""
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    usual: int
+    write: Callable[[Path, int], object]
+    pattern: str = ""  # of the paths that are given, as a shell expands it; otherwise the folder is
+
+
+DIMENSIONS = (
+    Dimension("cube, locations", 10_000, lambda folder, n: write.cube(folder, ranks=n)),
+    Dimension("cube, call paths", 10_000, lambda folder, n: write.cube(folder, paths=n)),
+    Dimension("cube, depth", 499, lambda folder, n: write.cube(folder, paths=4 * n, depth=n)),
+    Dimension("cube, runs", 50, write.series),
+    Dimension("OTF2, events", 500_000, lambda folder, n: generate(folder / "run", 16, n)),
+    Dimension("OTF2, ranks", 200, lambda folder, n: generate(folder / "run", n, 320 * n)),
+    Dimension("built-in, ranks", 1000, write.builtin),
+    Dimension("built-in, rank files", 200, write.builtin, "*"),
+    Dimension("VTune, rows", 10_000, lambda folder, n: write.vtune(folder, functions=n // 4)),
+    Dimension("VTune, ranks of a node", 500, lambda folder, n: write.vtune(folder, ranks=n)),
+    Dimension("VTune, nodes", 50, lambda folder, n: write.vtune(folder, nodes=n)),
+    Dimension("VTune, node folders", 20, lambda folder, n: write.vtune(folder, nodes=n), "*"),
+    Dimension("APS, ranks", 5000, write.aps),
+    Dimension("Nsight Systems, events", 80_000, lambda folder, n: write.nsys(folder, steps=n // 4)),
+    Dimension("Nsight Systems, ranks of an export", 16, lambda f, n: write.nsys(f, ranks=n, steps=1000)),
+    Dimension("Nsight Systems, exports", 40, lambda folder, n: write.nsys(folder, files=n), "*"),
+)
+
+
+def run() -> Iterator[Comparison]:
+    for dimension in DIMENSIONS:
+        yield from growth(dimension)
+
+
+def growth(dimension: Dimension) -> list[Comparison]:
+    with tempfile.TemporaryDirectory() as scratch:
+        sizes = (max(4, dimension.usual // 100), dimension.usual, 10 * dimension.usual)
+        small, *folders = (Path(scratch, str(size)) for size in sizes)
+        for folder, size in zip((small, *folders), sizes, strict=True):
+            folder.mkdir()
+            dimension.write(folder, size)
+        (usual_s, usual_mb), (large_s, large_mb) = (
+            map(
+                float,
+                measure([sys.executable, "-c", _PROGRAM, small, folder, dimension.pattern]).stdout.split(),
+            )
+            for folder in folders
+        )
+    name, tenth = f"{dimension.name}: {sizes[2]:,}", f"{sizes[1]:,}"
+    return [
+        Comparison(f"{name}: CPU time", "s", large_s, tenth, usual_s, LINEAR),
+        Comparison(f"{name}: memory", "MB", max(large_mb, LEAST_MB), tenth, max(usual_mb, LEAST_MB), LINEAR),
+    ]
