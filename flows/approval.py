@@ -20,7 +20,7 @@ from ..history.recording import identify
 from ..history.reviews import ConflictError, Notes, Signature, StoredApproval, require_unchanged
 from ..reports import mail
 from ..reports.notes.parse import parse_notes
-from .comparing import is_path
+from .comparing import folder_of, is_path
 
 rendering = threading.Lock()  # Matplotlib's settings are global, and a PDF takes much memory
 
@@ -93,7 +93,7 @@ def locate(history: History, name: str, *, to_approve: bool) -> tuple[str, Notes
         key = history.entry(name).id
         return key, history.reviews.notes(key)
     path = Path(name)
-    key, folder = identify(Assessment.load(path)), path if path.is_dir() else path.parent
+    key, folder = identify(Assessment.load(path)), folder_of(path)
     text, revisions = reports.read_notes(folder), history.reviews.revisions(key)
     if not history.file(key, FILE_NAME) or text not in {"", *(each.text for each in revisions)}:
         raise InputError(

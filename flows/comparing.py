@@ -16,6 +16,10 @@ def load_named(names: Sequence[str]) -> list[Assessment]:
 
 def load_series(by: Axis, **names: Any) -> list[Assessment]:
     """The latest assessment of each version or machine among those with these names."""
+    return load_named(series_ids(by, **names))
+
+
+def series_ids(by: Axis, **names: Any) -> list[str]:
     from ..history import Filter, History
 
     with History.open() as history:
@@ -25,7 +29,23 @@ def load_series(by: Axis, **names: Any) -> list[Assessment]:
                 f"A series needs two {by}s, and the history has {len(entries)} that match.",
                 "`popassess history` lists what it holds.",
             )
-        return [history.get(entry.id) for entry in entries]
+        return [entry.id for entry in entries]
+
+
+def notes_of(name: str) -> str:
+    """The consultant's notes in a folder, beside an assessment.json, or in the history under an id."""
+    from ..history import History
+    from ..reports import read_notes
+
+    if is_path(name):
+        return read_notes(folder_of(Path(name)))
+    with History.open() as history:
+        return history.reviews.notes(history.entry(name).id).text
+
+
+def folder_of(path: Path) -> Path:
+    """`path` is an assessment's folder, or its assessment.json."""
+    return path if path.is_dir() else path.parent
 
 
 def is_path(name: str) -> bool:

@@ -11,6 +11,7 @@ from ..experiments.site import load_site
 from ..history import History
 from ..history.recording import identify
 from .analysis import Analysis, assess_paths
+from .comparing import folder_of
 from .publishing import Published, publish
 
 
@@ -36,7 +37,7 @@ def _require_writable(out: Path) -> None:
 def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:
     """Without a site file the report keeps the branding that it was recorded with."""
     assessment = Assessment.load(folder)
-    folder = folder if folder.is_dir() else folder.parent
+    folder = folder_of(folder)
     if site_file:
         return publish(assessment, folder, load_site(site_file).branding, acknowledge=acknowledge)
     with History.open() as history, history.branding(identify(assessment)) as branding:

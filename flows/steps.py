@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import Annotated, TypeVar, cast
 from uuid import UUID
 
 import httpx
@@ -16,13 +17,18 @@ from prefect.artifacts import (
 )
 from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
+from pydantic import AfterValidator, Field
 
 from ..core.assessment import Assessment
 from ..experiments.runner import Progress
+from ..reports import Rendered
 from .client import ASSESSMENT_LABEL
 from .publishing import Published
 
 Result = TypeVar("Result")
+Share = Annotated[float, Field(ge=0, lt=1)]  # so that a form refuses 5, typed for 5%
+# The fields of Prefect's forms are text areas, where Enter or a paste leaves a line break.
+TypedPath = Annotated[Path, AfterValidator(lambda path: Path(str(path).strip()))]
 
 
 def step(name: str, work: Callable[[], Result]) -> Result:
@@ -52,11 +58,15 @@ class ProgressArtifact:
 
 def show_result(published: Published) -> None:
     create_table_artifact(_pop_table(published.assessment), key="pop-table", description="POP metrics")
-    portal = os.environ.get("POPASSESS_PORTAL_URL", "").rstrip("/")
-    file = (published.rendered.pdf or published.rendered.html).absolute()
-    link = f"{portal}/assessments/{published.id}" if portal else file.as_uri()
+    link = link_to(f"/assessments/{published.id}", published.rendered)
     create_link_artifact(link, "Report", key="report", description="The draft report")
     label_run(ASSESSMENT_LABEL, published.id)
+
+
+def link_to(page: str | None, rendered: Rendered) -> str:
+    """The portal's page if there is one, since a browser cannot open a file on the cluster."""
+    portal = os.environ.get("POPASSESS_PORTAL_URL", "").rstrip("/")
+    return f"{portal}{page}" if portal and page else (rendered.pdf or rendered.html).absolute().as_uri()
 
 
 def label_run(label: str, value: str) -> None:

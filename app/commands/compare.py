@@ -49,7 +49,7 @@ def command(
     ] = None,
 ) -> None:
     """Compare versions of a code, or machines, and explain the difference."""
-    from ...flows.comparing import load_named, load_series
+    from ...flows.comparing import load_named, notes_of, series_ids
     from ...metrics.comparison import compare
     from .. import comparison_table
 
@@ -60,8 +60,8 @@ def command(
             "Name the assessments, or choose a series from the history, but not both.",
             "For example: `popassess compare OLD NEW`, or `popassess compare --by version --code NAME`.",
         )
-    assessments = load_named(names) if names else load_series((by or By.VERSION).value, **chosen)
-    comparison = compare(*assessments, threshold=share)
+    names = names or series_ids((by or By.VERSION).value, **chosen)
+    comparison = compare(*load_named(names), threshold=share)
     if form is Format.JSON:
         print(json.dumps(comparison.to_dict(), indent=1, ensure_ascii=False))
     elif form is Format.CSV:
@@ -70,7 +70,7 @@ def command(
         comparison_table.print_comparison(comparison)
     warn(comparison.warnings)
     if out:
-        _write(comparison, out, site)
+        _write(comparison, (notes_of(names[0]), notes_of(names[-1])), out, site)
     if fail_on_regression and comparison.verdict == "regression":
         raise typer.Exit(REGRESSION_FOUND)
 
@@ -87,12 +87,13 @@ def _share(text: str) -> float:
     return value / 100 if is_percent else value
 
 
-def _write(comparison: "Comparison", out: Path, site: Path | None) -> None:
+def _write(comparison: "Comparison", notes: tuple[str, str], out: Path, site: Path | None) -> None:
     from ...core.settings import Branding
     from ...experiments.site import load_site
     from ...reports import write_comparison
 
     out.mkdir(parents=True, exist_ok=True)
-    rendered = write_comparison(comparison, out, branding=load_site(site).branding if site else Branding())
+    branding = load_site(site).branding if site else Branding()
+    rendered = write_comparison(comparison, out, branding=branding, notes=notes)
     warn(rendered.notices)
     err.print(f"Report: {(rendered.pdf or rendered.html).absolute()}")

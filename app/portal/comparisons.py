@@ -98,12 +98,10 @@ def trend_chart(picked: Pick) -> Response:
 @router.get("/comparison.pdf")
 def document(history: Store, picked: Pick) -> Response:
     comparison = picked.comparison()
-    with (
-        rendering,
-        history.branding(history.entry(picked.id[-1]).id) as branding,
-        TemporaryDirectory() as folder,
-    ):
-        content = pdf_of(reports.write_comparison(comparison, Path(folder), branding=branding))
+    old, new = history.entry(picked.id[0]).id, history.entry(picked.id[-1]).id
+    notes = history.reviews.notes(old).text, history.reviews.notes(new).text
+    with rendering, history.branding(new) as branding, TemporaryDirectory() as folder:
+        content = pdf_of(reports.write_comparison(comparison, Path(folder), branding=branding, notes=notes))
     return pdf(
         content, "comparison", comparison.new.code, comparison.sides[0].name, comparison.sides[-1].name
     )
