@@ -1,9 +1,10 @@
 """Start, list and cancel flow runs on a Prefect server, for callers that do not speak Prefect."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from uuid import UUID
@@ -18,12 +19,14 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelling
 
 from ..core.errors import InputError, PopassessError
+from ..experiments.digests import short_digest
 
 STUDY_FLOW = "assess-study"
 ASSESSMENT_LABEL = "popassess.assessment"
 FOLDER_LABEL = "popassess.folder"
 
 _STUDIES = FlowFilter(name=FlowFilterName(any_=[STUDY_FLOW]))
+_BEFORE_OUR_ERRORS = re.compile(r"\AFlow run encountered an exception: (Popassess|Input|Profile)Error: ")
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class RunInfo:
     folder: Path | None
     message: str
     assessment_id: str | None
+    request: dict[str, str] = field(default_factory=dict)  # the study, site, out and cluster that resume it
 
 
 def check_server() -> None:
@@ -50,7 +54,7 @@ def clusters() -> list[str]:
 
 
 def start_study(study: Path, site: Path | None, out: Path | None, *, cluster: str | None, key: str) -> str:
-    """Queue a study and give the run's id. The same `key` again gives the same run."""
+    """Queue a study and give the run's id. The same request with the same `key` joins a live run."""
     known = clusters()
     if cluster is None and len(known) == 1:
         cluster = known[0]
@@ -60,14 +64,21 @@ def start_study(study: Path, site: Path | None, out: Path | None, *, cluster: st
             "" if known else "Run `popassess serve`, or `prefect deploy` on the cluster.",
         )
     paths = {"study": study, "site": site, "out": out}
+    parameters = {name: str(path) for name, path in paths.items() if path}
+    # A browser's Back button brings a used key back, for another study or for a second try.
+    key = short_digest(key, cluster, parameters)
     with _client() as client:
-        run = client.create_flow_run_from_deployment(
-            client.read_deployment_by_name(f"{STUDY_FLOW}/{cluster}").id,
-            parameters={name: str(path) for name, path in paths.items() if path},
-            name=f"{study.parent.name}/{study.name}",
-            idempotency_key=key,
-        )
-    return str(run.id)
+        deployment = client.read_deployment_by_name(f"{STUDY_FLOW}/{cluster}")
+        while True:
+            run = client.create_flow_run_from_deployment(
+                deployment.id,
+                parameters=parameters,
+                name=f"{study.parent.name}/{study.name}",
+                idempotency_key=key,
+            )
+            if not _describe(run).is_final:
+                return str(run.id)
+            key = f"after {run.id}"
 
 
 def list_runs(limit: int = 50) -> list[RunInfo]:
@@ -103,6 +114,7 @@ def _describe(run: FlowRun) -> RunInfo:
     labels = run.labels or {}
     folder = labels.get(FOLDER_LABEL) or run.parameters.get("out")
     assessment = labels.get(ASSESSMENT_LABEL)
+    request = run.parameters | {"out": folder, "cluster": run.work_pool_name}
     return RunInfo(
         id=str(run.id),
         name=run.name,
@@ -110,8 +122,9 @@ def _describe(run: FlowRun) -> RunInfo:
         is_final=bool(run.state and run.state.is_final()),
         created=run.created,
         folder=Path(str(folder)) if folder else None,
-        message=(run.state and run.state.message) or "",
+        message=_BEFORE_OUR_ERRORS.sub("", (run.state and run.state.message) or ""),
         assessment_id=str(assessment) if assessment else None,
+        request={name: str(value) for name, value in request.items() if value},
     )
 
 
@@ -124,7 +137,8 @@ def _client() -> Iterator[SyncPrefectClient]:
         with get_client(sync_client=True) as client:
             yield client
     except (httpx.HTTPError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0] or type(error).__name__
         raise PopassessError(
-            f"The Prefect server at {url} cannot be used: {str(error).splitlines()[0]}",
+            f"The Prefect server at {url} cannot be used: {reason}",
             "Check that it runs, and check PREFECT_API_URL and PREFECT_API_AUTH_STRING.",
         ) from error

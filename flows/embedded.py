@@ -64,9 +64,8 @@ def _embedded_server() -> Iterator[None]:
             return process
 
     with stack:
-        with FileLock(
-            Path(os.environ["PREFECT_HOME"], "start.lock")
-        ):  # first starts race to create the tables
+        # First starts race to create the tables.
+        with FileLock(Path(os.environ["PREFECT_HOME"], "start.lock")):
             try:
                 Server().start(timeout=_START_TIMEOUT_S)
             except RuntimeError as error:

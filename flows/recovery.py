@@ -5,7 +5,7 @@ so all of this works from what is on disk.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,12 @@ from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.exceptions import ObjectNotFound
+from prefect.logging import get_logger
 from prefect.runtime import deployment
 from prefect.runtime import flow_run as this_run
 from prefect.states import Cancelled, Failed, Scheduled
 
+from ..core.errors import PopassessError
 from ..core.files import home, write_whole
 from ..experiments.runner import cancel_study
 from .client import FOLDER_LABEL
@@ -74,8 +76,12 @@ def recover_runs(settling: timedelta = _SETTLING) -> None:
     """Resume, or finish cancelling, each run that left a note on this cluster."""
     with get_client(sync_client=True) as client:
         for note in _notes().glob("*.folder"):
-            with suppress(ObjectNotFound):
+            try:
                 _recover(client, client.read_flow_run(UUID(note.stem)), settling)
+            except ObjectNotFound:
+                continue
+            except (PopassessError, OSError) as error:  # it must not hold up other runs, mail or a start
+                get_logger("popassess").warning("Run %s is left for the next try: %s", note.stem, error)
 
 
 def _recover(client: SyncPrefectClient, run: FlowRun, settling: timedelta) -> None:

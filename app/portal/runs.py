@@ -27,8 +27,10 @@ def _client() -> ModuleType:
 
 
 @router.get("")
-def overview(request: Request) -> Response:
-    return _overview(request, {"study": "", "site": "", "out": "", "cluster": "", "key": secrets.token_hex()})
+def overview(request: Request, again: str = "") -> Response:
+    """`again` is a run's id, and fills the form so as to resume that study."""
+    blank = {"study": "", "site": "", "out": "", "cluster": "", "key": secrets.token_hex()}
+    return _overview(request, blank | (_client().run_info(again).request if again else {}))
 
 
 @router.post("")

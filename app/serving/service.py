@@ -60,7 +60,7 @@ class Address:
 
 
 def serve(portal: Address, prefect: Address, site_file: Path | None) -> None:
-    """Returns after SIGINT or SIGTERM. Studies that were under way go on at the next start."""
+    """Returns after SIGINT, SIGTERM or SIGHUP. Studies that were under way go on at the next start."""
     _require_credentials(portal)
     cluster = re.sub(r"[^\w.-]+", "-", load_site(site_file).machine)
     home().mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,11 @@ def serve(portal: Address, prefect: Address, site_file: Path | None) -> None:
         only_one = FileLock(home() / "serve.lock", blocking=False).acquire()
     except Timeout:
         raise InputError(f"Another `popassess serve` is using {home()}.") from None
+    # After `serve &`, the children would inherit an ignored SIGINT, with which the worker stops itself.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with only_one, portal.listen() as listener, Children(home() / "logs") as children:
         prefect.listen().close()
         _export_settings(portal, prefect, cluster, site_file)
@@ -78,11 +82,8 @@ def serve(portal: Address, prefect: Address, site_file: Path | None) -> None:
         except KeyboardInterrupt:
             err.print("Stopping. Slurm jobs go on, and their studies resume at the next start.")
         finally:
-            for number in (
-                signal.SIGINT,
-                signal.SIGTERM,
-            ):  # an impatient second one would orphan the children
-                signal.signal(number, signal.SIG_IGN)
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN)  # an impatient second one would orphan the children
 
 
 def _require_credentials(portal: Address) -> None:
@@ -118,7 +119,7 @@ def _export_settings(portal: Address, prefect: Address, cluster: str, site_file:
 def _own_password() -> str:
     """Every user of a login node reaches its loopback, and whoever reaches Prefect can run commands."""
     file = home() / "prefect-password"
-    if not file.exists():
+    if not file.exists() or not file.stat().st_size:  # a full disk leaves it empty
         file.touch(mode=0o600)
         file.write_text(f"popassess:{secrets.token_urlsafe()}", encoding="utf-8")
     err.print(f"The password for Prefect's UI and API is in {file}.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -18,8 +19,11 @@ SANDBOX_SITE = (ROOT / "deployments/site-sandbox.yaml").read_text()
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the sandbox Slurm's ports, and those that any outgoing connection may take before we listen."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 20_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_until(condition, what, seconds=300):
@@ -63,6 +67,7 @@ class Service:
             "POPASSESS_HOME": str(self.folder / "home"),
             "PREFECT_API_URL": f"http://127.0.0.1:{self.prefect_port}/api",
             "PREFECT_API_AUTH_STRING": "test:password",
+            "PREFECT_SERVER_UI_ENABLED": "false",
             **self.variables,
         }
 
@@ -73,19 +78,27 @@ class Service:
     def start(self):
         self.site.write_text(SANDBOX_SITE)
         options = ["--site", self.site, "--port", str(self.port), "--prefect-port", str(self.prefect_port)]
+        signals = ["--default-signal=HUP", "--ignore-signal=INT"]  # as after `serve &` in a script
         log = self.folder / "serve.log"
         with log.open("w") as file:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "popassess", "serve", *options],
+                ["env", *signals, sys.executable, "-m", "popassess", "serve", *options],
                 env={**os.environ, **self.env},
                 stdout=file,
                 stderr=subprocess.STDOUT,
             )
         wait_until(lambda: self.process.poll() is not None or "Portal:" in log.read_text(), "it serves")
         assert self.process.poll() is None, log.read_text()
+        self._unschedule_upkeep()
 
-    def stop(self):
-        self.process.send_signal(signal.SIGTERM)
+    def _unschedule_upkeep(self):
+        """One that came by the clock would displace the one that a test asks for, or do its work."""
+        tend = self.prefect("GET", "deployments/name/tend/sandbox")
+        (schedule,) = tend["schedules"]
+        self.prefect("DELETE", f"deployments/{tend['id']}/schedules/{schedule['id']}")
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
         return self.process.wait(120)
 
     def prefect(self, method, route, body=None):
@@ -98,7 +111,8 @@ class Service:
                 response = client.request(method, url, json=body)
                 return response.status_code != 503 and response  # 503: its SQLite is busy
 
-            return wait_until(answer, "Prefect answers").raise_for_status().json()
+            response = wait_until(answer, "Prefect answers").raise_for_status()
+            return response.json() if response.content else None
 
 
 @contextlib.contextmanager
@@ -110,4 +124,4 @@ def running_service(folder, variables):
         yield service
     finally:
         if service.process and service.process.poll() is None:
-            service.stop()
+            assert service.stop() == 0

@@ -49,7 +49,13 @@ def test_from_starting_a_study_to_the_mail_and_a_comparison(tmp_path, shared_san
         browser.fill(name="ada", password=LOGIN)
         browser.press("Log in")
 
+        study.file.rename(study.folder / "misplaced")
         start(browser, study)
+        wait_until(lambda: browser.text("h1 .badge") == "failed", "the missing file is noticed")
+        assert browser.text("pre.notice").startswith(f"{study.file}: No such file")
+        (study.folder / "misplaced").rename(study.file)
+        browser.press("Try again")
+        browser.press("Start")
         wait_until(
             lambda: study.starts() and study.starts()[0] in browser.text("table").split(), "a job is shown"
         )
@@ -58,7 +64,9 @@ def test_from_starting_a_study_to_the_mail_and_a_comparison(tmp_path, shared_san
         assert "Load balance" in browser.report_text()
 
         browser.press("Edit the notes")
-        browser.fill(text="# Summary\nStay on two ranks.\n# Internal\nHard to please.")
+        browser.fill(
+            text="# Summary\nStay on two ranks.\n# Add Link a faster FFT\n# Internal\nHard to please."
+        )
         browser.press("Save and preview")
         assert "Stay on two ranks." in browser.report_text()
         browser.press("Go to the approval")
@@ -88,7 +96,8 @@ def test_from_starting_a_study_to_the_mail_and_a_comparison(tmp_path, shared_san
         ]
         assert browser.text("h1").split() == ["heat:", "1.10", "against", "1.9", verdict]
         assert browser.find("img.chart").get_property("naturalWidth") > 0
-        assert "1.10" in text_of(download("PDF"))
+        comparison = text_of(download("PDF"))
+        assert all(text in comparison for text in ("1.10", "Link a faster FFT"))
         assert browser.complaints() == []
 
     assert (mail_server.recipients, mail_server.attachments()) == (["owner@example.org"], [signed])
