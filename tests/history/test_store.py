@@ -54,33 +54,34 @@ def test_a_failed_write_leaves_nothing(history, monkeypatch):
     assert not any(everything(history).values())
 
 
-_WRITER = """
-import sys
+_WRITERS = """
+import multiprocessing, sys
 from pathlib import Path
+import alembic.command  # once, and not in each writer
 from popassess.core.assessment import Assessment
 from popassess.history import History
-assessment = Assessment.load(Path(sys.argv[1]))
-print(flush=True)
-sys.stdin.read()
-with History.open(sys.argv[2]) as history:
-    for number in range(4):
-        for version in (f"shared {number}", f"{sys.argv[3]}.{number}"):
-            history.record(assessment.model_copy(update={"version": version}), Path(sys.argv[1]))
+
+folder, processes = Path(sys.argv[1]), multiprocessing.get_context("fork")
+assessment, together = Assessment.load(folder), processes.Barrier(8)
+
+def write(name):
+    together.wait()
+    with History.open(sys.argv[2]) as history:
+        for number in range(4):
+            for version in (f"shared {number}", f"{name}.{number}"):
+                history.record(assessment.model_copy(update={"version": version}), folder)
+
+writers = [processes.Process(target=write, args=[name]) for name in range(8)]
+for writer in writers:
+    writer.start()
+sys.exit(any([writer.join() or writer.exitcode for writer in writers]))
 """
 
 
 @pytest.mark.slow
 def test_eight_writers_who_also_create_the_store_lose_nothing(url, tmp_path):
     recorded().save(write_folder(tmp_path))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writers = [
-        subprocess.Popen([sys.executable, "-c", _WRITER, tmp_path, url, str(n)], **pipes) for n in range(8)
-    ]
-    for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0] * 8
+    subprocess.run([sys.executable, "-c", _WRITERS, tmp_path, url], check=True)
     with History.open(url) as history:
         counts = {name: len(rows) for name, rows in everything(history).items() if rows}
     assert counts == {"assessments": 36, "points": 36, "notes": 36, "files": 108}
