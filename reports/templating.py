@@ -93,6 +93,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
         upper_first=_upper_first,
     )
     environment.globals.update(branding=branding, sections=_sections, logo=_logo)
+    environment.globals["short_front"] = False  # sites' copies of an earlier page.html read it
     return environment
 
 

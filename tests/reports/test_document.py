@@ -244,6 +244,11 @@ def test_a_site_sets_its_look_and_wording(tmp_path):
         assert expected in html
 
 
+def test_a_sites_page_from_an_earlier_release_still_renders(tmp_path):
+    (tmp_path / "page.html").write_text("{{ 'on-front' if short_front }}{% block front %}{% endblock %}")
+    assert "one core only" in render_html(series(1), branding=Branding(templates=tmp_path))
+
+
 @pytest.mark.parametrize(
     ("template", "branding", "problem"),
     [

@@ -143,6 +143,14 @@ def test_the_work_before_a_call_is_not_said_to_be_inside_its_caller(say):
     assert "start with the code leading up to MPI_Wait in f," in summary_text(series(2, skew=0, hot=name))
 
 
+def test_one_rank_is_not_told_to_trace_its_communication():
+    finding = series(2, 1024).findings[0]
+    assert finding.symptom == "communication"
+    with templates(Branding()) as environment:
+        assert "Record a trace" in word(finding, series(2), environment).action
+        assert "Measure on the number of ranks" in word(finding, series(1), environment).action
+
+
 def test_threads_that_the_profiler_did_not_see_are_suspected_first():
     assessment = metrics.assess([run(2, skew=0), run(4, skew=0, slower=2)], scaling="strong")
     first, last = assessment.points
