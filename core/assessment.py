@@ -16,6 +16,7 @@ from .settings import Scaling, Subject, Thresholds
 
 SCHEMA = 1
 FILE_NAME = "assessment.json"
+MOST_BYTES = 500 * 10**6
 
 
 class MetricRow(Record):
@@ -86,6 +87,8 @@ class Assessment(Subject):
         """Read `assessment.json`, given the file or its folder."""
         file = path / FILE_NAME if path.is_dir() else path
         try:
+            if file.stat().st_size > MOST_BYTES:
+                raise InputError(f"{file} is larger than the limit of {MOST_BYTES // 10**6} MB.", _REMAKE)
             data = json.loads(file.read_bytes())
         except OSError as error:
             raise InputError(f"Cannot read {file}: {error.strerror}.", _REMAKE) from error

@@ -40,12 +40,12 @@ class _Composer(yaml.BaseLoader):
 
     def scan_to_next_token(self) -> None:
         """YAML allows tabs except as indentation; PyYAML allows none."""
-        super().scan_to_next_token()  # type: ignore[no-untyped-call]
+        super().scan_to_next_token()
         while blanks := _BLANKS.match(self.buffer, self.pointer, len(self.buffer) - 1):
             if self.allow_simple_key and not self.flow_level and blanks["to_the_end"] is None:
                 return
-            self.forward(len(blanks[0]))  # type: ignore[no-untyped-call]
-            super().scan_to_next_token()  # type: ignore[no-untyped-call]
+            self.forward(len(blanks[0]))
+            super().scan_to_next_token()
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -107,6 +108,11 @@ def _variable_names(variables: dict[str, str]) -> dict[str, str]:
     return variables
 
 
+def _label(text: str) -> str:
+    """Names that look alike are one name in the history, however their accents and spaces are stored."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def _one_line(text: str) -> str:
     if re.search(r"[\\\x00-\x1f]", text):
         raise ValueError("Slurm cannot take a line break or a backslash here")
@@ -114,6 +120,7 @@ def _one_line(text: str) -> str:
 
 
 AnyCase = BeforeValidator(_folded)
+Label = Annotated[str, AfterValidator(_label)]
 Duration = Annotated[int, BeforeValidator(_seconds), Field(gt=0, le=_LONGEST_S)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]  # a list, or a line split as a shell would
 Options = Annotated[tuple[str, ...], BeforeValidator(_options)]

@@ -27,7 +27,7 @@ popassess_folder=$PWD
 # An attempt starts once, even if its job is requeued or was submitted twice.
 mkdir {CLAIM} 2>/dev/null || {{ record started_again yes; exit 1; }}
 trap 'exit 143' TERM
-trap 'disk_is_full && record disk_full yes; record ended "$(date +%s.%N)"' EXIT
+trap 'trap "" TERM; disk_is_full && record disk_full yes; record ended "$(date +%s.%N)"' EXIT
 record began "$(date +%s.%N)" || exit 1
 record job_id "$SLURM_JOB_ID"
 record hosts "$(if [[ $SLURM_JOB_ID ]]; then scontrol show hostnames; else uname -n; fi | tr '\\n' ' ')"

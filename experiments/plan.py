@@ -1,5 +1,6 @@
 """Every run of a study, in the order of submission, and the most that they can cost."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -154,6 +155,12 @@ def _placed(study: Study, site: Site) -> list[tuple[StudyPoint, Layout]]:
 def _recipe(study: Study, book: RecipeBook, point: StudyPoint, layout: Layout, profiled: bool) -> Recipe:
     try:
         recipe = book.recipe(point, layout, profiled)
+        os.fsencode(repr((recipe.command, recipe.inputs, recipe.stdin, recipe.surroundings, recipe.build)))
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{study.name}: this locale ({error.encoding}) cannot pass {error.object[error.start]!a} on.",
+            "Set LC_ALL=C.UTF-8.",
+        ) from None
     except PlaceholderError as error:
         raise InputError(
             f"{study.name}: at the point {layout.label}, {error}.",

@@ -10,12 +10,12 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from ..core.errors import InputError
 from ..core.settings import Branding, Thresholds
 from ..core.yaml_file import load_yaml
-from .fields import AnyCase, Duration, Words, beside_file, existing
+from .fields import AnyCase, Duration, Label, Words, beside_file, existing
 from .job_settings import JobSettings
 
 
 class Site(JobSettings):
-    machine: str = Field(default_factory=lambda: socket.gethostname().partition(".")[0])
+    machine: Label = Field(default_factory=lambda: socket.gethostname().partition(".")[0])
     scheduler: Annotated[Literal["local", "slurm"], AnyCase] = "local"
     cores_per_node: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
     oversubscribe: bool = True  # such points are always warned of; false refuses them

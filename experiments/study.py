@@ -13,6 +13,7 @@ from .fields import (
     AnyCase,
     Duration,
     ExistingPath,
+    Label,
     Names,
     Section,
     ShellText,
@@ -78,9 +79,9 @@ class Variant(Section):
 
 
 class Study(JobSettings, ProfilerOptions):
-    code: str = Field(min_length=1)
-    version: str = ""
-    case: str = ""
+    code: Label = Field(min_length=1)
+    version: Label = ""
+    case: Label = ""
     command: Command
     baseline_command: Command | None = None
     scaling: Annotated[Scaling, AnyCase] = "strong"

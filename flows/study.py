@@ -22,7 +22,7 @@ from . import recovery, study_analysis
 from .analysis import Analysis
 from .client import STUDY_FLOW
 from .publishing import Published, publish
-from .steps import ProgressArtifact, show_result, step
+from .steps import ProgressArtifact, TypedPath, show_result, step
 
 # A flow's parameters are its form in Prefect's UI, so a caller in this process passes its display here.
 watcher: ContextVar[Callable[[Progress], None]] = ContextVar("watcher", default=lambda _: None)
@@ -40,7 +40,9 @@ class StudyResult:
     on_cancellation=[recovery.on_cancellation],
     on_crashed=[recovery.on_crashed],
 )
-def assess_study(study: Path, site: Path | None = None, out: Path | None = None) -> State[StudyResult]:
+def assess_study(
+    study: TypedPath, site: TypedPath | None = None, out: TypedPath | None = None
+) -> State[StudyResult]:
     """Run a scaling study and leave a draft report in the history.
 
     Args:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...core.errors import PopassessError
-from ..cancel import cancel_attempts
+from ..cancel import cancel_open_attempts
 from ..dispatcher import Dispatcher
 from ..journal import Journal
 from ..plan import make_plan
@@ -56,7 +56,7 @@ def examine(study: Study | None, site: Site, folder: Path, on_progress: OnProgre
                     replace(check, subject=f"{check.subject} ({recipe.variant})") if recipe.variant else check
                 )
     finally:
-        cancel_attempts(journal, [job.last for job in journal.jobs().values() if job.last.is_open])
+        cancel_open_attempts(journal)
 
 
 def _small(recipe: Recipe, nodes: int) -> Recipe:

@@ -9,6 +9,7 @@ import sys
 import pytest
 from pypdf import PdfReader
 
+from popassess.app.cli import main
 from tests.support.cli import popassess
 from tests.support.gated import GatedStudy
 from tests.support.paths import ROOT
@@ -106,11 +107,12 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
         ("command: sleep 0\ninputs: [mesh]", ("mesh does not exist", "`inputs`")),
     ],
 )
-def test_bad_input_is_refused_before_anything_starts(tmp_path, keys, named):
+def test_bad_input_is_refused_before_anything_starts(tmp_path, capsys, keys, named):
     (tmp_path / "study.yaml").write_text(f"code: x\npoints: [1]\n{keys}\n")
-    done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out")
-    assert done.returncode == 2
-    assert all(part in done.stderr for part in ("study.yaml", *named))
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", str(tmp_path / "study.yaml"), "--out", str(tmp_path / "out")])
+    said = capsys.readouterr().err
+    assert all(part in said for part in ("study.yaml", *named))
     assert not (tmp_path / "out").exists()
 
 

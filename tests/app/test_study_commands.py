@@ -3,6 +3,7 @@ import json
 import pytest
 
 from popassess.app.cli import main
+from tests.support.cli import popassess
 from tests.support.studies import SLURM_SITE, Case
 
 
@@ -44,6 +45,13 @@ def test_a_plan_over_budget_is_shown_and_refused(cli, tmp_path):
     Case(tmp_path, budget_core_hours=0.01)
     status, out, err = cli("plan", "study.yaml", "--no-scripts")
     assert (status, "1x1 profiled run 1" in out, "more than the budget" in err) == (2, True, True)
+
+
+@pytest.mark.slow
+def test_a_locale_that_cannot_spell_the_command_is_named(tmp_path):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = popassess("plan", Case(tmp_path, command="./program é").study_file, env=ascii_only)
+    assert (done.returncode, "Set LC_ALL=C.UTF-8" in done.stderr) == (2, True)
 
 
 @pytest.mark.slow

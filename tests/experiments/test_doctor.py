@@ -8,7 +8,7 @@ from popassess.experiments.profilers.options import ProfilerOptions
 from tests.support.cli import popassess
 from tests.support.profilers import mpich_bin, with_stand_ins
 
-SLURM_SITE = {"scheduler": "slurm", "cores_per_node": 4, "mpi_plugin": "pmix", "poll_interval": 1}
+SLURM_SITE = {"scheduler": "slurm", "cores_per_node": 4, "mpi_plugin": "pmix", "poll_interval": "1s"}
 HEALTHY = {"host": "n1", "counters": "yes", "perf_event_paranoid": "-1", "tool:vtune": "/bin/vtune"}
 
 

@@ -1,7 +1,7 @@
 """One contract for every scheduler, from submitting a script to running a study."""
 
 import os
-import time
+from pathlib import Path
 
 import pytest
 
@@ -162,6 +162,15 @@ def test_cancel_stops_the_driver_and_the_same_command_resumes(site, tmp_path, mo
     assert (len(outcome.runs), outcome.failures) == (3, ())
 
 
+def test_cancel_counts_the_jobs_that_the_driver_stops_first(tmp_path, monkeypatch):
+    case = Case(tmp_path, behaviour="wait_for go")
+    driver = case.start()
+    eventually(case.starts)
+    touch = Path.touch
+    monkeypatch.setattr(Path, "touch", lambda path: (touch(path), driver.wait(60)))
+    assert cancel_study(case.out) == 1
+
+
 def observed(case):
     attempts = case.attempts()
     return attempts[0].cluster.connect().observe([Journal(case.out).ticket(a) for a in attempts]).values()
@@ -181,8 +190,9 @@ def test_a_single_task_runs_as_a_job_each_time_it_is_asked_for(site, tmp_path):
 def test_local_runs_never_overlap_and_keep_to_their_limit(tmp_path):
     alone = 'mkdir "$HERE/busy" && sleep 0.2 && rmdir "$HERE/busy"'
     assert Case(tmp_path / "a", behaviour=alone, repeats=3).run().failures == ()
-    began = time.monotonic()
-    (failure,) = Case(tmp_path / "b", behaviour="sleep 100", time_limit="2s").run().failures
+    (failure,) = (
+        Case(tmp_path / "b", behaviour="sleep 100; touch $HERE/finished", time_limit="1s").run().failures
+    )
     assert failure.code == "timeout"
-    assert "time limit of 00:00:02" in failure.message
-    assert time.monotonic() - began < 90
+    assert "time limit of 00:00:01" in failure.message
+    assert not (tmp_path / "b/finished").exists()

@@ -159,6 +159,12 @@ def test_options_are_split_alike_for_slurm_and_for_profilers(study, typed, words
     assert read.srun_options == read.aps.flags == words
 
 
+def test_names_that_look_alike_are_the_same(study, site):
+    typed = "Zu\u0308rich\xa0one"
+    read = study(code=typed, version=typed, case=typed)
+    assert {read.code, read.version, read.case, site(f"machine: {typed}").machine} == {"Zürich one"}
+
+
 def test_site_paths_start_at_the_file(site, tmp_path):
     (tmp_path / "mpi").mkdir()
     for name in ("logo.svg", "mpi/mpicc", "mpi/mpiexec"):

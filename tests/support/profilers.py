@@ -1,8 +1,12 @@
 """A workbench that starts ranks on this computer, for testing launchers without a study."""
 
+import atexit
+import functools
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -121,4 +125,13 @@ def mpich_bin():
 
 def with_stand_ins():
     """A PATH on which VTune, APS and nsys, which cannot be installed freely, are stood in for."""
-    return f"{ROOT / 'tests/support/stand_ins'}{os.pathsep}{os.environ['PATH']}"
+    return os.pathsep.join([str(ROOT / "tests/support/stand_ins"), _plain_python(), os.environ["PATH"]])
+
+
+@functools.cache
+def _plain_python():
+    """A folder with `python3` for the stand-ins. A version manager's shim takes longer than they do."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    Path(folder, "python3").symlink_to(Path(sys.executable).resolve())
+    return folder

@@ -20,8 +20,8 @@ from popassess.experiments.journal import Journal
 from popassess.experiments.profilers.base import Launch
 from popassess.experiments.site import load_site
 from popassess.experiments.study import load_study
+from tests.support.paths import ROOT
 
-ROOT = Path(__file__).parents[2]
 SLURM_SITE = {
     "machine": "sandbox",
     "scheduler": "slurm",
