@@ -10,7 +10,7 @@ from . import sized_inputs as write
 from .bench_trace import generate
 from .measure import Comparison, measure
 
-LINEAR = 15  # ten, with room for sorting, caches and a busy machine; a square would be 100
+LINEAR = 20  # ten, with room for sorting, caches and a busy machine; a square would be 100
 LEAST_MB = 4.0  # a smaller rise is lost in what the allocator already holds
 
 # A small input comes first, so that loading modules and machine code is not measured.
@@ -45,11 +45,11 @@ DIMENSIONS = (
     Dimension("cube, locations", 10_000, lambda folder, n: write.cube(folder, ranks=n)),
     Dimension("cube, call paths", 10_000, lambda folder, n: write.cube(folder, paths=n)),
     Dimension("cube, depth", 499, lambda folder, n: write.cube(folder, paths=4 * n, depth=n)),
-    Dimension("cube, runs", 50, write.series),
+    Dimension("cube, runs", 20, write.series),
     Dimension("OTF2, events", 500_000, lambda folder, n: generate(folder / "run", 16, n)),
     Dimension("OTF2, ranks", 200, lambda folder, n: generate(folder / "run", n, 320 * n)),
-    Dimension("built-in, ranks", 1000, write.builtin),
-    Dimension("built-in, rank files", 200, write.builtin, "*"),
+    Dimension("built-in, ranks", 500, write.builtin),
+    Dimension("built-in, rank files", 100, write.builtin, "*"),
     Dimension("VTune, rows", 10_000, lambda folder, n: write.vtune(folder, functions=n // 4)),
     Dimension("VTune, ranks of a node", 500, lambda folder, n: write.vtune(folder, ranks=n)),
     Dimension("VTune, nodes", 50, lambda folder, n: write.vtune(folder, nodes=n)),

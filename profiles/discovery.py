@@ -8,11 +8,10 @@ from pathlib import Path
 
 from ..core.errors import ProfileError
 from ..core.study_folder import is_study_folder
-from .readers import KNOWN_INPUTS, reader_of, readers
+from .readers import KNOWN_INPUTS, MOST_ENTRIES, reader_of, readers
 from .scorep_failures import explain_failed_job
 
 MOST_FOLDER_LEVELS = 8
-MOST_ENTRIES = 100_000
 _MOST_GLIMPSED = 1000
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from .readers import reader_of, readers
-from .report_text import children
+from .report_text import children, has_more_entries
 
 _MOST_ENTRIES = 64  # a run's own folder has fewer, and a larger one is slow to look through
 _LEVELS = 3
@@ -29,8 +29,4 @@ def _files_below(folder: Path) -> Iterator[Path]:
 
 
 def may_be_one_run(folder: Path) -> bool:
-    """Asked for every file that is given, so it never lists a large folder to its end."""
-    if not os.access(folder, os.R_OK):
-        return False
-    with os.scandir(folder) as entries:
-        return len(list(islice(entries, _MOST_ENTRIES + 1))) <= _MOST_ENTRIES
+    return os.access(folder, os.R_OK) and not has_more_entries(folder, _MOST_ENTRIES)

@@ -8,6 +8,7 @@ from typing import Protocol, cast
 from ..core.context import Shape
 from ..core.profile import Profile
 from . import scorep
+from .report_text import has_more_entries
 
 
 class Reader(Protocol):
@@ -25,6 +26,7 @@ class Reader(Protocol):
         """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
 
 
+MOST_ENTRIES = 100_000
 _LATER_READERS = ("builtin", "talp", "nsys", "aps", "vtune")
 KNOWN_INPUTS = (
     "popassess reads Score-P and Scalasca experiments (.cubex, .otf2), its built-in profiler's folders, "
@@ -35,9 +37,14 @@ KNOWN_INPUTS = (
 def readers() -> Iterator[Reader]:
     """The later ones are imported only when they are asked, which keeps a command's start short."""
     yield scorep
-    for name in _LATER_READERS:
-        yield cast(Reader, import_module(f".{name}", __package__))
+    yield from map(_imported, _LATER_READERS)
+
+
+def _imported(name: str) -> Reader:
+    return cast(Reader, import_module(f".{name}", __package__))
 
 
 def reader_of(path: Path) -> Reader | None:
-    return next((reader for reader in readers() if reader.recognises(path)), None)
+    """Only the built-in profiler, with a file for each rank, fills a folder that is too large to search."""
+    asked = [_imported("builtin")] if has_more_entries(path, MOST_ENTRIES) else readers()
+    return next((reader for reader in asked if reader.recognises(path)), None)

@@ -1,8 +1,10 @@
 """The text of a vendor's report, and the numbers in it."""
 
 import codecs
+import os
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from ..core.errors import ProfileError
@@ -59,6 +61,15 @@ def children(folder: Path) -> list[Path]:
         return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     except OSError:
         return []
+
+
+def has_more_entries(folder: Path, most: int) -> bool:
+    """It never lists a large folder to its end. False for a file or an unreadable folder."""
+    try:
+        with os.scandir(folder) as entries:
+            return next(islice(entries, most, None), None) is not None
+    except OSError:
+        return False
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:

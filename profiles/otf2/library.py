@@ -8,6 +8,7 @@ import functools
 import os
 from collections.abc import Callable, Mapping
 from ctypes import byref, c_char_p, c_int, c_uint8, c_uint64, c_void_p
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from _otf2.Config import conf
 from ..cube.limits import DamageError
 from . import limits
 
+SELECTED_AT_ONCE = 1024  # locations
 _END_OF_FILE = b"\x02\x01"
 _PLAIN_FILES = 1
 
@@ -62,8 +64,7 @@ class Archive:
 
     def __init__(self, anchor: Path) -> None:
         self._anchor = anchor
-        self._handle = _create("Reader_Open", os.fsencode(anchor), file=anchor.name)
-        self._do("SetSerialCollectiveCallbacks")
+        self._open()
         substrate, creator, locations = c_uint8(), c_char_p(), c_uint64()
         self._do("GetFileSubstrate", byref(substrate))
         self._do("GetCreator", byref(creator))
@@ -75,6 +76,10 @@ class Archive:
                 "keeps its events in SIONlib containers, which the otf2 package cannot open",
                 "Record the trace with SCOREP_TRACING_USE_SION=false.",
             )
+
+    def _open(self) -> None:
+        self._handle = _create("Reader_Open", os.fsencode(self._anchor), file=self._anchor.name)
+        self._do("SetSerialCollectiveCallbacks")
 
     def _do(self, action: str, *arguments: object, file: str = "") -> None:
         _call(f"Reader_{action}", self._handle, *arguments, file=file or self._anchor.name)
@@ -106,10 +111,20 @@ class Archive:
             )
 
     def prepare_events(self, locations: list[int], callbacks: Mapping[str, Any], data: c_void_p) -> None:
-        """Each callback is to get `data`. Missing files are found here, before any is read."""
+        """Open the locations in this order. Each callback gets `data`. Missing files are found here."""
         self._callbacks, self._data = _callback_table("EvtReader", callbacks), data
         for location in locations:
             self._whole_file(self.event_file(location))
+        self._waiting = iter(locations)
+        self._selected: set[int] = set()
+
+    def _select_next(self) -> None:
+        """The library searches all the selected locations to open one, so it is given a few at a time."""
+        if self._selected:
+            self._do("Close")
+            self._open()
+        self._selected = set(islice(self._waiting, SELECTED_AT_ONCE))
+        for location in sorted(self._selected):
             self._do("SelectLocation", c_uint64(location))
         self._do("OpenDefFiles")
         self._do("OpenEvtFiles")
@@ -119,6 +134,8 @@ class Archive:
 
     def open_location(self, location: int) -> None:
         """One location at a time is open, so that the limit on open files does not bound the ranks."""
+        if location not in self._selected:
+            self._select_next()
         self._file = self.event_file(location)
         # Local definitions hold clock corrections and renumber regions. Only other writers omit them.
         local = f"{self._anchor.stem}/{location}.def"

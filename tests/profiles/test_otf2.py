@@ -196,6 +196,14 @@ def test_nothing_is_lost_between_batches(tmp_path):
     assert profile.trace.ranks[1].receives.step.tolist() == list(range(0, 4 * turns, 4))
 
 
+@pytest.mark.parametrize("sample", ["hybrid/2x2", "opencl/2x1-mpi"])
+def test_locations_may_be_selected_a_few_at_a_time(monkeypatch, sample):
+    at_once = read_trace(RECORDED / sample / "traces.otf2")
+    monkeypatch.setattr("popassess.profiles.otf2.library.SELECTED_AT_ONCE", 1)
+    in_turn = read_trace(RECORDED / sample / "traces.otf2")
+    assert (by_path(in_turn), in_turn.devices) == (by_path(at_once), at_once.devices)
+
+
 def in_python(code, *arguments, **variables):
     prelude = "import pathlib, sys; from popassess.profiles.otf2 import read_trace\n"
     command = [sys.executable, "-c", prelude + code, *arguments]

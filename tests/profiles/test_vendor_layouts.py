@@ -83,6 +83,17 @@ def test_a_report_does_not_hide_another_tools_runs(tmp_path, place, tool, lay_ou
     assert {point.runs[0].tool for point in assessed(tmp_path).points} == {tool, "scorep"}
 
 
+def test_only_the_built_in_profiler_is_asked_about_a_crowded_folder(tmp_path, monkeypatch):
+    for module in ("readers", "discovery"):
+        monkeypatch.setattr(f"popassess.profiles.{module}.MOST_ENTRIES", 2)
+    for name, lay_out in (("builtin", sized_inputs.builtin), ("nsys", sized_inputs.nsys)):
+        (tmp_path / name).mkdir()
+        lay_out(tmp_path / name, 3)
+    assert profiles.read(tmp_path / "builtin").ranks == 3
+    with pytest.raises(ProfileError, match="too large to search"):
+        profiles.read(tmp_path / "nsys")
+
+
 def test_an_aps_report_does_not_hide_those_below_it(tmp_path):
     write(tmp_path / "summary.txt", make.aps_summary())
     write(tmp_path / "results/summary.txt", make.aps_summary(ranks=8))
