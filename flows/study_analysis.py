@@ -120,5 +120,5 @@ if __name__ == "__main__":
     try:
         study_folder, result = map(Path, sys.argv[1:])
         write_whole(result, analyse_study(study_folder, _load_request(study_folder)).to_json())
-    except PopassessError as failure:
+    except (PopassessError, OSError) as failure:
         sys.exit(str(failure))

@@ -1,6 +1,8 @@
 """A study's assessment when some of its results are lost, or when it is run again."""
 
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
 from popassess.experiments.runner import run_study, study_status
 from popassess.flows.analysis import Analysis
-from popassess.flows.study_analysis import Request, analyse_study
+from popassess.flows.study_analysis import Request, analyse_study, save_request
 from tests.support.profilers import compiled
 from tests.support.studies import Case
 
@@ -37,10 +39,13 @@ def case(finished, tmp_path):
     return Case(tmp_path, **finished.keys)
 
 
-def assess(case, reference=None):
+def request_for(reference=None):
     analysis = Analysis(reference=reference)
-    request = Request(analysis=analysis, subject=Subject(), thresholds=Thresholds(), provenance={})
-    return analyse_study(case.out, request)
+    return Request(analysis=analysis, subject=Subject(), thresholds=Thresholds(), provenance={})
+
+
+def assess(case, reference=None):
+    return analyse_study(case.out, request_for(reference))
 
 
 def damage(case, label):
@@ -92,3 +97,11 @@ def test_a_lost_reference_is_replaced_openly_and_not_by_a_point_of_the_same_rank
 def test_a_reference_that_was_never_a_point_is_refused(case):
     with pytest.raises(InputError, match="not one of the points"):
         assess(case, "16")
+
+
+def test_an_analysis_job_that_cannot_write_its_result_says_so_in_one_line(case):
+    save_request(request_for(), case.out)
+    job = [sys.executable, "-m", analyse_study.__module__, case.out, case.out / "gone/result.json"]
+    done = subprocess.run(job, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "gone/result.json" in line) == (1, True)
