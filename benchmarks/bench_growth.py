@@ -43,20 +43,18 @@ class Dimension:
 
 DIMENSIONS = (
     Dimension("cube, locations", 10_000, lambda folder, n: write.cube(folder, ranks=n)),
-    Dimension("cube, call paths", 10_000, lambda folder, n: write.cube(folder, paths=n)),
+    Dimension("cube, call paths", 5000, lambda folder, n: write.cube(folder, paths=n)),
     Dimension("cube, depth", 499, lambda folder, n: write.cube(folder, paths=4 * n, depth=n)),
     Dimension("cube, runs", 20, write.series),
     Dimension("OTF2, events", 500_000, lambda folder, n: generate(folder / "run", 16, n)),
-    Dimension("OTF2, ranks", 200, lambda folder, n: generate(folder / "run", n, 320 * n)),
-    Dimension("built-in, ranks", 500, write.builtin),
-    Dimension("built-in, rank files", 100, write.builtin, "*"),
-    Dimension("VTune, rows", 10_000, lambda folder, n: write.vtune(folder, functions=n // 4)),
+    Dimension("OTF2, ranks", 50, lambda folder, n: generate(folder / "run", n, 320 * n)),
+    Dimension("built-in, ranks", 400, write.builtin, "*"),
+    Dimension("VTune, rows", 6000, lambda folder, n: write.vtune(folder, functions=n // 4)),
     Dimension("VTune, ranks of a node", 500, lambda folder, n: write.vtune(folder, ranks=n)),
-    Dimension("VTune, nodes", 50, lambda folder, n: write.vtune(folder, nodes=n)),
-    Dimension("VTune, node folders", 20, lambda folder, n: write.vtune(folder, nodes=n), "*"),
+    Dimension("VTune, nodes", 25, lambda folder, n: write.vtune(folder, nodes=n), "*"),
     Dimension("APS, ranks", 5000, write.aps),
-    Dimension("Nsight Systems, events", 80_000, lambda folder, n: write.nsys(folder, steps=n // 4)),
-    Dimension("Nsight Systems, ranks of an export", 16, lambda f, n: write.nsys(f, ranks=n, steps=1000)),
+    Dimension("Nsight Systems, events", 50_000, lambda folder, n: write.nsys(folder, steps=n // 4)),
+    Dimension("Nsight Systems, ranks of an export", 10, lambda f, n: write.nsys(f, ranks=n, steps=1000)),
     Dimension("Nsight Systems, exports", 40, lambda folder, n: write.nsys(folder, files=n), "*"),
 )
 
