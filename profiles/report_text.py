@@ -15,6 +15,7 @@ _SHORTEN = "Cut the report out of the log, or export it with fewer grouping leve
 _GLIMPSE_BYTES = 4 << 20
 _HARD_SPACE = "\u00a0"  # in text that was pasted from a page or a mail
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in the output of a terminal
+_MAIL_QUOTE = re.compile(r"^(?:> ?)+", re.MULTILINE)
 _LARGEST_NUMBER = 1e30
 
 
@@ -52,7 +53,7 @@ def read_text(path: Path) -> str:
         raise ProfileError(f"{path} has more than the limit of {MAX_LINES:,} lines for a report.", _SHORTEN)
     if "\0" in text[:1024]:
         raise ProfileError(f"{path} is not UTF-8 text; it may be UTF-16.", "Save it again as UTF-8.")
-    return _COLOUR.sub("", text.replace(_HARD_SPACE, " "))
+    return _MAIL_QUOTE.sub("", _COLOUR.sub("", text.replace(_HARD_SPACE, " ")))
 
 
 def children(folder: Path) -> list[Path]:

@@ -71,9 +71,8 @@ def read_table(path: Path, lines: Sequence[str], delimiter: str, columns: list[s
     table = Table(path, columns)
     width = len(columns)
     measured = next((index for index, name in enumerate(columns) if name in MEASURES), width - 1)
-    stray: list[
-        tuple[int, int]
-    ] = []  # lines like part of a row: a log's own text, unless they touch the rows
+    # Lines like part of a row: a log's own text, unless they touch the rows.
+    stray: list[tuple[int, int]] = []
     for index in body:
         line = lines[index]
         raw = split(line, delimiter)

@@ -94,6 +94,15 @@ def test_only_the_built_in_profiler_is_asked_about_a_crowded_folder(tmp_path, mo
         profiles.read(tmp_path / "nsys")
 
 
+def test_a_report_that_a_mail_quotes_reads_as_the_report(tmp_path):
+    quoted = "On Monday you wrote:\n" + "".join(f"> > {line}\n" for line in FUNCTIONS.splitlines())
+    write(tmp_path / "plain.csv", FUNCTIONS)
+    write(tmp_path / "mail.txt", quoted)
+    plain, mailed = (assessed(tmp_path / name).points[0].regions for name in ("plain.csv", "mail.txt"))
+    assert [region.name for region in mailed] == ["solve"]
+    assert mailed == plain
+
+
 def test_an_aps_report_does_not_hide_those_below_it(tmp_path):
     write(tmp_path / "summary.txt", make.aps_summary())
     write(tmp_path / "results/summary.txt", make.aps_summary(ranks=8))
