@@ -11,6 +11,7 @@ from popassess.core.record import Notice
 from popassess.reports import render_html, summary_text
 from popassess.reports.caveats import caveats
 from popassess.reports.facts import Facts
+from tests.support.made_profiles import mpi_run
 from tests.support.paths import PUBLIC, needs_public
 from tests.support.reports import Page, recorded, run, series
 
@@ -34,6 +35,11 @@ def test_faulty_runs_get_no_firm_verdict(code, message):
     assert text.startswith("These runs give no firm verdict")
     assert "As measured, the efficiency on 4 cores is 100%." in text
     assert not any(claim in text for claim in ("healthy", "You can use", "Nothing needs to change"))
+
+
+def test_a_doubtful_larger_run_is_not_said_to_be_missing():
+    text = summary_text(metrics.assess([mpi_run([100]), mpi_run([5, 5])], scaling="strong"))
+    assert "has sound measurements on one core only" in text
 
 
 def test_noise_at_a_size_that_page_one_does_not_use_leaves_the_verdict():
