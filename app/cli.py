@@ -1,6 +1,5 @@
 """The `popassess` command: gathers the commands and turns errors into messages and exit statuses."""
 
-import errno
 import pkgutil
 import sys
 from importlib import import_module
@@ -8,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..core.errors import PopassessError
+from ..core.errors import MAKE_ROOM, NO_ROOM, PopassessError
 from . import commands
 from .terminal import err
 
@@ -50,6 +49,6 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         err.print(f"Error: {place}{error.strerror or error}.")
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            err.print("Free some space, and give the same command again. Earlier results are kept.")
+        if error.errno in NO_ROOM:
+            err.print(MAKE_ROOM)
         sys.exit(1)

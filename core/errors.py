@@ -1,5 +1,10 @@
 """Errors that are shown to the user as one message, without a traceback."""
 
+import errno
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+MAKE_ROOM = "Free some space, and give the same command again. Earlier results are kept."
+
 
 class PopassessError(Exception):
     """Work failed. `cause` names the file and what is wrong with it; `fix` says what to do next."""

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..core.errors import InputError
+from ..core.errors import NO_ROOM, InputError
 from ..core.files import write_whole
 from ..core.study_folder import JOURNAL
 from .attempt_folder import end_of
-from .room import NO_ROOM
 
 _GLANCE_S = 0.5  # `is_held` takes the lock for a moment
 

@@ -1,19 +1,16 @@
 """Telling a full disk from the faults that it looks like: a failed build, a broken compiler, a lost job."""
 
 import contextlib
-import errno
 import os
 import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..core.errors import InputError, PopassessError
+from ..core.errors import MAKE_ROOM, NO_ROOM, InputError, PopassessError
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 COMPLAINT = re.compile("No space left on device|Disk quota exceeded")
 PROBE_BYTES = 65536  # random ones, which no file system can compress or keep beside the file's name
-MAKE_ROOM = "Free some space, and give the same command again. Earlier results are kept."
 
 
 @contextlib.contextmanager

@@ -4,11 +4,12 @@ import re
 import signal
 from collections.abc import Mapping
 
+from ..core.errors import MAKE_ROOM
 from .attempt_folder import AttemptFolder, end_of, last_lines
 from .fields import clock
 from .job_script import Watched
 from .journal import Failure
-from .room import COMPLAINT, MAKE_ROOM
+from .room import COMPLAINT
 from .schedulers.base import State
 
 _AGAIN = "Run the same command again."

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, MultipleResultsFound, NoResultFound
 
-from ..core.errors import InputError, PopassessError
+from ..core.errors import MAKE_ROOM, InputError, PopassessError
 from ..core.files import home
 from ..core.record import Record
 from .tables import REVISION
@@ -21,7 +21,6 @@ URL_VARIABLE = "POPASSESS_DATABASE_URL"
 _URL_FORM = (
     "Write postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:////PATH, with an @ in a password as %40."
 )
-_MAKE_ROOM = "Free some space, and give the same command again. Earlier assessments are kept."
 _RESTORE = "Restore it from a backup. `popassess report DIR` then records a later assessment again."
 _SQLITE_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _POSTGRESQL_DISK_FULL = "53100"
@@ -104,7 +103,7 @@ class Database:
             cause = cause.replace(self._url.password, "***")
         code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF  # the higher bits only refine it
         if code == sqlite3.SQLITE_FULL or getattr(error.orig, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
-            fix = _MAKE_ROOM
+            fix = MAKE_ROOM
         elif not self._is_sqlite:
             fix = f"Check {URL_VARIABLE} and that the server is running."
         elif code in _SQLITE_DAMAGED:

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from popassess.core.errors import PopassessError
+from popassess.core.errors import MAKE_ROOM, PopassessError
 from popassess.experiments.attempt_folder import FACTS, PRIVATE, AttemptFolder
 from popassess.experiments.job_script import Watched
-from popassess.experiments.room import MAKE_ROOM
 from popassess.experiments.runner import cancel_study, check_study
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.verdict import job_failure
