@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Many tests wait for Slurm or a server, so there is work for more processes than cores.
-PYTEST := $(BIN)/python -m pytest --numprocesses=3 --dist=loadfile
+PYTEST := $(BIN)/python -m pytest --dist=loadfile
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: demo test quick lint bench install demo-packages test-packages
@@ -11,11 +10,12 @@ demo: demo-packages install
 	@command -v mpicc >/dev/null || test -x $(BIN)/mpicc || $(PIP) -e '.[demo]'
 	$(BIN)/popassess demo
 
+# Many tests wait for Slurm or a server, so two cores have work for three processes.
 test: test-packages .venv/dev-installed build/mpich/installed
-	$(PYTEST)
+	$(PYTEST) --numprocesses=3
 
 quick: .venv/dev-installed
-	$(PYTEST) -m 'not slow and not slurm'
+	$(PYTEST) --numprocesses=2 -m 'not slow and not slurm'
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
