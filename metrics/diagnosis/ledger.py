@@ -146,9 +146,7 @@ def _split_ranks(ledger: Ledger, point: Point, values: Values) -> float:
 def _book_mpi_io(ledger: Ledger, point: Point, values: Values) -> None:
     """The table counts it as communication, but its cure is another."""
     seconds = kind_seconds(point, *MPI_IO) * (point.threads if Quantity.USEFUL_MEAN in values else 1)
-    if any(
-        run.ideal_method == WAIT_STATES for run in point.runs
-    ):  # which leaves the data in the ideal runtime
+    if any(run.ideal_method == WAIT_STATES for run in point.runs):  # its ideal runtime keeps the data
         data = kind_seconds(point, Kind.MPI_IO_DATA) * point.threads
         seconds += ledger.move(data, Part.SERIALISATION, Part.IO) - data
     for source in (Part.MPI, Part.COMMUNICATION, Part.TRANSFER, Part.SERIALISATION):

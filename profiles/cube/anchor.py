@@ -41,9 +41,7 @@ def parse_anchor(xml: bytes) -> Anchor:
     definitions = xml[: system.start()]
     if b"<!DOCTYPE" in definitions:
         raise DamageError("anchor.xml declares a document type, which no Cube writer does")
-    if (
-        b"\0" in definitions
-    ):  # the parser would take it for UTF-16, in which a document type is spelt otherwise
+    if b"\0" in definitions:  # the parser would take it for UTF-16, which spells a document type otherwise
         raise DamageError("anchor.xml holds null bytes")
     require_within(definitions.count(b"<cnode"), limits.CALL_PATHS, "call paths")
     require_within(definitions.count(b"<") - definitions.count(b"</"), limits.XML_ELEMENTS, "XML elements")
