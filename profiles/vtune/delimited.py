@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...core.errors import ProfileError
-from .table import CPU_TIME, EXPORT_AGAIN, GROUPINGS, MEASURES, Row, Table, column_name
+from .added_rows import drop_added_rows
+from .table import EXPORT_AGAIN, GROUPINGS, MEASURES, Row, Table, column_name
 
 _USUAL_DELIMITERS = ("\t", ";", ",", "|")
 _FIRST_COLUMNS = "|".join(sorted({*GROUPINGS, "hierarchy level"}, key=len, reverse=True))
@@ -90,7 +91,7 @@ def read_table(path: Path, lines: Sequence[str], delimiter: str, columns: list[s
             stray.append((index + 1, len(cells)))
     if stray and stray[0][0] <= 1 + (table.rows[-1].line if table.rows else body.start):
         raise _misfit(table, *stray[0])
-    _drop_sum_row(table)
+    drop_added_rows(table)
     return table
 
 
@@ -104,11 +105,3 @@ def _misfit(table: Table, line: int, cells: int) -> ProfileError:
 
 def _indent(text: str) -> int:
     return len(text) - len(text.lstrip(" "))
-
-
-def _drop_sum_row(table: Table) -> None:
-    """A last row of sums, added in a spreadsheet, would double every total."""
-    if len(table.rows) > 1 and re.fullmatch(r"(?i)(grand )?totals?:?|sum:?", table.rows[-1].cells[0]):
-        *others, last = table.numbers(*CPU_TIME)
-        if abs(sum(others) - last) <= 0.01 * last:
-            table.rows.pop()

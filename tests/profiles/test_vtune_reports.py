@@ -41,7 +41,17 @@ TABLES = {
     "labelled CSV": re.sub("(?m)^(?=.)", "0: ", CSV),
     "after a labelled program": f"0: Elapsed time: 3s\n1: CPU time 2s\n{TEXT}",
     "a row of sums": f"{CSV}Total,1236.75,1234.75,2,\n",
+    "sums without a label": f"{CSV},1236.75,1234.75,2,\n",
+    "sums under any label": f"{CSV}Yhteensä,1236.8,1234.8,2,\n",
+    "sums on top": CSV.replace("\n", "\nSumme,1236.75,1234.75,2,\n", 1),
+    "sums and means": f"{CSV}Sum,1236.75,1234.75,2,\nAverage,618.375,617.375,1,\n",
 }
+
+
+def test_a_function_named_sum_is_kept_though_it_takes_half_of_the_time(tmp_path):
+    rows = [["solve", 2.0, 2.0, 0.0, "app"], ["sum", 2.0, 2.0, 0.0, "app"]]
+    point = point_of(write(tmp_path / "table.csv", make.delimited(FUNCTION_COLUMNS, rows)))
+    assert times_of(point) == {"solve": 2, "sum": 2}
 
 
 @pytest.mark.parametrize("text", TABLES.values(), ids=TABLES)
