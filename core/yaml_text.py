@@ -20,6 +20,8 @@ CURLY_QUOTES = "“”„‘’‚«»"
 Place = tuple[str | int, ...]
 
 _BLANKS = re.compile(r"[ \t]+(?P<to_the_end>(?=[#\r\n]|\Z))?")
+# A whole sentence in them is a quotation, as the owner's question may be.
+_IN_CURLY_QUOTES = re.compile(rf"[{CURLY_QUOTES}].*[^.?!…\s]\s?[{CURLY_QUOTES}]")
 _LIKELY_CAUSES = {
     "\xa0": "Line {} has a no-break space: type a plain one.",
     "^```": "Line {} is a Markdown fence: remove the fences.",
@@ -125,9 +127,17 @@ class Document:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, depth + 1)
         if isinstance(node, yaml.SequenceNode):
+            if node.flow_style and all(map(_is_plain, node.value)):
+                self._check_separators(node)
             self._lines.update({(*place, n): item.start_mark.line + 1 for n, item in enumerate(node.value)})
             return [self._convert(item, (*place, n), depth + 1) for n, item in enumerate(node.value)]
         return self._scalar(node)
+
+    def _check_separators(self, node: yaml.Node) -> None:
+        typed = self._text[node.start_mark.index : node.end_mark.index]
+        if number := grouped_number(re.sub(r"(?<!\S)#.*", "", typed)):
+            fix = "Leave out a thousands separator, or put a space after each comma."
+            raise _RefusalError(f"{number} could be one number or two", node.start_mark, fix)
 
     def _scalar(self, node: yaml.Node) -> str | None:
         text: str = node.value
@@ -141,7 +151,7 @@ class Document:
                 node.start_mark,
                 "Quote it, or put a space after the `#` of a comment.",
             )
-        if _is_plain(node) and text.startswith(tuple(CURLY_QUOTES)):
+        if _is_plain(node) and _IN_CURLY_QUOTES.fullmatch(text):
             raise _RefusalError(
                 "the value starts with a curly quote, which YAML would keep as part of it",
                 node.start_mark,
@@ -174,6 +184,12 @@ class Document:
                 own[name] = self._convert(value, (*place, name), depth)
         self._lines.update({(*place, key): line for key, line in seen.items()})
         return {key: held for key, held in (merged | own).items() if held is not None or key not in known}
+
+
+def grouped_number(listed: str) -> str | None:
+    """Such as 8,192, in a list whose other entries are set apart in another way."""
+    found = re.search(r"(?<![\w.])[1-9]\d{0,2},[1-9]\d\d(?![\d.])", listed)
+    return found[0] if found and re.search(r";|,\s|\d\s+\d", listed) else None
 
 
 def _is_plain(node: yaml.Node) -> bool:

@@ -27,6 +27,8 @@ def check_study(study: Study, site: Site, folder: Path) -> None:
     if not _is_complete(folder):
         Cluster.current(site.scheduler).connect().check()
     has_build = any(run.recipe.build for run in plan.runs)
+    if has_build and _surroundings_need_the_build(study, site):
+        return
     recipes = {(r.surroundings, r.mpicc, has_build or r.command[0]): r for r in plan.smallest().values()}
     with naming_a_full_disk(folder), _scratch_in(journal.folder) as scratch:
         for recipe in recipes.values():
@@ -37,6 +39,11 @@ def check_study(study: Study, site: Site, folder: Path) -> None:
             identifier.check_launcher(run.recipe.surroundings)
         else:
             identifier.identify(run.recipe)
+
+
+def _surroundings_need_the_build(study: Study, site: Site) -> bool:
+    keys = {"setup", "modules", "environment", "container", "variables", "variants"}
+    return any("{build}" in each.model_dump_json(include=keys) for each in (study, site))
 
 
 def _is_complete(folder: Path) -> bool:

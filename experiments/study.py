@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_
 
 from ..core.settings import HybridModel, Scaling
 from ..core.yaml_file import load_yaml
+from ..core.yaml_text import grouped_number
 from .fields import (
     AnyCase,
     Duration,
@@ -113,11 +114,18 @@ class Study(JobSettings, ProfilerOptions):
     @classmethod
     def _from_one_line(cls, value: Any) -> Any:
         if isinstance(value, str):
+            if number := grouped_number(value):
+                raise ValueError(f"{number} could be one point or two: leave out a thousands separator")
             value = re.split(r"\s*[,;]\s*|(?<=\d)\s+(?=\d)", value.strip(" ,;"))
         for pair in itertools.pairwise(value if isinstance(value, list) else ()):
             if split := re.match(r"[1-9]\d{0,2},0\d\d(?!\d)", ",".join(map(str, pair))):
                 raise ValueError(f"{split[0]} would be two points: leave out the thousands separator")
         return value
+
+    @field_validator("focus")
+    @classmethod
+    def _whole_in_any_case(cls, focus: str | None) -> str | None:
+        return "whole" if focus and focus.lower() == "whole" else focus
 
     @field_validator("success_pattern")
     @classmethod

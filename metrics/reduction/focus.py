@@ -74,8 +74,8 @@ def select(run: Profile | Trace, focus: str | None) -> Selection:
 
 
 def unknown_region(source: Path, focus: str, names: list[str]) -> InputError:
-    by_folded = {name.casefold(): name for name in names}
     wanted = focus.casefold()
+    by_folded = {name.casefold(): name for name in ([WHOLE] if wanted == WHOLE else names)}
     holding = sorted((folded for folded in by_folded if wanted in folded), key=len)
     close = [*holding, *difflib.get_close_matches(wanted, by_folded, _SUGGESTIONS)]
     suggestions = [by_folded[folded] for folded in dict.fromkeys(close)]

@@ -70,3 +70,9 @@ def test_a_program_left_by_an_earlier_build_is_not_judged(tmp_path):
     shutil.copy(shutil.which("lmp"), case.out / "builds/default/plain/program")
     check_study(*case.load(), case.out)
     assert [path.name for path in case.out.iterdir()] == ["builds"]
+
+
+def test_setup_lines_that_use_the_build_are_not_tried_before_it(tmp_path):
+    case = Case(tmp_path, build="make", setup="source {build}/env.sh")
+    check_study(*case.load(), case.out)
+    assert "`setup` lines fail" in refusal(Case(tmp_path, build="make", setup="source {study}/env.sh"))

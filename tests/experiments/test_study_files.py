@@ -112,6 +112,8 @@ def test_points_on_nodes_of_four_cores(study, typed, expected):
         ({"command": "app –n 4"}, "it has a long dash"),
         ({"aps": "{flags: -a\xa0-b}"}, "it has a no-break space"),
         ({"points": "[512, 1,024]"}, "1,024 would be two points"),
+        ({"points": "[512, 8,192, 16,384]"}, "8,192 could be one number or two"),
+        ({"points": "512; 8,192"}, "8,192 could be one point or two"),
         ({"time_limit": "9" * 400 + "h"}, "not a time"),
         ({"profiler": "tau"}, "'builtin', 'scorep'"),
         ({"scorep": "{trase: true}"}, "nearest valid key is `trace`"),
@@ -138,6 +140,12 @@ def test_forgiving_forms(study):
     )
     assert (read.scaling, read.modules) == ("weak", ("gcc/13", "ompi"))
     assert (read.srun_options, read.command) == (("--hint", "nomultithread"), ("app", "<a> | b"))
+
+
+def test_what_only_looks_mistyped_is_read(study):
+    read = study(focus="Whole", points="[128,256,512]", question="“Why is it slow?”", case="‘big’ mesh")
+    assert (read.focus, [point.ranks for point in read.points]) == ("whole", [128, 256, 512])
+    assert (read.question, read.case) == ("“Why is it slow?”", "‘big’ mesh")
 
 
 def test_a_tools_keywords_may_have_any_case(study, site):
