@@ -13,6 +13,7 @@ NOTES_FILE = "notes.md"
 MAX_CHARACTERS = 200_000
 PROSE = ("summary", "background", "conclusions")
 _ABOUT_FINDINGS = ("finding", "drop", "add")
+_SINGLE = ("title", "gain", "position")
 _SPELLINGS = {"conclusion": "conclusions", "reword": "finding"}
 _PRIVATE = ("internal", "private", "confidential")
 _ABOUT_PRIVATE = ("note", "notes", "remark", "remarks", "comment", "comments", "only", "use", "section")
@@ -84,7 +85,7 @@ def parse_notes(text: str) -> Notes:
             notes.prose[kind] = body
             _warn_of_unprinted(body, line, notes)
         elif kind == "add" or body:
-            note = _finding_note(body, line)
+            note = _finding_note(body, line, notes)
             (notes.added if kind == "add" else notes.reworded)[subject] = note
             _warn_of_unprinted(note.comment, line, notes)
     return notes
@@ -188,14 +189,16 @@ def _why_hidden(block: _Block) -> str:
     )
 
 
-def _finding_note(body: str, heading_line: int) -> FindingNote:
-    """A field runs from `Name:` to the next field or empty line. One that is given again continues."""
+def _finding_note(body: str, heading_line: int, notes: Notes) -> FindingNote:
+    """A field runs from `Name:` to the next field or empty line. Prose that is given again continues."""
     lines: dict[str, list[str]] = {}
     comment = []
     name = None
     for line in body.split("\n"):
         if found := _FIELD.fullmatch(line):
             name = found[1].lower()
+            if name in _SINGLE and any(lines.pop(name, ())):
+                notes.warn(heading_line, f"`{name.title()}:` is given again, and only the last counts.")
             lines.setdefault(name, []).append(found[2])
         elif name and line.strip():
             lines[name].append(line.strip())
@@ -207,7 +210,7 @@ def _finding_note(body: str, heading_line: int) -> FindingNote:
         raise InputError(
             f"{NOTES_FILE}, under line {heading_line}: "
             f"`Position: {position[:_QUOTED]}` is not a place in the list.",
-            "Write 1, 2, 3..., once, and leave an empty line before any comment.",
+            "Write 1, 2, 3..., and leave an empty line before any comment.",
         )
     given = {name: text for name, text in fields.items() if text}
     return FindingNote(given, "\n".join(comment).strip("\n"), int(position.rstrip(".")) if position else None)

@@ -102,6 +102,12 @@ def test_fields_of_a_finding_run_to_the_next_field_or_empty_line():
     assert (note.fields, note.position, note.comment) == ({"title": "T", "action": "one two"}, 2, "Remark")
 
 
+def test_of_two_gains_the_last_counts_and_the_writer_is_told():
+    notes = parse_notes("# Finding a\nGain: 5%\nPosition: 1\n\n# Finding a\nGain: 10%\nPosition: 2\n")
+    assert (notes.reworded["a"].fields, notes.reworded["a"].position) == ({"gain": "10%"}, 2)
+    assert [notice.message.split("`")[1] for notice in notes.notices] == ["Gain:", "Position:"]
+
+
 def test_a_field_that_is_given_again_continues():
     assert parse_notes("# Add A\nAction: One.\n\nAction:\nTwo.").added["A"].fields == {"action": "One. Two."}
 
