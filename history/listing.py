@@ -1,5 +1,6 @@
 """Which assessments to list, in what order, and the rows that come back."""
 
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -38,7 +39,9 @@ class Filter:
         exact = {name: getattr(self, name) for name in (*Subject.model_fields, "state")}
         if any("\0" in text for text in (*exact.values(), self.search) if text):
             return [false()]  # PostgreSQL's text can neither hold this character nor look for it
-        found = [_columns[name] == wanted for name, wanted in exact.items() if wanted is not None]
+        found: list[ColumnElement[bool]] = [
+            _columns[name].in_(_spellings(text)) for name, text in exact.items() if text is not None
+        ]
         words = self.search.casefold().split()[:20]
         found += [_columns.search_text.contains(word, autoescape=True) for word in words]
         if self.since:
@@ -46,6 +49,11 @@ class Filter:
         if self.before:
             found.append(_columns.recorded_at < self.before)
         return found
+
+
+def _spellings(name: str) -> set[str]:
+    """An accent is one character with its letter or, in macOS's file names, one of its own."""
+    return {name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)}
 
 
 class Identified(Subject):

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ...core.cells import to_csv
+from ...core.errors import InputError
 from .. import selection
 from ..plain_table import print_rows, say, shown
 from ..terminal import Format, FormatOption, err
@@ -52,6 +53,8 @@ def command(
     """List the recorded assessments, or show one."""
     from ...history import Filter, History
 
+    if any(date and date.year in (MINYEAR, MAXYEAR) for date in (since, before)):  # UTC may not reach it
+        raise InputError("A date must lie in the years 2 to 9998.", "Leave the option out for no bound.")
     where = Filter(code, version, machine, case, state.value if state else None, search, since, before)
     with History.open() as history:
         if key is not None:

@@ -130,6 +130,11 @@ def test_a_name_typed_in_another_encoding_is_bad_input(history):
         history.entries(Filter(code=os.fsdecode(b"Str\xf6mung")))
 
 
+def test_a_name_is_found_however_its_accents_are_stored(history):
+    key = history.record(recorded("imbalance/1x1", code="e\u0301tude"))
+    assert [entry.id for entry in history.entries(Filter(code="\xe9tude"))] == [key]
+
+
 def test_names_sort_naturally():
     names = ["1.2", "1.9", "1.10.dev1", "1.10b2", "v1.10-rc1", "1.10", "1.10b", "1.10.1", "2", "10"]
     keys = [natural_key(name) for name in names]
