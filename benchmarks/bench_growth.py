@@ -1,4 +1,4 @@
-"""Every reader at a usual size and at ten times it, along each dimension, up to the assessment's JSON."""
+"""Each input at a usual size and at ten times it: profiles up to the JSON, and studies up to the plan."""
 
 import sys
 import tempfile
@@ -19,11 +19,17 @@ import resource, sys
 from pathlib import Path
 from popassess import profiles
 from popassess.core import jit
+from popassess.experiments.plan import make_plan
+from popassess.experiments.site import Site
+from popassess.experiments.study import load_study
 from popassess.metrics import assess
 
 def used(folder):
     paths = sorted(Path(folder).glob(sys.argv[3])) if sys.argv[3] else [folder]
-    assert assess(map(profiles.read, profiles.find_runs(paths))).to_dict()["points"]
+    if sys.argv[3] == "study.yaml":
+        assert make_plan(load_study(paths[0]), Site(), Path(folder, "out")).runs
+    else:
+        assert assess(map(profiles.read, profiles.find_runs(paths))).to_dict()["points"]
     both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
     return sum(each.ru_utime + each.ru_stime for each in both), max(each.ru_maxrss for each in both) / 1024
 
@@ -56,6 +62,7 @@ DIMENSIONS = (
     Dimension("Nsight Systems, events", 50_000, lambda folder, n: write.nsys(folder, steps=n // 4)),
     Dimension("Nsight Systems, ranks of an export", 10, lambda f, n: write.nsys(f, ranks=n, steps=1000)),
     Dimension("Nsight Systems, exports", 40, lambda folder, n: write.nsys(folder, files=n), "*"),
+    Dimension("study, points with two YAML aliases each", 50, write.study, "study.yaml"),
 )
 
 

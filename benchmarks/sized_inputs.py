@@ -105,3 +105,11 @@ def series(folder: Path, runs: int) -> None:
     """Score-P experiments side by side."""
     for run in range(runs):
         cube(folder / f"run{run}", paths=10, ranks=2 + run % 4)
+
+
+def study(folder: Path, points: int) -> None:
+    """Twenty runs at each point. All points but the first refer to its variables and time limit."""
+    lines = ["code: app", "command: app {mesh}", "repeats: 10", "points:"]
+    lines.append("  - {ranks: 1, variables: &names {mesh: fine}, time_limit: &limit 5m}")
+    lines += [f"  - {{ranks: {n}, variables: *names, time_limit: *limit}}" for n in range(2, points + 1)]
+    (folder / "study.yaml").write_text("\n".join(lines))
