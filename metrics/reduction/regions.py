@@ -128,8 +128,11 @@ class _Reducer:
 
     def _busiest_mean(self, row: Floats) -> float:
         layout = self.times.layout
-        if self.uniform and layout.threads < layout.ranks:  # four times as fast as reduceat
-            return float(reduce(np.maximum, row.reshape(-1, layout.threads).T).mean())
+        if self.uniform and layout.threads < layout.ranks:  # many times as fast as reduceat
+            width = layout.threads
+            while width % 2 == 0:
+                row, width = np.maximum(row[::2], row[1::2]), width // 2
+            return float(reduce(np.maximum, row.reshape(-1, width).T).mean())
         return float((np.maximum.reduceat(row, layout.main) * layout.weights).sum())
 
 

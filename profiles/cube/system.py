@@ -45,7 +45,7 @@ class System:
     devices: dict[str, list[int]]  # the locations of each device's streams
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class _Node:
     name: str
     category: str
@@ -92,36 +92,43 @@ def parse_system(xml: bytes, start: int) -> System:
     if len(xml) > limits.LOCATIONS * len(b"<location "):  # a shorter text cannot hold too many
         require_within(xml.count(b"<location ", start), limits.LOCATIONS, "locations")
     lists = _Lists()
-    ids: list[int] = []
-    processes: dict[int, tuple[_Node, int, list[int]]] = {}  # by rank: host, first place in `ids`, threads
+    ids: list[Sequence[int]] = []
+    count = 0
+    # By rank. A tuple for each rank would keep the garbage collector busy.
+    host_of: dict[int, _Node] = {}
+    first_of: dict[int, int] = {}  # its place among all ids
+    threads_of: dict[int, list[int]] = {}
     streams: dict[tuple[_Node, object], tuple[str, list[int]]] = {}  # by host and device: name, locations
     for node, group, body in _groups(xml, start):
-        first, host = len(ids), node.host or node
+        host = node.host or node
         listed, members = lists.read(body)
-        ids += listed
+        ids.append(listed)
         if members.threads and group["type"] == b"process":
             named = _MPI_RANK.fullmatch(group["name"])  # devices take numbers too, so the name knows best
             rank = int(named[1] if named else group["rank"])
-            if rank in processes:
+            if rank in host_of:
                 raise DamageError("its system tree defines a rank twice")
-            processes[rank] = host, first, members.threads
+            host_of[rank], first_of[rank], threads_of[rank] = host, count, members.threads
+        count += len(listed)
         for stream in members.streams:
             identity, name = _device_of(stream, node, group["rank"])
             streams.setdefault((host, identity), (name, []))[1].append(listed[stream.place])
-    if not processes:
+    if not host_of:
         raise DamageError("its system tree has no CPU threads")
-    location = np.fromiter(ids, np.int64, len(ids))
-    if not np.array_equal(np.sort(location), np.arange(len(ids))):
+    location = np.fromiter(chain.from_iterable(ids), np.int64, count)
+    if not np.array_equal(np.sort(location), np.arange(count)):
         raise DamageError("locations in its system tree are missing or defined twice")
 
-    hosts, firsts, threads = zip(*(processes[rank] for rank in sorted(processes)), strict=True)
+    ranks = sorted(host_of)
+    hosts, firsts = [host_of[rank] for rank in ranks], [first_of[rank] for rank in ranks]
+    threads = [threads_of[rank] for rank in ranks]
     sizes = np.array([len(places) for places in threads])
     places = np.fromiter(chain.from_iterable(threads), np.int64)
     distinct = list(dict.fromkeys([*hosts, *(host for host, _ in streams)]))
     host_names = dict(zip(distinct, _numbered([host.name for host in distinct]), strict=True))
     device_names = _numbered([f"{name} on {host_names[host]}" for (host, _), (name, _) in streams.items()])
     return System(
-        locations=len(ids),
+        locations=count,
         columns=location[np.repeat(firsts, sizes) + places],
         rank=np.repeat(np.arange(len(sizes)), sizes),
         thread=np.arange(len(places)) - np.repeat(np.cumsum(sizes) - sizes, sizes),

@@ -57,10 +57,13 @@ class StoredValues:
         added, subtracted = set(self.row_of[paths].tolist()), set(self.row_of[below].tolist())
         rows = sorted((added ^ subtracted) - {-1})
         signs = np.array([1 if row in added else -1 for row in rows])
-        total = np.zeros(self.rows.locations)
+        total = None
         for which, block in self.rows.blocks(np.array(rows, dtype=np.int64)):
-            _accumulate(total, signs[which], block)
-        return self._chosen(total)
+            if total is None:
+                total = _signed_sum(signs[which], block)
+            else:
+                _accumulate(total, signs[which], block)
+        return self._chosen(np.zeros(self.rows.locations) if total is None else total)
 
     def survey(self, group_of: Ints | None = None) -> Survey:
         count = len(self.rows.positions)
@@ -102,7 +105,13 @@ def _accumulate(total: Floats, signs: NDArray[Any], block: NDArray[Any]) -> None
     if len(block) == 1:  # the usual case in a large job, where it saves a pass
         (np.add if signs[0] > 0 else np.subtract)(total, block[0], out=total)
     else:
-        total += np.einsum("r,rl->l", signs, block, dtype=np.float64)
+        total += _signed_sum(signs, block)
+
+
+def _signed_sum(signs: NDArray[Any], block: NDArray[Any]) -> Floats:
+    if len(block) == 1:
+        return np.asarray(block[0] * np.float64(signs[0]))
+    return np.asarray(np.einsum("r,rl->l", signs, block, dtype=np.float64))
 
 
 def _row_sums(block: NDArray[Any]) -> Floats:

@@ -171,3 +171,11 @@ def test_times_that_are_not_numbers_are_refused(bad):
 def test_no_runs_are_refused():
     with pytest.raises(InputError, match="no runs"):
         assess([])
+
+
+@pytest.mark.parametrize("threads", [2, 3, 8, 12])
+def test_the_thread_excess_of_a_job_with_more_ranks_than_threads(threads):
+    work = np.random.default_rng(threads).uniform(1, 2, (13, threads))
+    run = made({"main/parallel/work": work.ravel()}, threads=threads)
+    (region,) = assess([run]).points[0].regions
+    assert region.thread_excess_s == pytest.approx(work.max(axis=1).mean() - work.mean())
