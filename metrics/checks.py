@@ -36,11 +36,10 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
     """What is wrong with the measurements whatever the reference is."""
     for point in points:
         if point.overhead is not None and point.overhead > thresholds.overhead:
-            cure = "Filter or lengthen" if point.runs[0].tool == "scorep" else "Lengthen"
             yield Notice(
                 code="overhead",
                 message=f"At {point.label} the profiled runs took {point.overhead:.1%} longer than those "
-                f"without a profiler; the limit is {thresholds.overhead * 100:g}%. {cure} the run.",
+                f"without a profiler; the limit is {thresholds.overhead * 100:g}%. {_overhead_advice(point)}",
             )
         yield from _repeats(point)
     runs = [run for point in points for run in point.runs]
@@ -56,6 +55,14 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
             message=f"The ideal runtime comes from several methods ({', '.join(methods)}). Each value uses "
             "one; do not compare serialisation or transfer across methods.",
         )
+
+
+def _overhead_advice(point: Point) -> str:
+    profiled = [run.context.wall_s for run in point.runs if run.context.wall_s]
+    baselines = [wall_s for run in point.runs for wall_s in run.context.baseline_wall_s]
+    if profiled and baselines and min(profiled) <= max(baselines):
+        return "The repeats overlap, so this may be noise: lengthen the run, or use exclusive nodes."
+    return "Filter or lengthen the run." if point.runs[0].tool == "scorep" else "Lengthen the run."
 
 
 def _repeats(point: Point) -> Iterator[Notice]:

@@ -176,3 +176,10 @@ def test_only_the_faulty_point_of_the_real_vtune_series_is_in_doubt():
         "global_efficiency",
     )
     assert values_of(points["1x8"], *keys) == pytest.approx([0.1849, 0.996, 0.9304, 0.9883, 0.1693], abs=1e-3)
+
+
+@pytest.mark.parametrize(("baselines", "may_be_noise"), [((8, 8, 8), False), ((8, 8, 10.5), True)])
+def test_an_overhead_within_the_spread_of_the_repeats_is_called_so(baselines, may_be_noise):
+    (warning,) = assess([mpi_run([9], context={"wall_s": 10, "baseline_wall_s": baselines})]).warnings
+
+    assert (warning.code, "may be noise" in warning.message) == ("overhead", may_be_noise)
