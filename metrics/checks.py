@@ -9,6 +9,7 @@ from ..core.quantity import Quantity
 from ..core.record import Notice
 from ..core.settings import Scaling, Thresholds
 from .models import Model
+from .points import wall_times
 from .reduction.checks import slack
 
 # These depend on the reference, the scaling or the model, so a recomputation replaces them.
@@ -58,8 +59,7 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
 
 
 def _overhead_advice(point: Point) -> str:
-    profiled = [run.context.wall_s for run in point.runs if run.context.wall_s]
-    baselines = [wall_s for run in point.runs for wall_s in run.context.baseline_wall_s]
+    profiled, baselines = wall_times(point.runs)
     if profiled and baselines and min(profiled) <= max(baselines):
         return "The repeats overlap, so this may be noise: lengthen the run, or use exclusive nodes."
     return "Filter or lengthen the run." if point.runs[0].tool == "scorep" else "Lengthen the run."

@@ -106,14 +106,20 @@ def _longest(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
     return tuple(sorted(kernels, key=lambda kernel: -kernel.time_s)[:MOST_KERNELS])
 
 
-def _overhead(runs: Sequence[Run]) -> float | None:
-    """From medians, so that one slow launch is not taken for the profiler's cost."""
+def wall_times(runs: Sequence[Run]) -> tuple[list[float], list[float]]:
+    """With the profiler, and without it."""
     walls = (
         run.quantities.get(Quantity.RUNTIME) if run.tool in _WORK_AFTERWARDS else run.context.wall_s
         for run in runs
     )
     profiled = [wall_s for wall_s in walls if wall_s]
     baselines = [wall_s for run in runs for wall_s in run.context.baseline_wall_s if wall_s > 0]
+    return profiled, baselines
+
+
+def _overhead(runs: Sequence[Run]) -> float | None:
+    """From medians, so that one slow launch is not taken for the profiler's cost."""
+    profiled, baselines = wall_times(runs)
     return median(profiled) / median(baselines) - 1 if profiled and baselines else None
 
 

@@ -183,3 +183,9 @@ def test_an_overhead_within_the_spread_of_the_repeats_is_called_so(baselines, ma
     (warning,) = assess([mpi_run([9], context={"wall_s": 10, "baseline_wall_s": baselines})]).warnings
 
     assert (warning.code, "may be noise" in warning.message) == ("overhead", may_be_noise)
+
+
+def test_the_spread_is_judged_on_the_times_that_gave_the_overhead():
+    run = mpi_run([10], tool="vtune", context={"wall_s": 95, "baseline_wall_s": (8, 8, 10.5)})
+
+    assert "may be noise" in assess([run]).warnings[0].message
