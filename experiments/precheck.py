@@ -34,10 +34,11 @@ def check_study(study: Study, site: Site, folder: Path) -> None:
         for recipe in recipes.values():
             make_profiler(study, HostWorkbench(recipe, scratch, shell)).check(has_program=not has_build)
     identifier = Identifier(study, site, journal, shell)
-    for run in plan.runs:
-        if has_build:
-            identifier.check_launcher(run.recipe.surroundings)
-        else:
+    if has_build:
+        for surroundings in dict.fromkeys(run.recipe.surroundings for run in plan.runs):
+            identifier.check_launcher(surroundings)
+    else:
+        for run in plan.runs:
             identifier.identify(run.recipe)
 
 

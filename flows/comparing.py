@@ -2,16 +2,24 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.assessment import Assessment
 from ..core.comparison import Axis
 from ..core.errors import InputError
 
+if TYPE_CHECKING:
+    from ..history import History
+
 
 def load_named(names: Sequence[str]) -> list[Assessment]:
     """Each name is a folder, an assessment.json or an id. The history is opened only for an id."""
-    return [Assessment.load(Path(name)) if is_path(name) else _from_history(name) for name in names]
+    if all(map(is_path, names)):
+        return [Assessment.load(Path(name)) for name in names]
+    from ..history import History
+
+    with History.open() as history:
+        return [Assessment.load(Path(name)) if is_path(name) else _stored(history, name) for name in names]
 
 
 def load_series(by: Axis, **names: Any) -> list[Assessment]:
@@ -52,11 +60,10 @@ def is_path(name: str) -> bool:
     return bool(name) and (not name.isalnum() or Path(name).exists())
 
 
-def _from_history(key: str) -> Assessment:
-    from ..history import History, UnknownAssessmentError
+def _stored(history: "History", key: str) -> Assessment:
+    from ..history import UnknownAssessmentError
 
-    with History.open() as history:
-        try:
-            return history.get(key)
-        except UnknownAssessmentError as error:
-            raise InputError(f"There is no folder {key!r}. {error.cause}", error.fix) from error
+    try:
+        return history.get(key)
+    except UnknownAssessmentError as error:
+        raise InputError(f"There is no folder {key!r}. {error.cause}", error.fix) from error
