@@ -20,9 +20,8 @@ quick: .venv/dev-installed
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	tools/link-types
 	$(BIN)/mypy -p popassess -p benchmarks
-	PYTHONPATH=build/types $(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache
 
 bench: test-packages .venv/dev-installed
 	$(BIN)/python -m benchmarks $(TOPICS)
@@ -32,7 +31,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) -e .
-	$(BIN)/python -m compileall -q app core experiments flows history metrics profiles reports
+	$(BIN)/python -m compileall -q src flows metrics
 	@touch $@
 
 .venv/dev-installed: .venv/installed

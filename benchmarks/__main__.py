@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from .measure import Comparison
+from benchmarks.measure import Comparison
 
 
 def main(topics: list[str]) -> int:

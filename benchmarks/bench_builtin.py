@@ -9,20 +9,20 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from popassess.core.pmpi import RankRecord, read_ranks
-from popassess.experiments.dispatcher import Dispatcher
-from popassess.experiments.journal import Journal
-from popassess.experiments.launcher import launcher
-from popassess.experiments.plan import make_plan
+from benchmarks.measure import Comparison
+from popassess.collector.pmpi_format import RankRecord, read_ranks
+from popassess.collector.tools import output_of
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import load_study
+from popassess.experiments.jobs.dispatcher import Dispatcher
+from popassess.experiments.jobs.launcher import launcher
+from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.jobs.toolchain import StudyToolchain
+from popassess.experiments.planning.plan import make_plan
 from popassess.experiments.profilers.base import RunSpec
 from popassess.experiments.profilers.builtin import Builtin
-from popassess.experiments.profilers.commands import output_of, preloading, with_variables
-from popassess.experiments.shell import Shell
-from popassess.experiments.site import Site
-from popassess.experiments.study import load_study
-from popassess.experiments.workbench import StudyWorkbench
-
-from .measure import Comparison
+from popassess.experiments.profilers.commands import preloading, with_variables
+from popassess.experiments.state.journal import Journal
 
 _HERE = Path(__file__).parent
 _RANKS = 2
@@ -36,37 +36,37 @@ def run() -> list[Comparison]:
         plan = make_plan(load_study(_HERE.parent / "examples/lammps/study.yaml"), site, folder)
         recipe = next(run.recipe for run in plan.runs if run.recipe.layout.ranks == _RANKS)
         dispatcher = Dispatcher(Journal(folder), site, lambda _: None)
-        workbench = StudyWorkbench(recipe, "bench", dispatcher, Shell("bench"))
-        Builtin(workbench).prepare()
-        shares = [_share_on_lammps(workbench) for _ in range(_RUNS)]
+        toolchain = StudyToolchain(recipe, "bench", dispatcher, Shell("bench"))
+        Builtin(toolchain).prepare()
+        shares = [_share_on_lammps(toolchain) for _ in range(_RUNS)]
         return [
-            Comparison("built-in profiler, one MPI call", "ns", _call_ns(workbench), "budget", 100, 1),
+            Comparison("built-in profiler, one MPI call", "ns", _call_ns(toolchain), "budget", 100, 1),
             Comparison(
                 "built-in profiler on LAMMPS melt", "%", 100 * statistics.median(shares), "budget", 1, 1
             ),
         ]
 
 
-def _profile(workbench: StudyWorkbench, command: tuple[str, ...], folder: Path) -> str:
-    start = launcher(workbench.recipe, workbench.dispatcher.site)
-    ranks = Builtin(workbench).launch(RunSpec(folder, command, _RANKS, 1)).command
-    return output_of(workbench, with_variables(start.environment, (*start.command, *ranks)), "", folder)
+def _profile(toolchain: StudyToolchain, command: tuple[str, ...], folder: Path) -> str:
+    start = launcher(toolchain.recipe, toolchain.dispatcher.site)
+    ranks = Builtin(toolchain).launch(RunSpec(folder, command, _RANKS, 1)).command
+    return output_of(toolchain, with_variables(start.environment, (*start.command, *ranks)), "", folder)
 
 
-def _call_ns(workbench: StudyWorkbench) -> float:
-    program = str(workbench.folder / "call_cost")
-    output_of(workbench, ["mpicc", "-O2", str(_HERE / "call_cost.c"), "-o", program], "")
-    return max(map(float, _profile(workbench, (program,), workbench.folder).split()))
+def _call_ns(toolchain: StudyToolchain) -> float:
+    program = str(toolchain.folder / "call_cost")
+    output_of(toolchain, ["mpicc", "-O2", str(_HERE / "call_cost.c"), "-o", program], "")
+    return max(map(float, _profile(toolchain, (program,), toolchain.folder).split()))
 
 
-def _share_on_lammps(workbench: StudyWorkbench) -> float:
+def _share_on_lammps(toolchain: StudyToolchain) -> float:
     """The added share of the runtime, on the rank where it is largest."""
-    folder = Path(tempfile.mkdtemp(dir=workbench.folder))
+    folder = Path(tempfile.mkdtemp(dir=toolchain.folder))
     # The copy reads another variable for its folder, so that it keeps records of its own.
-    original = (workbench.folder / "libpopassess.so").read_bytes()
+    original = (toolchain.folder / "libpopassess.so").read_bytes()
     (folder / "outer.so").write_bytes(original.replace(b"POPASSESS_OUTPUT", b"POPASSESS_SECOND"))
-    stacked = preloading(folder / "outer.so", workbench.command)
-    _profile(workbench, with_variables({"POPASSESS_SECOND": str(folder / "outer")}, stacked), folder)
+    stacked = preloading(folder / "outer.so", toolchain.command)
+    _profile(toolchain, with_variables({"POPASSESS_SECOND": str(folder / "outer")}, stacked), folder)
     pairs = zip(read_ranks(folder / "outer"), read_ranks(folder / "pmpi"), strict=True)
     return max((_mpi_ns(outer) - _mpi_ns(inner)) / _runtime_ns(inner) for outer, inner in pairs)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .cubex_writer import Call, Cubex, Metric
-from .measure import Comparison, Usage, measure
+from benchmarks.cubex_writer import Call, Cubex, Metric
+from benchmarks.measure import Comparison, Usage, measure
 
 CALL_PATHS = 329
 THREADS = 12

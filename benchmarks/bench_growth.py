@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import sized_inputs as write
-from .bench_trace import generate
-from .measure import Comparison, measure
+from benchmarks import sized_inputs as write
+from benchmarks.bench_trace import generate
+from benchmarks.measure import Comparison, measure
 
 LINEAR = 20  # ten, with room for sorting, caches and a busy machine; a square would be 100
 LEAST_MB = 4.0  # a smaller rise is lost in what the allocator already holds

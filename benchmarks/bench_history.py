@@ -3,10 +3,9 @@
 import sys
 from tempfile import TemporaryDirectory
 
+from benchmarks.many_assessments import filled_history, milliseconds
+from benchmarks.measure import Comparison, measure
 from popassess.history import Filter, History
-
-from .many_assessments import filled_history, milliseconds
-from .measure import Comparison, measure
 
 
 def run() -> list[Comparison]:

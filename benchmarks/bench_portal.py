@@ -5,12 +5,11 @@ from functools import partial
 
 from fastapi.testclient import TestClient
 
+from benchmarks.many_assessments import filled_history, milliseconds
+from benchmarks.measure import Comparison
 from popassess.app.portal import Settings, create_app
 from popassess.app.portal.security import PROXY_SECRET_HEADER
 from popassess.history import Filter, History
-
-from .many_assessments import filled_history, milliseconds
-from .measure import Comparison
 
 
 def run() -> list[Comparison]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measure import Comparison, measure
 from popassess import metrics
+from popassess.core.call_tree import CallTree, Region
 from popassess.core.kind import Kind
-from popassess.core.profile import CallTree, DenseValues, Measure, Profile, Region
-
-from .measure import Comparison, measure
+from popassess.core.profile import DenseValues, Measure, Profile
 
 _RANKS = (32, 64, 128, 256, 512, 1024)
 _FUNCTIONS = 200
@@ -27,7 +27,7 @@ def run() -> list[Comparison]:
     assessment = metrics.assess(map(_profile, _RANKS), scaling="strong")
     assert len(assessment.findings) >= 4, "a report with few findings would flatter the figure"
     with tempfile.TemporaryDirectory() as folder:
-        assessment.save(Path(folder))
+        Path(folder, "assessment.json").write_text(assessment.to_json(), encoding="utf-8")
         usage = measure([sys.executable, "-c", _RENDER, folder])
     return [
         Comparison("Six-point report, CPU time", "s", usage.cpu_s, "budget", 12, 1),

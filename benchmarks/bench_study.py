@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .measure import Comparison
+from benchmarks.measure import Comparison
 
 _ROOT = Path(__file__).parents[1]
 _JOBS = 200
@@ -44,9 +44,9 @@ def _cpu_s() -> float:
 
 
 def _drive(folder: Path) -> float:
+    from popassess.experiments.config.site import load_site
+    from popassess.experiments.config.study import load_study
     from popassess.experiments.runner import Progress, run_study
-    from popassess.experiments.site import load_site
-    from popassess.experiments.study import load_study
 
     starts = []
 

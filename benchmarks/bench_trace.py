@@ -13,7 +13,7 @@ import numba
 import otf2
 from _otf2.Config import conf
 
-from .measure import Comparison, Usage, measure
+from benchmarks.measure import Comparison, Usage, measure
 
 EVENTS = 20_000_000
 EVENTS_PER_STEP = 32

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .cubex_writer import Call, Cubex, Metric
+from benchmarks.cubex_writer import Call, Cubex, Metric
 
 _MPI_CALLS = ("MPI_Allreduce", "MPI_Wait", "MPI_Isend", "MPI_Irecv")
 

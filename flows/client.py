@@ -18,8 +18,8 @@ from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelling
 
-from ..core.errors import InputError, PopassessError
-from ..experiments.digests import short_digest
+from popassess.core.errors import InputError, PopassessError
+from popassess.support.digests import short_digest
 
 STUDY_FLOW = "assess-study"
 ASSESSMENT_LABEL = "popassess.assessment"

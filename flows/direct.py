@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from ..experiments.runner import Progress, StudyCancelledError, hold
-from .embedded import prefect_server
+from popassess.experiments.runner import Progress, StudyCancelledError, hold
+from popassess.flows.embedded import prefect_server
 
 if TYPE_CHECKING:
-    from .study import StudyResult
+    from popassess.flows.study import StudyResult
 
 
 def run_directly(
@@ -20,7 +20,7 @@ def run_directly(
         with prefect_server():
             from prefect.exceptions import TerminationSignal
 
-            from .study import assess_study, watcher
+            from popassess.flows.study import assess_study, watcher
 
             watcher.set(show)
             try:

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..core.errors import PopassessError
-from .environment import configure_prefect
+from popassess.core.errors import PopassessError
+from popassess.flows.environment import configure_prefect
 
 _START_TIMEOUT_S = 180  # Prefect's own 20 s is too short for a first start on a busy login node
-_MOST_STARTS = 2
+_MAX_STARTS = 2
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def prefect_server() -> Iterator[None]:
     # The command line shows errors itself, without Prefect's tracebacks.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     if os.environ.get("PREFECT_API_URL"):
-        from .client import check_server
+        from popassess.flows.client import check_server
 
         check_server()
         yield
@@ -51,7 +51,7 @@ def _embedded_server() -> Iterator[None]:
     class Server(SubprocessASGIServer):
         def _run_uvicorn_command(self) -> subprocess.Popen[bytes]:
             # Prefect takes every failed start for a port in use, and would try again for minutes.
-            if next(starts) > _MOST_STARTS:
+            if next(starts) > _MAX_STARTS:
                 raise RuntimeError("it stops at once, as it does if its disk is full or its state damaged.")
             # It inherits the mask, and so survives Ctrl-C for long enough to record the interrupted run.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})

@@ -3,7 +3,7 @@
 import os
 from urllib.request import getproxies
 
-from ..core.files import home
+from popassess.support.files import home
 
 
 def configure_prefect() -> None:

@@ -21,14 +21,14 @@ from prefect.runtime import deployment
 from prefect.runtime import flow_run as this_run
 from prefect.states import Cancelled, Failed, Scheduled
 
-from ..core.errors import PopassessError
-from ..core.files import home, write_whole
-from ..experiments.runner import cancel_study
-from .client import FOLDER_LABEL
-from .steps import label_run
+from popassess.core.errors import PopassessError
+from popassess.experiments.runner import cancel_study
+from popassess.flows.client import FOLDER_LABEL
+from popassess.flows.steps import label_run
+from popassess.support.files import home, write_whole
 
 TEND_FLOW = "tend"
-MOST_RESUMES = 10
+MAX_RESUMES = 10
 _RESUMES_LABEL = "popassess.resumes"
 _SETTLING = timedelta(seconds=10)  # in which a live worker or flow acts on a new state by itself
 
@@ -105,7 +105,7 @@ def _cancel_jobs(run: FlowRun) -> None:
 
 def _resume(client: SyncPrefectClient, run: FlowRun) -> None:
     resumes = int((run.labels or {}).get(_RESUMES_LABEL, 0))
-    if resumes < MOST_RESUMES:
+    if resumes < MAX_RESUMES:
         client.update_flow_run_labels(run.id, {_RESUMES_LABEL: resumes + 1})
         client.set_flow_run_state(run.id, Scheduled(name="Resuming"), force=True)
     else:

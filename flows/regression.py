@@ -7,16 +7,16 @@ from pathlib import Path
 from prefect import State, flow, get_run_logger
 from prefect.states import Completed, Failed
 
-from ..core.assessment import Assessment
-from ..core.errors import PopassessError
-from ..core.files import home
-from ..experiments.runner import StudyCancelledError
-from ..history import Filter, History
-from ..metrics.comparison import THRESHOLD, NothingInCommonError, compare
-from . import recovery
-from .delivery import send_notice
-from .steps import Share, TypedPath
-from .study import carry_out, cluster_site
+from popassess.core.assessment import Assessment
+from popassess.core.errors import PopassessError
+from popassess.experiments.runner import StudyCancelledError
+from popassess.flows import recovery
+from popassess.flows.steps import Share, TypedPath
+from popassess.flows.study import carry_out, cluster_site
+from popassess.history import Filter, History
+from popassess.metrics.comparison import THRESHOLD, NothingInCommonError, compare
+from popassess.service.delivery import send_notice
+from popassess.support.files import home
 
 
 @flow(

@@ -5,18 +5,18 @@ from urllib.parse import urlencode
 from prefect import flow
 from prefect.artifacts import create_link_artifact, create_table_artifact
 
-from ..core.settings import Subject
-from ..experiments.site import load_site
-from ..history import History
-from ..metrics.comparison import THRESHOLD, compare
-from ..reports import write_comparison
-from .analysis import Analysis
-from .comparing import is_path, load_named, notes_of
-from .delivery import deliver_pending
-from .existing import assess_existing
-from .recovery import TEND_FLOW, default_folder, recover_runs
-from .steps import Share, TypedPath, link_to, show_result, step
-from .study import cluster_site
+from popassess.core.settings import Subject
+from popassess.experiments.config.site import load_site
+from popassess.flows.recovery import TEND_FLOW, default_folder, recover_runs
+from popassess.flows.steps import Share, TypedPath, link_to, show_result, step
+from popassess.flows.study import cluster_site
+from popassess.history import History
+from popassess.metrics.comparison import THRESHOLD, compare
+from popassess.reports import write_comparison
+from popassess.service.analysis import Analysis
+from popassess.service.comparison import is_path, load_named, notes_of
+from popassess.service.delivery import deliver_pending
+from popassess.service.reporting import assess_existing
 
 
 @flow(name="analyse-profiles", persist_result=False)

@@ -19,11 +19,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from pydantic import AfterValidator, Field
 
-from ..core.assessment import Assessment
-from ..experiments.runner import Progress
-from ..reports import Rendered
-from .client import ASSESSMENT_LABEL
-from .publishing import Published
+from popassess.core.assessment import Assessment
+from popassess.experiments.runner import Progress
+from popassess.flows.client import ASSESSMENT_LABEL
+from popassess.reports import Rendered
+from popassess.service.publishing import Published
 
 Result = TypeVar("Result")
 Share = Annotated[float, Field(ge=0, lt=1)]  # so that a form refuses 5, typed for 5%

@@ -12,17 +12,18 @@ from prefect import State, flow
 from prefect.runtime import deployment
 from prefect.states import Cancelled, Completed
 
-from ..core.assessment import Assessment
-from ..core.settings import Subject
-from ..experiments.digests import short_digest
-from ..experiments.runner import Outcome, Progress, StudyCancelledError, hold, run_as_job, run_study
-from ..experiments.site import Site, load_site
-from ..experiments.study import Study, load_study
-from . import recovery, study_analysis
-from .analysis import Analysis
-from .client import STUDY_FLOW
-from .publishing import Published, publish
-from .steps import ProgressArtifact, TypedPath, show_result, step
+from popassess.core.assessment import Assessment
+from popassess.core.settings import Subject
+from popassess.experiments.config.site import Site, load_site
+from popassess.experiments.config.study import Study, load_study
+from popassess.experiments.runner import Outcome, Progress, StudyCancelledError, hold, run_as_job, run_study
+from popassess.flows import recovery
+from popassess.flows.client import STUDY_FLOW
+from popassess.flows.steps import ProgressArtifact, TypedPath, show_result, step
+from popassess.service import study_analysis
+from popassess.service.analysis import Analysis
+from popassess.service.publishing import Published, publish
+from popassess.support.digests import short_digest
 
 # A flow's parameters are its form in Prefect's UI, so a caller in this process passes its display here.
 watcher: ContextVar[Callable[[Progress], None]] = ContextVar("watcher", default=lambda _: None)

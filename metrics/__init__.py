@@ -4,25 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
-from ..core.assessment import Assessment
-from ..core.errors import InputError
-from ..core.node_level import LoopRemark
-from ..core.point import Point
-from ..core.profile import Profile
-from ..core.record import Notice
-from ..core.settings import HybridModel, Scaling, Subject, Thresholds
-from . import variants
-from .checks import check_points
-from .diagnosis import diagnose
-from .kinship import check_kinship
-from .loops import attach_loops
-from .points import gather
-from .reduction import reduce_profile
-from .series import evaluate_series
+from popassess.core.assessment import Assessment
+from popassess.core.errors import InputError
+from popassess.core.node_level import LoopRemark
+from popassess.core.point import Point
+from popassess.core.profile import Profile
+from popassess.core.record import Notice
+from popassess.core.settings import HybridModel, Scaling, Subject, Thresholds
+from popassess.metrics import variants
+from popassess.metrics.checks import check_points
+from popassess.metrics.diagnosis import diagnose
+from popassess.metrics.loops import attach_loops
+from popassess.metrics.points import gather
+from popassess.metrics.reduction import reduce_profile
+from popassess.metrics.same_program import check_same_program
+from popassess.metrics.series import evaluate_series
 
 __all__ = ["assess", "recompute"]
 
-_MOST_ALIKE = 5  # warnings of one code from single runs; values of one provenance key
+_MAX_ALIKE = 5  # warnings of one code from single runs; values of one provenance key
 _UNNAMED = Subject()
 _USUAL = Thresholds()
 
@@ -65,7 +65,7 @@ def assess(
         points=tuple(points),
         warnings=(
             *notices,
-            *_condense([*check_kinship(runs[chosen]), *by_size]),
+            *_condense([*check_same_program(runs[chosen]), *by_size]),
             *check_points(points, thresholds),
             *variants.check_coverage(by_variant),
         ),
@@ -105,9 +105,9 @@ def _condense(notices: Iterable[Notice]) -> list[Notice]:
     for notice in dict.fromkeys(notices):
         by_code[notice.code].append(notice)
     for code, alike in by_code.items():
-        if len(alike) > _MOST_ALIKE + 1:
-            more = f"{len(alike) - _MOST_ALIKE} more warnings of this kind are not listed."
-            alike[:] = [*alike[-_MOST_ALIKE:], Notice(code=code, message=more)]
+        if len(alike) > _MAX_ALIKE + 1:
+            more = f"{len(alike) - _MAX_ALIKE} more warnings of this kind are not listed."
+            alike[:] = [*alike[-_MAX_ALIKE:], Notice(code=code, message=more)]
     return [notice for alike in by_code.values() for notice in alike]
 
 
@@ -117,7 +117,7 @@ def _merge_provenance(facts: Iterable[Mapping[str, str]]) -> dict[str, str]:
         for key, value in fact.items():
             distinct[key][value] = None
     return {
-        key: "; ".join(list(values)[:_MOST_ALIKE])
-        + (f"; and {len(values) - _MOST_ALIKE} more" if len(values) > _MOST_ALIKE else "")
+        key: "; ".join(list(values)[:_MAX_ALIKE])
+        + (f"; and {len(values) - _MAX_ALIKE} more" if len(values) > _MAX_ALIKE else "")
         for key, values in distinct.items()
     }

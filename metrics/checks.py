@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..core.point import Point
-from ..core.quantity import Quantity
-from ..core.record import Notice
-from ..core.settings import Scaling, Thresholds
-from .models import Model
-from .points import wall_times
-from .reduction.checks import slack
+from popassess.core.point import Point
+from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
+from popassess.core.settings import Scaling, Thresholds
+from popassess.metrics.models import Model
+from popassess.metrics.points import wall_times
+from popassess.metrics.reduction.checks import slack
 
 # These depend on the reference, the scaling or the model, so a recomputation replaces them.
 SERIES_CODES = frozenset({"bounds", "scaling_mismatch", "lost_work", "work_undeclared"})
@@ -19,7 +19,7 @@ _DOUBTING = frozenset({"bounds", "lost_work"})
 _NOISY = 0.25  # by which the slowest repeat exceeds the fastest
 _LOST_INSTRUCTIONS = 0.1
 _LOST_TIME = 0.25
-_MOST_FROM_CACHES = 5  # times less useful time
+_MAX_FROM_CACHES = 5  # times less useful time
 _POOR_SPEEDUP = 0.5  # of the ideal
 # Total work grows as cores to a power: 0 in ideal strong scaling and 1 in ideal weak scaling.
 _LOOKS_WEAK = 0.75
@@ -163,7 +163,7 @@ def _lost_work(points: Sequence[Point]) -> Iterator[_Problem]:
     for point in points:
         instructions, seconds = point.value("instruction_scaling"), point.value("computation_scaling")
         size = point.cores / reference.cores
-        if size >= 1 and seconds and seconds > _MOST_FROM_CACHES:
+        if size >= 1 and seconds and seconds > _MAX_FROM_CACHES:
             evidence = f"{seconds:.3g} times less useful time than"
         elif size <= 1:
             continue

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..core.point import Metric, Point, Run
-from ..core.quantity import Quantity
-from .models.formula import REFERENCE, Formula
-from .models.reasons import REASONS
-from .repeats import half_width, with_ideal_runtime
+from popassess.core.point import Metric, Point, Run
+from popassess.core.quantity import Quantity
+from popassess.metrics.models.formula import REFERENCE, Formula
+from popassess.metrics.models.reasons import REASONS
+from popassess.metrics.repeats import half_width, with_ideal_runtime
 
 Values = Mapping[Quantity, float]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.diagnosis import FactorFit, Forecast, Prediction
-from ..core.point import Point
-from ..core.profile import Floats
+from popassess.core.arrays import Floats
+from popassess.core.diagnosis import FactorFit, Forecast, Prediction
+from popassess.core.point import Point
 
 FEWEST_POINTS = 4
 REACH = (2, 4)  # times the largest point's cores

@@ -1,8 +1,8 @@
 """How much longer each useful region takes than the reference's time in it would lead one to expect."""
 
-from ..core.kind import Kind
-from ..core.point import Point
-from ..core.quantity import Quantity
+from popassess.core.kind import Kind
+from popassess.core.point import Point
+from popassess.core.quantity import Quantity
 
 _NEGLIGIBLE = 0.02  # of the useful time
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import PureWindowsPath
 
-from ..core.kind import Kind
-from ..core.node_level import LoopRemark
-from ..core.point import Point, RegionResult
+from popassess.core.kind import Kind
+from popassess.core.node_level import LoopRemark
+from popassess.core.point import Point, RegionResult
 
 _SAMPLED_LOOP = re.compile(r"\[Loop(?: at line (\d{1,9})|@\w+) in (.+)\]")
 _INTEL_OUTLINED = re.compile(r"\$omp\$.*[@:](\d{1,9})$")  # as in solve$omp$parallel_for@350

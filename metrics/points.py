@@ -6,17 +6,17 @@ from itertools import takewhile
 from pathlib import PurePath
 from statistics import fmean, median
 
-from ..core.device import Kernel
-from ..core.kind import Kind
-from ..core.point import Point, Run
-from ..core.quantity import Quantity
-from ..core.replay import Wait
-from .reduction.ranks import mean_bands, mean_hosts
-from .reduction.regions import mean_regions
-from .repeats import REPLAY, centre, half_width, outliers
+from popassess.core.device import Kernel
+from popassess.core.kind import Kind
+from popassess.core.point import Point, Run
+from popassess.core.quantity import Quantity
+from popassess.core.replay import Wait
+from popassess.metrics.reduction.ranks import mean_bands, mean_hosts
+from popassess.metrics.reduction.regions import mean_regions
+from popassess.metrics.repeats import REPLAY, centre, half_width, outliers
 
-MOST_WAITS = 100
-MOST_KERNELS = 100
+MAX_WAITS = 100
+MAX_KERNELS = 100
 # These process their data for minutes inside the launcher, when that can no longer disturb the program.
 _WORK_AFTERWARDS = ("vtune", "nsys")
 
@@ -103,7 +103,7 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
 
 
 def _longest(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
-    return tuple(sorted(kernels, key=lambda kernel: -kernel.time_s)[:MOST_KERNELS])
+    return tuple(sorted(kernels, key=lambda kernel: -kernel.time_s)[:MAX_KERNELS])
 
 
 def wall_times(runs: Sequence[Run]) -> tuple[list[float], list[float]]:
@@ -134,5 +134,5 @@ def _mean_waits(repeats: Sequence[Sequence[Wait]]) -> tuple[Wait, ...]:
     for waits in repeats:
         for wait in waits:
             means[wait.model_copy(update={"time_s": 0.0})] += wait.time_s / len(repeats)
-    longest = sorted(means, key=lambda wait: -means[wait])[:MOST_WAITS]
+    longest = sorted(means, key=lambda wait: -means[wait])[:MAX_WAITS]
     return tuple(wait.model_copy(update={"time_s": means[wait]}) for wait in longest)

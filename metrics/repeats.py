@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from statistics import fmean, median, variance
 
-from ..core.point import Run
-from ..core.quantity import Quantity
+from popassess.core.point import Run
+from popassess.core.quantity import Quantity
 
 CONFIDENCE = 0.95
 REPLAY = "replay"

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from ..core.assessment import Assessment
-from ..core.errors import InputError
-from ..core.kind import Kind
-from ..core.point import Point, RegionResult
-from ..core.quantity import Quantity
-from ..core.settings import HybridModel, Scaling
-from .checks import SERIES_CODES, check_series
-from .evaluation import evaluate
-from .growth import names_same_code
-from .models import Model, choose_model
-from .repeats import centre
+from popassess.core.assessment import Assessment
+from popassess.core.errors import InputError
+from popassess.core.kind import Kind
+from popassess.core.point import Point, RegionResult
+from popassess.core.quantity import Quantity
+from popassess.core.settings import HybridModel, Scaling
+from popassess.metrics.checks import SERIES_CODES, check_series
+from popassess.metrics.evaluation import evaluate
+from popassess.metrics.growth import names_same_code
+from popassess.metrics.models import Model, choose_model
+from popassess.metrics.repeats import centre
 
 
 def evaluate_series(

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..core.assessment import VariantResult
-from ..core.point import Point
-from ..core.record import Notice
-from .evaluation import evaluate
-from .models.standard import PARALLEL
+from popassess.core.assessment import VariantResult
+from popassess.core.point import Point
+from popassess.core.record import Notice
+from popassess.metrics.evaluation import evaluate
+from popassess.metrics.models.standard import PARALLEL
 
 Variants = Mapping[str, Sequence[Point]]
 

@@ -8,8 +8,8 @@ import sysconfig
 import pytest
 
 from popassess.app.cli import app
-from tests.support.mail_server import mail_server  # noqa: F401 (a fixture)
-from tests.support.paths import ROOT
+from tests.helpers.mail_server import mail_server  # noqa: F401 (a fixture)
+from tests.helpers.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

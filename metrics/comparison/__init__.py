@@ -4,19 +4,26 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ...core.assessment import Assessment
-from ...core.comparison import Axis, Basis, Comparison, Difference, MachineView, PointChange, Step
-from ...core.errors import InputError
-from ...core.record import Notice
-from . import series, wording
-from .differences import differences
-from .findings import finding_outcomes
-from .gate import THRESHOLD, Judgement, overall
-from .points import Pair, by_size, judge_pairs, pair_up, point_change, relative_change
+from popassess.core.assessment import Assessment
+from popassess.core.comparison import Axis, Basis, Comparison, Difference, MachineView, PointChange, Step
+from popassess.core.errors import InputError
+from popassess.core.record import Notice
+from popassess.metrics.comparison import series, wording
+from popassess.metrics.comparison.differences import differences
+from popassess.metrics.comparison.findings import finding_outcomes
+from popassess.metrics.comparison.gate import THRESHOLD, Judgement, overall
+from popassess.metrics.comparison.points import (
+    Pair,
+    by_size,
+    judge_pairs,
+    pair_up,
+    point_change,
+    relative_change,
+)
 
-__all__ = ["MOST_ASSESSMENTS", "THRESHOLD", "NothingInCommonError", "compare"]
+__all__ = ["MAX_ASSESSMENTS", "THRESHOLD", "NothingInCommonError", "compare"]
 
-MOST_ASSESSMENTS = 200
+MAX_ASSESSMENTS = 200
 
 
 class NothingInCommonError(InputError):
@@ -25,9 +32,9 @@ class NothingInCommonError(InputError):
 
 def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Comparison:
     """The first against the last, with trends over any between them. `threshold` is relative: 0.05 is 5%."""
-    if not 2 <= len(assessments) <= MOST_ASSESSMENTS:
+    if not 2 <= len(assessments) <= MAX_ASSESSMENTS:
         raise InputError(
-            f"A comparison takes from 2 to {MOST_ASSESSMENTS} assessments, not {len(assessments)}."
+            f"A comparison takes from 2 to {MAX_ASSESSMENTS} assessments, not {len(assessments)}."
         )
     if not (math.isfinite(threshold) and threshold >= 0):
         raise InputError("The threshold must be a number, and not negative.")

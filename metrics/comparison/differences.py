@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ...core.assessment import Assessment
-from ...core.comparison import Axis, Basis, Difference
-from ...core.point import Point
-from .factors import ideal_methods
-from .points import Pair, declared_work
+from popassess.core.assessment import Assessment
+from popassess.core.comparison import Axis, Basis, Difference
+from popassess.core.point import Point
+from popassess.metrics.comparison.factors import ideal_methods
+from popassess.metrics.comparison.points import Pair, declared_work
 
 _UNKNOWN = "not recorded"
 _UNIQUE_TO_A_RUN = {"reproduce", "job_ids", "hosts", "core_hours", "question", "binary"}

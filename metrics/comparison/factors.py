@@ -8,10 +8,10 @@ both sides measured in the same way are used, so the parts always sum, and multi
 import math
 from itertools import pairwise
 
-from ...core.comparison import CounterChange, FactorChange
-from ...core.point import Point
-from ...core.quantity import Quantity
-from ..repeats import centre, with_ideal_runtime
+from popassess.core.comparison import CounterChange, FactorChange
+from popassess.core.point import Point
+from popassess.core.quantity import Quantity
+from popassess.metrics.repeats import centre, with_ideal_runtime
 
 Ladder = dict[str, float]  # the seconds reached once each factor is added
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...core.assessment import Assessment
-from ...core.comparison import FindingOutcome
-from ...core.diagnosis import Finding
-from ...core.point import Point
-from .regions import region_changes
+from popassess.core.assessment import Assessment
+from popassess.core.comparison import FindingOutcome
+from popassess.core.diagnosis import Finding
+from popassess.core.point import Point
+from popassess.metrics.comparison.regions import region_changes
 
 _NOTABLE = 0.2  # a loss that changed by a smaller share of itself remains as it was
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...core.comparison import Verdict
+from popassess.core.comparison import Verdict
 
 THRESHOLD = 0.05
 RISK = 0.05  # of a false alarm, over all the points together

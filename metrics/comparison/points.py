@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from ...core.assessment import Assessment
-from ...core.comparison import Basis, Cost, PointChange
-from ...core.point import Point
-from ...core.quantity import Quantity
-from .factors import counter_changes, factor_changes
-from .gate import Judgement, judge
-from .regions import region_changes
+from popassess.core.assessment import Assessment
+from popassess.core.comparison import Basis, Cost, PointChange
+from popassess.core.point import Point
+from popassess.core.quantity import Quantity
+from popassess.metrics.comparison.factors import counter_changes, factor_changes
+from popassess.metrics.comparison.gate import Judgement, judge
+from popassess.metrics.comparison.regions import region_changes
 
 Pair = tuple[Point, Point]
 Size = tuple[float, ...]

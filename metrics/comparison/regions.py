@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from ...core.comparison import RegionChange
-from ...core.kind import Kind
-from ...core.point import Point, RegionResult
-from ..reduction.regions import MOST_OF_A_KIND
+from popassess.core.comparison import RegionChange
+from popassess.core.kind import Kind
+from popassess.core.point import Point, RegionResult
+from popassess.metrics.reduction.regions import MAX_OF_A_KIND
 
 Pair = tuple[RegionResult | None, RegionResult | None]
 
@@ -56,7 +56,7 @@ def _floors(point: Point) -> dict[Kind, float]:
     times = defaultdict(list)
     for region in point.regions:
         times[region.kind].append(region.time_s)
-    return {kind: min(listed) for kind, listed in times.items() if len(listed) >= MOST_OF_A_KIND}
+    return {kind: min(listed) for kind, listed in times.items() if len(listed) >= MAX_OF_A_KIND}
 
 
 def _stands_out(region: RegionResult | None, floors: dict[Kind, float]) -> bool:

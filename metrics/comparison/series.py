@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...core.assessment import Assessment
-from ...core.comparison import Axis, Basis, Cost, Side, Trend
-from ...core.settings import Subject
-from .points import Size, by_size, cost
+from popassess.core.assessment import Assessment
+from popassess.core.comparison import Axis, Basis, Cost, Side, Trend
+from popassess.core.settings import Subject
+from popassess.metrics.comparison.points import Size, by_size, cost
 
 
 def axis_of(assessments: Sequence[Assessment]) -> Axis:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...core.comparison import PointChange, RegionChange, Verdict
-from .gate import RISK
+from popassess.core.comparison import PointChange, RegionChange, Verdict
+from popassess.metrics.comparison.gate import RISK
 
 
 def leading_region(change: PointChange) -> RegionChange | None:

@@ -1,11 +1,11 @@
 """What an assessment's numbers mean: where the time goes, why, and which job size to use."""
 
-from ...core.assessment import Assessment
-from ..forecast import forecast
-from .case import Case
-from .findings import find
-from .ledger import split_runtime
-from .sizing import recommend
+from popassess.core.assessment import Assessment
+from popassess.metrics.diagnosis.case import Case
+from popassess.metrics.diagnosis.findings import find
+from popassess.metrics.diagnosis.ledger import split_runtime
+from popassess.metrics.diagnosis.sizing import recommend
+from popassess.metrics.forecast import forecast
 
 
 def diagnose(assessment: Assessment) -> Assessment:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...core.kind import Kind
-from ...core.point import RegionResult
-from ...core.quantity import Quantity
-from .case import Case, Cause
-from .ledger import CALLS, MPI_IO, OPENMP, Part
+from popassess.core.kind import Kind
+from popassess.core.point import RegionResult
+from popassess.core.quantity import Quantity
+from popassess.metrics.diagnosis.case import Case, Cause
+from popassess.metrics.diagnosis.ledger import CALLS, MPI_IO, OPENMP, Part
 
 
 def in_calls(case: Case) -> Iterator[Cause]:

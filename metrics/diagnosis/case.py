@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ...core.kind import Kind
-from ...core.point import Point, RegionResult
-from ...core.quantity import Quantity
-from ..growth import summed_threads
-from .ledger import Ledger
+from popassess.core.kind import Kind
+from popassess.core.point import Point, RegionResult
+from popassess.core.quantity import Quantity
+from popassess.metrics.diagnosis.ledger import Ledger
+from popassess.metrics.growth import summed_threads
 
 Evidence = Mapping[str, float | str | None]  # None: not measured
 LEAST_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from ...core.kind import Kind
-from ...core.point import RegionResult
-from ...core.quantity import Quantity
-from ..growth import growth_by_region, names_same_code
-from .case import Case, Cause
-from .ledger import Part
+from popassess.core.kind import Kind
+from popassess.core.point import RegionResult
+from popassess.core.quantity import Quantity
+from popassess.metrics.diagnosis.case import Case, Cause
+from popassess.metrics.diagnosis.ledger import Part
+from popassess.metrics.growth import growth_by_region, names_same_code
 
 _MANY_VISITS = 1_000_000
 _MOSTLY_OVERHEAD_S = 3e-7  # for a visit, of which recording it takes about half

@@ -3,14 +3,14 @@
 import re
 from dataclasses import replace
 
-from ...core.assessment import Assessment
-from ...core.diagnosis import Finding
-from .calls import in_calls, unattributed
-from .case import Case, Cause
-from .computation import in_computation
-from .ledger import core_hours
-from .ranks import between_ranks
-from .threads import between_threads
+from popassess.core.assessment import Assessment
+from popassess.core.diagnosis import Finding
+from popassess.metrics.diagnosis.calls import in_calls, unattributed
+from popassess.metrics.diagnosis.case import Case, Cause
+from popassess.metrics.diagnosis.computation import in_computation
+from popassess.metrics.diagnosis.ledger import core_hours
+from popassess.metrics.diagnosis.ranks import between_ranks
+from popassess.metrics.diagnosis.threads import between_threads
 
 _RULES = (between_ranks, between_threads, in_computation, in_calls, unattributed)
 _LEAST_SHARE = 1e-6  # rounding is no finding, even where a site's threshold is 0

@@ -7,11 +7,11 @@ another, so the entries always add up to the runtime.
 from collections.abc import Callable, Mapping
 from enum import StrEnum
 
-from ...core.diagnosis import LedgerEntry
-from ...core.kind import Kind
-from ...core.point import Point, RegionResult
-from ...core.quantity import Quantity
-from ..reduction.ideal import WAIT_STATES
+from popassess.core.diagnosis import LedgerEntry
+from popassess.core.kind import Kind
+from popassess.core.point import Point, RegionResult
+from popassess.core.quantity import Quantity
+from popassess.metrics.reduction.ideal import WAIT_STATES
 
 
 class Part(StrEnum):

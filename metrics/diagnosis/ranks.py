@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from math import isclose
 from statistics import median
 
-from ...core.kind import Kind
-from ...core.point import RegionResult
-from ...core.quantity import Quantity
-from ...core.replay import Wait
-from .case import LEAST_EXPLAINED, Case, Cause, Evidence
-from .ledger import Part
+from popassess.core.kind import Kind
+from popassess.core.point import RegionResult
+from popassess.core.quantity import Quantity
+from popassess.core.replay import Wait
+from popassess.metrics.diagnosis.case import LEAST_EXPLAINED, Case, Cause, Evidence
+from popassess.metrics.diagnosis.ledger import Part
 
 _BALANCE = ("mpi_load_balance", "process_load_balance", "load_balance")
 _SERIALISATION = ("process_serialisation_efficiency", "serialisation_efficiency")

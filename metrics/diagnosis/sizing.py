@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...core.diagnosis import Recommendation, SizeOption
-from ...core.point import Point
-from .ledger import core_hours
+from popassess.core.diagnosis import Recommendation, SizeOption
+from popassess.core.point import Point
+from popassess.metrics.diagnosis.ledger import core_hours
 
 _JUDGED = ("global_efficiency", "parallel_efficiency", "mpi_parallel_efficiency", "process_efficiency")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...core.kind import Kind
-from ...core.point import RegionResult
-from .case import Case, Cause
-from .ledger import Part, on_one_thread, sees_teams, serial_idle_s
+from popassess.core.kind import Kind
+from popassess.core.point import RegionResult
+from popassess.metrics.diagnosis.case import Case, Cause
+from popassess.metrics.diagnosis.ledger import Part, on_one_thread, sees_teams, serial_idle_s
 
 _SERIAL = ("serial_region_efficiency", "openmp_parallel_efficiency", "load_balance")
 _BALANCE = ("openmp_load_balance", "load_balance", "openmp_region_efficiency")

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ...core.assessment import MetricRow
-from ...core.point import Point, Run
-from ...core.quantity import Quantity
-from ...core.settings import HybridModel
-from . import additive, beside, multiplicative, standard
-from .formula import Formula, Node, split
+from popassess.core.assessment import MetricRow
+from popassess.core.point import Point, Run
+from popassess.core.quantity import Quantity
+from popassess.core.settings import HybridModel
+from popassess.metrics.models import additive, io_and_devices, multiplicative, standard
+from popassess.metrics.models.formula import Formula, Node, split
 
 Name = Literal["standard", "multiplicative", "additive", "openmp"]
 NEGLIGIBLE = 1e-4  # relative: a factor this close to 1 gets no row
@@ -31,12 +31,12 @@ _OPENMP = (
 )
 _DEVICE = (
     split(
-        beside.DEVICE_PARALLEL,
-        beside.DEVICE_LOAD_BALANCE,
-        beside.DEVICE_COMMUNICATION,
-        beside.DEVICE_ORCHESTRATION,
+        io_and_devices.DEVICE_PARALLEL,
+        io_and_devices.DEVICE_LOAD_BALANCE,
+        io_and_devices.DEVICE_COMMUNICATION,
+        io_and_devices.DEVICE_ORCHESTRATION,
     ),
-    Node(beside.DEVICE_SCALING),
+    Node(io_and_devices.DEVICE_SCALING),
 )
 
 
@@ -109,10 +109,13 @@ def choose_model(points: Sequence[Point], wanted: HybridModel | None) -> Model:
         name, parts = "standard", _standard(by_node, _loses_outside_mpi(runs))
     extras = list(parts.beside)
     if _held(runs, Quantity.IO_DATA_MEAN):
-        extras += [split(beside.IO, beside.IO_DATA, beside.IO_METADATA), Node(beside.IO_WORST_THREAD)]
+        extras += [
+            split(io_and_devices.IO, io_and_devices.IO_DATA, io_and_devices.IO_METADATA),
+            Node(io_and_devices.IO_WORST_THREAD),
+        ]
     has_devices = _mentioned(runs, Quantity.KERNEL_MEAN) or _held(runs, Quantity.ACCELERATOR_API_MEAN)
     if has_devices:
-        extras.append(Node(beside.OFFLOAD))
+        extras.append(Node(io_and_devices.OFFLOAD))
     host = split(standard.GLOBAL, parts.parallel, _COMPUTATION)
     return Model(name, host, tuple(extras), _DEVICE if has_devices else (), parts.unlisted)
 

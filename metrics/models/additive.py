@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from . import multiplicative, standard
-from .formula import Formula
+from popassess.metrics.models import multiplicative, standard
+from popassess.metrics.models.formula import Formula
 
 PROCESS = replace(multiplicative.MPI_PARALLEL, key="process_efficiency", label="Process efficiency")
 PROCESS_LOAD_BALANCE = Formula(

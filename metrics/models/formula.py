@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from ...core.quantity import Quantity
+from popassess.core.quantity import Quantity
 
 Rule = Literal["product", "sum"]
 REFERENCE = "reference_"

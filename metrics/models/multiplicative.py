@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from . import standard
-from .formula import Formula
+from popassess.metrics.models import standard
+from popassess.metrics.models.formula import Formula
 
 MPI_PARALLEL = Formula(
     "mpi_parallel_efficiency",

@@ -1,6 +1,6 @@
 """Why a quantity is missing, when its reader did not say, and which run would supply it."""
 
-from ...core.quantity import Quantity
+from popassess.core.quantity import Quantity
 
 _EVERY_THREAD = "needs the useful time of every thread: profile all ranks with Score-P or VTune"
 _EVERY_RANK = "needs the MPI time of every rank: run with the built-in profiler, Score-P or APS"

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .formula import Formula
+from popassess.metrics.models.formula import Formula
 
 GLOBAL = Formula(
     "global_efficiency",

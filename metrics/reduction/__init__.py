@@ -4,21 +4,21 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from ...core.errors import InputError, ProfileError
-from ...core.kind import Kind
-from ...core.point import Point, Run
-from ...core.profile import Profile
-from ...core.quantity import Quantity
-from ...core.record import Notice
-from ...core.settings import Thresholds
-from .checks import check_run
-from .focus import is_named, select, unknown_region
-from .ideal import add_ideal_runtime
-from .layout import lay_out
-from .quantities import COUNTERS, Values, measure_quantities
-from .ranks import measure_bands, measure_hosts
-from .regions import measure_regions
-from .times import Times
+from popassess.core.errors import InputError, ProfileError
+from popassess.core.kind import Kind
+from popassess.core.point import Point, Run
+from popassess.core.profile import Profile
+from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
+from popassess.core.settings import Thresholds
+from popassess.metrics.reduction.checks import check_run
+from popassess.metrics.reduction.focus import is_named, select, unknown_region
+from popassess.metrics.reduction.ideal import add_ideal_runtime
+from popassess.metrics.reduction.layout import lay_out
+from popassess.metrics.reduction.quantities import COUNTERS, Values, measure_quantities
+from popassess.metrics.reduction.ranks import measure_bands, measure_hosts
+from popassess.metrics.reduction.regions import measure_regions
+from popassess.metrics.reduction.times import Times
 
 
 def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) -> tuple[Point, list[Notice]]:

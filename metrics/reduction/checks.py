@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...core.kind import Kind
-from ...core.point import RegionResult
-from ...core.quantity import Quantity
-from ...core.record import Notice
-from ...core.settings import Thresholds
-from .quantities import Values
-from .times import Times
+from popassess.core.kind import Kind
+from popassess.core.point import RegionResult
+from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
+from popassess.core.settings import Thresholds
+from popassess.metrics.reduction.quantities import Values
+from popassess.metrics.reduction.times import Times
 
 _TIME_SLACK = 0.01  # of the runtime, for clocks and rounding
 _SAMPLING_SLACK = 0.05

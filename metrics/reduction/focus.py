@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.errors import InputError
-from ...core.kind import Kind
-from ...core.profile import Ints, Profile
-from ...core.trace import Trace
+from popassess.core.arrays import Ints
+from popassess.core.errors import InputError
+from popassess.core.kind import Kind
+from popassess.core.profile import Profile
+from popassess.core.trace import Trace
 
 WHOLE = "whole"
 KINDS = tuple(Kind)

@@ -1,18 +1,18 @@
 """The runtime on an ideal network: from a replay of the trace, or from Scalasca's wait states."""
 
-from ...core.errors import ProfileError
-from ...core.kind import Kind
-from ...core.profile import Measure
-from ...core.quantity import Quantity
-from ...core.record import Notice
-from ...core.replay import Replay
-from ..repeats import REPLAY, ideal_between
-from .quantities import Quantities
-from .times import MPI_KINDS, Times
+from popassess.core.errors import ProfileError
+from popassess.core.kind import Kind
+from popassess.core.profile import Measure
+from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
+from popassess.core.replay import Replay
+from popassess.metrics.reduction.quantities import Quantities
+from popassess.metrics.reduction.times import MPI_KINDS, Times
+from popassess.metrics.repeats import REPLAY, ideal_between
 
 WAIT_STATES = "wait states"
 _NOTICEABLE_IO = 0.01  # of the runtime
-_MOST_DISAGREEMENT = 0.05  # between the runtimes of a trace and of the profile beside it
+_MAX_DISAGREEMENT = 0.05  # between the runtimes of a trace and of the profile beside it
 
 
 def add_ideal_runtime(found: Quantities, times: Times) -> tuple[str | None, Replay | None]:
@@ -46,7 +46,7 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
     profile = times.profile
     if profile.trace is None:
         return None
-    from ..replay import replay
+    from popassess.metrics.replay import replay
 
     try:
         replayed = replay(profile.trace, times.focus)
@@ -54,7 +54,7 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
         _refuse(found, "replay_failed", f"the trace could not be replayed: {error.cause} {error.fix}".strip())
         return None
     runtime = found.values[Quantity.RUNTIME]
-    if abs(replayed.runtime_s - runtime) > _MOST_DISAGREEMENT * runtime:
+    if abs(replayed.runtime_s - runtime) > _MAX_DISAGREEMENT * runtime:
         reason = (
             f"the trace in {profile.source} covers {replayed.runtime_s:.4g} s and its profile {runtime:.4g} "
             "s, so the trace is not used. Record both in one run, with a buffer that holds the whole trace."

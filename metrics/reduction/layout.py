@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.profile import Floats, Ints, Profile
-from ...core.quantity import Quantity
-from ...core.record import Notice
+from popassess.core.arrays import Floats, Ints
+from popassess.core.profile import Profile
+from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
 
 _PER_THREAD = (Quantity.RUNTIME, Quantity.USEFUL_MEAN, Quantity.OUTSIDE_MPI_MEAN)
 

@@ -3,19 +3,20 @@
 import math
 from dataclasses import dataclass, field
 
-from ...core.kind import Kind
-from ...core.profile import Floats, Measure
-from ...core.quantity import Quantity
-from ...core.record import Notice
-from .focus import is_named
-from .times import Times
+from popassess.core.arrays import Floats
+from popassess.core.kind import Kind
+from popassess.core.profile import Measure
+from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
+from popassess.metrics.reduction.focus import is_named
+from popassess.metrics.reduction.times import Times
 
 Values = dict[Quantity, float]
 
 _IO_DATA = (Kind.IO_DATA, Kind.MPI_IO_DATA)
 _IO_METADATA = (Kind.IO_METADATA, Kind.MPI_IO_METADATA)
 COUNTERS = {Quantity.INSTRUCTIONS: Measure.INSTRUCTIONS, Quantity.CYCLES: Measure.CYCLES}
-_MOST_EVENTS_PER_SECOND = 2e11  # several times what any core can do
+_MAX_EVENTS_PER_SECOND = 2e11  # several times what any core can do
 _THREAD_LEVEL = (
     Quantity.USEFUL_MEAN,
     Quantity.USEFUL_MAX,
@@ -167,4 +168,4 @@ def _has_wrapped(found: Quantities, quantity: Quantity, by_thread: Floats | None
     count = found.values[quantity]
     seconds = found.values.get(Quantity.USEFUL_MEAN, 0) * times.layout.cores
     negative = count < 0 or (by_thread is not None and bool(by_thread.min() < 0))
-    return negative or 0 < seconds < count / _MOST_EVENTS_PER_SECOND
+    return negative or 0 < seconds < count / _MAX_EVENTS_PER_SECOND

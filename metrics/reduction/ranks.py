@@ -6,19 +6,19 @@ from statistics import fmean
 
 import numpy as np
 
-from ...core.point import HostResult, RankBand
-from ...core.profile import Measure
-from .times import Times
+from popassess.core.point import HostResult, RankBand
+from popassess.core.profile import Measure
+from popassess.metrics.reduction.times import Times
 
-MOST_BANDS = 128
-MOST_HOSTS = 128
+MAX_BANDS = 128
+MAX_HOSTS = 128
 
 
 def measure_bands(times: Times) -> tuple[RankBand, ...]:
     if not times.resolved:
         return ()
     layout, useful = times.layout, times.useful
-    bands = min(layout.ranks, MOST_BANDS)
+    bands = min(layout.ranks, MAX_BANDS)
     first = np.arange(bands) * layout.ranks // bands
     last = np.append(first[1:], layout.ranks) - 1
     starts, numbers = layout.main[first], times.profile.rank[layout.main]
@@ -88,8 +88,8 @@ def mean_hosts(repeats: Sequence[Sequence[HostResult]]) -> tuple[HostResult, ...
 
 def _representative(useful: Sequence[float]) -> list[int]:
     """Indexes of the least and most loaded hosts and an even sample between them, which keeps the median."""
-    if len(useful) <= MOST_HOSTS:
+    if len(useful) <= MAX_HOSTS:
         return list(range(len(useful)))
-    order, extremes = np.argsort(useful), MOST_HOSTS // 8
-    middle = np.linspace(extremes, len(useful) - extremes - 1, MOST_HOSTS - 2 * extremes).astype(int)
+    order, extremes = np.argsort(useful), MAX_HOSTS // 8
+    middle = np.linspace(extremes, len(useful) - extremes - 1, MAX_HOSTS - 2 * extremes).astype(int)
     return sorted(np.concatenate([order[:extremes], order[middle], order[-extremes:]]).tolist())

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ...core.kind import Kind
-from ...core.point import RegionResult
-from ...core.profile import Floats, Measure, Region
-from .times import Times
+from popassess.core.arrays import Floats
+from popassess.core.call_tree import Region
+from popassess.core.kind import Kind
+from popassess.core.point import RegionResult
+from popassess.core.profile import Measure
+from popassess.metrics.reduction.times import Times
 
-MOST_OF_A_KIND = 200  # regions kept for one point
+MAX_OF_A_KIND = 200  # regions kept for one point
 _COUNTS = ("visits", "bytes_sent", "bytes_received", "instructions", "cycles")  # fields named as measures
 _AVERAGED = ("time_s", "max_s", "rank_excess_s", "thread_excess_s", "serial_s")
 
@@ -54,7 +56,7 @@ def _longest(regions: Sequence[tuple[Kind, float]]) -> Iterator[int]:
     taken: Counter[Kind] = Counter()
     for index, (kind, time_s) in sorted(enumerate(regions), key=lambda entry: -entry[1][1]):
         taken[kind] += 1
-        if time_s > 0 and taken[kind] <= MOST_OF_A_KIND:
+        if time_s > 0 and taken[kind] <= MAX_OF_A_KIND:
             yield index
 
 

@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.kind import Kind
-from ...core.profile import Floats, Measure, Profile
-from ...core.quantity import Quantity
-from .focus import KINDS, Mask, Selection, is_named
-from .layout import Layout
+from popassess.core.arrays import Floats
+from popassess.core.kind import Kind
+from popassess.core.profile import Measure, Profile
+from popassess.core.quantity import Quantity
+from popassess.metrics.reduction.focus import KINDS, Mask, Selection, is_named
+from popassess.metrics.reduction.layout import Layout
 
 MPI_KINDS = tuple(kind for kind in Kind if kind.is_mpi)
 

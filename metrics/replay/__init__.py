@@ -5,17 +5,17 @@ The whole run is always replayed. The focus is then measured on the replayed run
 
 import numpy as np
 
-from ...core.errors import InputError
-from ...core.kind import Kind
-from ...core.profile import Floats, Ints
-from ...core.replay import Replay, Wait
-from ...core.trace import Trace
-from ..reduction.focus import KINDS, WHOLE, Mask, select
-from .clocks import ideal_waits
-from .dependencies import Dependencies, find_dependencies, refusal
-from .timeline import timeline
+from popassess.core.arrays import Floats, Ints
+from popassess.core.errors import InputError
+from popassess.core.kind import Kind
+from popassess.core.replay import Replay, Wait
+from popassess.core.trace import Trace
+from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, select
+from popassess.metrics.replay.clocks import ideal_waits
+from popassess.metrics.replay.dependencies import Dependencies, find_dependencies, refusal
+from popassess.metrics.replay.timeline import timeline
 
-MOST_WAITS = 200
+MAX_WAITS = 200
 
 
 def replay(trace: Trace, focus: str | None = None) -> Replay:
@@ -87,7 +87,7 @@ def _waiting(trace: Trace, dependencies: Dependencies, kept: Mask, in_focus: Mas
 
 def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:
     waits = []
-    for place in np.argsort(-by_path, axis=None, kind="stable")[:MOST_WAITS]:
+    for place in np.argsort(-by_path, axis=None, kind="stable")[:MAX_WAITS]:
         path, collective = divmod(place, 2)
         if (seconds := by_path[path, collective]) <= 0:
             break

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core import jit
-from ...core.profile import Floats, Ints
-from ...core.trace import Indices, Trace
-from .dependencies import Dependencies, refusal
+from popassess.core import jit
+from popassess.core.arrays import Floats, Ints
+from popassess.core.trace import Indices, Trace
+from popassess.metrics.replay.dependencies import Dependencies, refusal
 
 _EMPTY, _FILLED, _READY = 0, 1, 2
 _NOBODY = -1

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.errors import ProfileError
-from ...core.profile import Ints
-from ...core.trace import NO_ROOT, Communicator, Flow, Indices, Messages, Trace
+from popassess.core.arrays import Ints
+from popassess.core.errors import ProfileError
+from popassess.core.trace import NO_ROOT, Communicator, Flow, Indices, Messages, Trace
 
 NOTHING = -1
 

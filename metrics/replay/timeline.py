@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.kind import Kind
-from ...core.profile import Floats, Ints
-from ...core.replay import Timeline
-from ...core.trace import RankEvents, Trace
-from ..reduction.focus import KINDS
+from popassess.core.arrays import Floats, Ints
+from popassess.core.kind import Kind
+from popassess.core.replay import Timeline
+from popassess.core.trace import RankEvents, Trace
+from popassess.metrics.reduction.focus import KINDS
 
 LANES = 32
 BINS = 400

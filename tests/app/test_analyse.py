@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.cli import popassess
-from tests.support.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.cli import popassess
+from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 RUN = RECORDED / "weak/2x1"
 

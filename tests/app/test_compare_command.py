@@ -7,7 +7,7 @@ from pypdf import PdfReader
 
 from popassess.app.cli import main
 from popassess.history import History
-from tests.support.stores import recorded
+from tests.helpers.stores import recorded
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def run(capsys, tmp_path, monkeypatch):
     for name, data, version in (("new", "regression/v2-4x1", "1.10"), ("old", "regression/v1-4x1", "1.9")):
         assessment = recorded(data, version=version, case="=1+1\x1b[2J")
         (tmp_path / name).mkdir()
-        assessment.save(tmp_path / name)
+        (tmp_path / name / "assessment.json").write_text(assessment.to_json())
         with History.open() as history:
             history.record(assessment)
 

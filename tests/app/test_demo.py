@@ -1,19 +1,19 @@
 """`popassess demo`, from a wheel that is installed outside the checkout."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 import zipfile
 
 import pytest
 
 from popassess.app.demo_study import demo_points
-from tests.support.paths import ROOT
+from tests.helpers.paths import ROOT
 
-FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
+FOLDERS = ("src/popassess", "deployments", "flows", "metrics", "report_templates")
 
 
 def run(*command, **options):
@@ -31,8 +31,10 @@ def test_the_demo_uses_the_cores_that_there_are(cores, points):
 def source(tmp_path_factory):
     """A copy, so that the build leaves nothing in the checkout and finds nothing stale there."""
     copy = tmp_path_factory.mktemp("source")
-    for folder in FOLDERS.values():
-        shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in FOLDERS:
+        shutil.copytree(
+            ROOT / folder, copy / folder, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, copy)
     return copy
@@ -47,10 +49,9 @@ def wheel(source):
 @pytest.mark.slow
 def test_the_wheel_holds_every_file_of_the_package(source, wheel):
     wanted = {
-        f"{package.replace('.', '/')}/{file.relative_to(source / folder)}"
-        for package, folder in FOLDERS.items()
-        for file in (source / folder).rglob("*")
-        if file.is_file()
+        os.path.relpath(f"{folder}/{name}", source / "src")
+        for folder, _, names in os.walk(source / "src/popassess", followlinks=True)
+        for name in names
     }
     assert wanted - set(zipfile.ZipFile(wheel).namelist()) == set()
 

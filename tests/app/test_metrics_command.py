@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from popassess.app.cli import main
-from tests.support.paths import RECORDED
+from tests.helpers.paths import RECORDED
 
 PROFILES = [RECORDED / f"imbalance/{ranks}x1/profile.cubex" for ranks in (4, 1)]
 

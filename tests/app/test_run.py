@@ -10,10 +10,10 @@ import pytest
 from pypdf import PdfReader
 
 from popassess.app.cli import main
-from tests.support.cli import popassess
-from tests.support.gated import GatedStudy
-from tests.support.paths import ROOT
-from tests.support.service import SANDBOX_SITE, command_of, descendants, free_port, wait_until
+from tests.helpers.cli import popassess
+from tests.helpers.gated import GatedStudy
+from tests.helpers.paths import ROOT
+from tests.helpers.service import SANDBOX_SITE, command_of, descendants, free_port, wait_until
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 
 from popassess.app.cli import main
 from popassess.history import History
-from tests.support.mail_server import mail_server
-from tests.support.stores import recorded
+from tests.helpers.mail_server import mail_server
+from tests.helpers.stores import recorded
 
 __all__ = ["mail_server"]
 
@@ -31,7 +31,7 @@ def refused(outcome, message):
 def test_only_what_was_approved_is_sent_and_only_once(run, mail_server, tmp_path):
     folder, to = tmp_path / "out", "--to=owner@example.org"
     folder.mkdir()
-    recorded().save(folder)
+    (folder / "assessment.json").write_text(recorded().to_json())
     assert refused(run("send", folder, to), "popassess report")
     with History.open() as history:
         key = history.record(recorded(), folder)

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from popassess.app.cli import main
-from tests.support.cli import popassess
-from tests.support.studies import SLURM_SITE, Case
+from tests.helpers.cli import popassess
+from tests.helpers.studies import SLURM_SITE, Case
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import pytest
 from popassess.experiments.doctor.check import Verdict
 from popassess.experiments.doctor.node import check_node
 from popassess.experiments.profilers.options import ProfilerOptions
-from tests.support.cli import popassess
-from tests.support.profilers import mpich_bin, with_stand_ins
+from tests.helpers.cli import popassess
+from tests.helpers.profilers import mpich_bin, with_stand_ins
 
 SLURM_SITE = {"scheduler": "slurm", "cores_per_node": 4, "mpi_plugin": "pmix", "poll_interval": "1s"}
 HEALTHY = {"host": "n1", "counters": "yes", "perf_event_paranoid": "-1", "tool:vtune": "/bin/vtune"}

@@ -6,8 +6,8 @@ import pytest
 
 from popassess.core.errors import InputError
 from popassess.experiments.runner import check_study
-from tests.support.profilers import mpich_bin
-from tests.support.studies import SLURM_SITE, Case
+from tests.helpers.profilers import mpich_bin
+from tests.helpers.studies import SLURM_SITE, Case
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,8 @@ import pytest
 
 from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.runner import FolderInUseError, is_held, load_outcome, run_study, study_status
-from tests.support.paths import RECORDED
-from tests.support.studies import PROGRAM, Case, eventually
+from tests.helpers.paths import RECORDED
+from tests.helpers.studies import PROGRAM, Case, eventually
 
 pytestmark = pytest.mark.slow
 

@@ -14,7 +14,7 @@ import pytest
 from popassess.core.errors import PopassessError
 from popassess.experiments.runner import load_outcome
 from tests.conftest import running_sandbox
-from tests.support.studies import SLURM_SITE, Case, eventually, slurm_command
+from tests.helpers.studies import SLURM_SITE, Case, eventually, slurm_command
 
 pytestmark = [pytest.mark.slow, pytest.mark.slurm]
 

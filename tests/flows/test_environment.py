@@ -5,7 +5,7 @@ import httpx
 import pytest
 
 from popassess.flows.environment import configure_prefect
-from tests.support.service import free_port
+from tests.helpers.service import free_port
 
 
 @pytest.mark.parametrize("exempt", [{}, {"NO_PROXY": "example.org"}, {"no_proxy": "*"}])

@@ -6,7 +6,7 @@ from popassess import profiles
 from popassess.core.settings import Subject
 from popassess.history import History
 from popassess.metrics import assess, recompute
-from tests.support.paths import RECORDED
+from tests.helpers.paths import RECORDED
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ import pytest
 
 from popassess.app.serving.service import _own_password
 from popassess.history import History
-from tests.support.cli import popassess
-from tests.support.disk import room_for
-from tests.support.gated import GatedStudy
-from tests.support.mail_server import MailServer
-from tests.support.paths import RECORDED
-from tests.support.service import command_of, descendants, running_service, wait_until
-from tests.support.stores import recorded
+from tests.helpers.cli import popassess
+from tests.helpers.disk import room_for
+from tests.helpers.gated import GatedStudy
+from tests.helpers.mail_server import MailServer
+from tests.helpers.paths import RECORDED
+from tests.helpers.service import command_of, descendants, running_service, wait_until
+from tests.helpers.stores import recorded
 
 pytestmark = [pytest.mark.slow, pytest.mark.slurm]
 

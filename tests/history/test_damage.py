@@ -10,7 +10,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.errors import InputError, PopassessError
 from popassess.history import History
 from popassess.history.exchange import export_archive
-from tests.support.stores import recorded, sign
+from tests.helpers.stores import recorded, sign
 
 PAGE = 4096
 

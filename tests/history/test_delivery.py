@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import pytest
 
-from popassess.flows import delivery
-from popassess.flows.delivery import deliver_now, deliver_pending, send_notice
 from popassess.history import History, deliveries, tables
 from popassess.history.reviews import ConflictError
 from popassess.reports.mail import MailError
-from tests.support.mail_server import PASSWORD
-from tests.support.stores import recorded, sign
+from popassess.service import delivery
+from popassess.service.delivery import deliver_now, deliver_pending, send_notice
+from tests.helpers.mail_server import PASSWORD
+from tests.helpers.stores import recorded, sign
 
 pytestmark = pytest.mark.slow
 OWNER, OTHER = "owner@example.org", "other@example.org"
@@ -62,7 +62,7 @@ def test_mail_waits_while_the_server_is_away(history, key, mail_server, monkeypa
 
 def test_a_wrong_password_is_retried_for_a_while_and_never_recorded(history, key, mail_server, monkeypatch):
     monkeypatch.setenv("POPASSESS_SMTP_PASSWORD", f"not {PASSWORD}")
-    monkeypatch.setattr(delivery, "MOST_ATTEMPTS", 2)
+    monkeypatch.setattr(delivery, "MAX_ATTEMPTS", 2)
     sign(history, key, OWNER)
     outcomes = [deliver_now(history, key, [OWNER], seen=0)[0] for _ in range(2)]
     assert [each.state for each in outcomes] == ["pending", "failed"]

@@ -8,7 +8,7 @@ from popassess.core.errors import InputError
 from popassess.core.settings import Branding
 from popassess.history import History, exchange
 from popassess.history.exchange import export_archive, import_archive
-from tests.support.stores import recorded, sign
+from tests.helpers.stores import recorded, sign
 
 
 @pytest.fixture

@@ -7,13 +7,13 @@ import pytest
 from sqlalchemy import Engine, event
 
 from popassess.core.errors import PopassessError
-from popassess.flows.delivery import deliver_now, deliver_pending
 from popassess.history import History
 from popassess.history.exchange import export_archive, import_archive
 from popassess.reports import mail
-from tests.support.disk import room_for
-from tests.support.paths import ROOT
-from tests.support.stores import everything, recorded, sign
+from popassess.service.delivery import deliver_now, deliver_pending
+from tests.helpers.disk import room_for
+from tests.helpers.paths import ROOT
+from tests.helpers.stores import everything, recorded, sign
 
 FIRST_RELEASE = ROOT / "tests/data/version-1"
 OWNER = "owner@example.org"

@@ -13,7 +13,7 @@ from popassess.core.settings import Branding
 from popassess.history import Filter, History, UnknownAssessmentError, store
 from popassess.history.ordering import natural_key
 from popassess.history.tables import metadata
-from tests.support.stores import PASSWORD, everything, recorded
+from tests.helpers.stores import PASSWORD, everything, recorded
 
 
 def write_folder(folder, notes="# Summary\nFine.\n", pdf=b"%PDF one"):
@@ -80,7 +80,7 @@ sys.exit(any([writer.join() or writer.exitcode for writer in writers]))
 
 @pytest.mark.slow
 def test_eight_writers_who_also_create_the_store_lose_nothing(url, tmp_path):
-    recorded().save(write_folder(tmp_path))
+    (write_folder(tmp_path) / "assessment.json").write_text(recorded().to_json())
     subprocess.run([sys.executable, "-c", _WRITERS, tmp_path, url], check=True)
     with History.open(url) as history:
         counts = {name: len(rows) for name, rows in everything(history).items() if rows}

@@ -9,7 +9,7 @@ from popassess.core.assessment import Assessment
 from popassess.history import History
 from popassess.history.exchange import import_archive
 from popassess.metrics.comparison import compare
-from tests.support.paths import ROOT
+from tests.helpers.paths import ROOT
 
 FILES = ROOT / "tests/data/version-1"
 OLD, NEW = "dwc727l22svt", "gdjii6jkkjtf"

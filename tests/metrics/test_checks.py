@@ -11,8 +11,8 @@ from popassess.core.replay import Replay, Wait
 from popassess.core.settings import Thresholds
 from popassess.metrics import assess, recompute
 from popassess.profiles import find_runs, read
-from tests.support.made_profiles import codes, made, mpi_run, values_of
-from tests.support.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.made_profiles import codes, made, mpi_run, values_of
+from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 
 @pytest.mark.parametrize(

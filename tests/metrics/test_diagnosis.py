@@ -11,7 +11,7 @@ from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.core.settings import Thresholds
 from popassess.metrics import assess, recompute
-from tests.support.made_profiles import made, mpi_run
+from tests.helpers.made_profiles import made, mpi_run
 
 
 def ledger(assessment):

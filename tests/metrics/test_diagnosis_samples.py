@@ -4,7 +4,7 @@ import pytest
 
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
-from tests.support.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import pytest
 
 from popassess.metrics import assess
 from popassess.metrics.forecast import extrapolate
-from tests.support.made_profiles import made, mpi_run
+from tests.helpers.made_profiles import made, mpi_run
 
 SIZES = (1, 2, 4, 8, 16)
 

@@ -12,7 +12,7 @@ from popassess.core.device import Device
 from popassess.core.profile import Measure
 from popassess.metrics import assess, recompute
 from popassess.metrics.models import choose_model
-from tests.support.made_profiles import codes, made
+from tests.helpers.made_profiles import codes, made
 
 ALWAYS = {
     "global_efficiency",

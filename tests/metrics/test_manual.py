@@ -6,9 +6,9 @@ import pytest
 
 from popassess.core.assessment import Assessment
 from popassess.core.point import Metric, Point, RegionResult
-from popassess.metrics.models import additive, beside, multiplicative, standard
+from popassess.metrics.models import additive, io_and_devices, multiplicative, standard
 from popassess.metrics.models.formula import Formula
-from tests.support.paths import ROOT
+from tests.helpers.paths import ROOT
 
 
 def quoted(page):
@@ -17,7 +17,9 @@ def quoted(page):
 
 def test_every_metric_has_its_formula():
     defined = (
-        each for module in (standard, multiplicative, additive, beside) for each in vars(module).values()
+        each
+        for module in (standard, multiplicative, additive, io_and_devices)
+        for each in vars(module).values()
     )
 
     assert {each.key for each in defined if isinstance(each, Formula)} <= quoted("metrics.md")

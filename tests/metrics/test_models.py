@@ -8,7 +8,7 @@ from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.metrics import assess
 from popassess.metrics.models.reasons import REASONS
-from tests.support.made_profiles import codes, made, mpi_run, values_of
+from tests.helpers.made_profiles import codes, made, mpi_run, values_of
 
 OPENMP = made({"main": [2, 0], "main/parallel": [8, 6], "main/parallel/barrier": [0, 2]}, threads=2)
 

@@ -9,8 +9,8 @@ from popassess.core.device import Device
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.metrics import assess
-from tests.support.made_profiles import made, mpi_run, values_of
-from tests.support.paths import PUBLIC, needs_public
+from tests.helpers.made_profiles import made, mpi_run, values_of
+from tests.helpers.paths import PUBLIC, needs_public
 
 
 def test_strong_scaling_of_an_mpi_code():

@@ -11,7 +11,7 @@ from popassess.core.errors import InputError, ProfileError
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.metrics import assess
-from tests.support.made_profiles import made, mpi_run, values_of
+from tests.helpers.made_profiles import made, mpi_run, values_of
 
 RUN = made(
     {

@@ -11,7 +11,7 @@ from popassess.core.profile import DenseValues, Measure
 from popassess.core.quantity import Quantity
 from popassess.metrics import assess
 from popassess.profiles import read
-from tests.support.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 pytestmark = pytest.mark.slow
 

@@ -15,8 +15,8 @@ from popassess.core.kind import Kind
 from popassess.metrics.reduction.focus import select
 from popassess.metrics.replay import replay
 from popassess.profiles.otf2 import read_trace
-from tests.support.paths import RECORDED
-from tests.support.traces import NO_ROOT, ROOT_IN_THIS_GROUP, ROOT_IS_SELF, Run, both_engines  # noqa: F401
+from tests.helpers.paths import RECORDED
+from tests.helpers.traces import NO_ROOT, ROOT_IN_THIS_GROUP, ROOT_IS_SELF, Run, both_engines  # noqa: F401
 
 RUNS = json.loads((RECORDED / "expected.json").read_text())["runs"]
 TRACED = {name: run["measured_trace"] for name, run in RUNS.items() if "measured_trace" in run}

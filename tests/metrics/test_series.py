@@ -9,7 +9,7 @@ from popassess.core.profile import Measure
 from popassess.core.record import Notice
 from popassess.core.settings import Subject
 from popassess.metrics import assess, recompute
-from tests.support.made_profiles import codes, made, mpi_run, values_of
+from tests.helpers.made_profiles import codes, made, mpi_run, values_of
 
 
 def labels(assessment):

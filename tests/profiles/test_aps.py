@@ -3,7 +3,7 @@
 import pytest
 
 from popassess.core.errors import ProfileError
-from tests.support.vendors import aps_metrics, aps_summary, point_of, times_of, write
+from tests.helpers.vendors import aps_metrics, aps_summary, point_of, times_of, write
 
 LIFETIMES = (
     "| MPI Time per Rank\n|-----\n| Rank    LifeTime(sec)    MPI Time(sec)      MPI Time(%)\n|-----\n"

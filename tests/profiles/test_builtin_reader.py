@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from popassess.core import pmpi
+from popassess.collector import pmpi_format
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
 from popassess.profiles import builtin, find_runs, read
-from tests.support.profilers import by_region, region_named
+from tests.helpers.profilers import by_region, region_named
 
 SECOND = 10**9
 
@@ -129,7 +129,7 @@ def test_limits_are_refused(run, monkeypatch):
     with pytest.raises(ProfileError, match="regions times ranks"):
         read(run)
     with (run / "rank-0.pmpi").open("r+b") as file:
-        file.truncate(pmpi.MAX_FILE_BYTES + 1)
+        file.truncate(pmpi_format.MAX_FILE_BYTES + 1)
     with pytest.raises(ProfileError, match="larger than the limit"):
         read(run)
 

@@ -14,7 +14,7 @@ from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
 from popassess.profiles.readers import reader_of, readers
-from tests.support.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 SAMPLES = {
     "scorep": [

@@ -15,7 +15,7 @@ from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.profiles import read
 from popassess.profiles.cube.regions import classify, implied_role
-from tests.support.cubes import SMALL, by_region, edited, matrix
+from tests.helpers.cubes import SMALL, by_region, edited, matrix
 
 
 @st.composite

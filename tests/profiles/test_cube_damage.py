@@ -16,8 +16,8 @@ from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import read
 from popassess.profiles.cube import limits
-from tests.support.cubes import SMALL, edited, matrix, packed_blanks
-from tests.support.paths import RECORDED
+from tests.helpers.cubes import SMALL, edited, matrix, packed_blanks
+from tests.helpers.paths import RECORDED
 
 SAMPLES = ("hybrid/2x2", "compressed/4x1", "omp_tasks/1x4", "opencl/2x1-mpi", "counters/2x1")
 FUZZ_ROUNDS = int(os.environ.get("POPASSESS_FUZZ_ROUNDS", "60"))

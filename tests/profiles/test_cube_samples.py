@@ -10,8 +10,8 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.profiles import read
-from tests.support.cubes import by_region, total_of
-from tests.support.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.cubes import by_region, total_of
+from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 RUNS = json.loads((RECORDED / "expected.json").read_bytes())["runs"]
 CASES = json.loads((PUBLIC / "expected.json").read_bytes())["cases"] if PUBLIC.is_dir() else []

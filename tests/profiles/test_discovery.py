@@ -7,9 +7,9 @@ import pytest
 
 from popassess.core.errors import ProfileError
 from popassess.profiles import discovery, find_runs, read
-from tests.support.cubes import SMALL
-from tests.support.paths import RECORDED
-from tests.support.vendors import aps_summary
+from tests.helpers.cubes import SMALL
+from tests.helpers.paths import RECORDED
+from tests.helpers.vendors import aps_summary
 
 
 @pytest.fixture
@@ -97,7 +97,7 @@ def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
 
 def test_a_search_has_a_limit(found):
     with pytest.raises(ProfileError, match="too large to search"):
-        found(["deep/" * (discovery.MOST_FOLDER_LEVELS + 2) + "profile.cubex"])
+        found(["deep/" * (discovery.MAX_FOLDER_LEVELS + 2) + "profile.cubex"])
 
 
 def test_reading_a_folder_of_runs_points_to_find_runs():

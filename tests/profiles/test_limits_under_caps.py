@@ -17,15 +17,15 @@ import pytest
 
 from benchmarks import sized_inputs
 from benchmarks.cubex_writer import Call, Cubex, Metric, write_archive
-from popassess.core import pmpi
+from popassess.collector import pmpi_format
 from popassess.profiles import builtin, database, discovery, optreport, report_text
 from popassess.profiles.cube import limits as cube_limits
 from popassess.profiles.nsys.export import MAX_EVENTS
 from popassess.profiles.otf2 import limits as trace_limits
-from tests.support import vendors as make
-from tests.support.cubes import SMALL, edited, packed_blanks
-from tests.support.paths import RECORDED
-from tests.support.traces import Run
+from tests.helpers import vendors as make
+from tests.helpers.cubes import SMALL, edited, packed_blanks
+from tests.helpers.paths import RECORDED
+from tests.helpers.traces import Run
 
 pytestmark = pytest.mark.slow
 MIB = 1 << 20
@@ -174,8 +174,11 @@ def trace_cases(folder):
 def other_cases(folder):
     small = SMALL.write(folder / "small.cubex")
     nested = make.ICX_REPORT + "LOOP BEGIN\n" * (optreport.MAX_NESTING + 1)
-    (folder / "levels").joinpath(*"x" * (discovery.MOST_FOLDER_LEVELS + 1)).mkdir(parents=True)
-    yield "limit of 32 MB", enlarged(make.write(folder / "pmpi/rank-0.pmpi", "{}"), pmpi.MAX_FILE_BYTES)
+    (folder / "levels").joinpath(*"x" * (discovery.MAX_FOLDER_LEVELS + 1)).mkdir(parents=True)
+    yield (
+        "limit of 32 MB",
+        enlarged(make.write(folder / "pmpi/rank-0.pmpi", "{}"), pmpi_format.MAX_FILE_BYTES),
+    )
     yield "50,000,000 regions times ranks", many_sites(folder / "sites")
     yield "limit of 128 MiB", text(folder / "vtune/large.csv", TABLE)
     yield "limit of 128 MiB", text(folder / "aps/large.txt", make.aps_summary())

@@ -6,8 +6,8 @@ from benchmarks import sized_inputs
 from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
-from tests.support.profilers import by_region
-from tests.support.vendors import between_init_and_finalize, nsys_export, point_of, times_of, write
+from tests.helpers.profilers import by_region
+from tests.helpers.vendors import between_init_and_finalize, nsys_export, point_of, times_of, write
 
 
 def two_ranks(folder, name="rank_{}.sqlite", **more):

@@ -6,9 +6,9 @@ from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
 from popassess.profiles.optreport import read_loops
-from tests.support.made_profiles import made
-from tests.support.paths import PUBLIC, needs_public
-from tests.support.vendors import CLASSIC_REPORT, ICX_REPORT, write
+from tests.helpers.made_profiles import made
+from tests.helpers.paths import PUBLIC, needs_public
+from tests.helpers.vendors import CLASSIC_REPORT, ICX_REPORT, write
 
 
 def test_each_main_loop_with_a_verdict_is_listed(tmp_path):

@@ -18,8 +18,8 @@ from popassess.metrics.reduction.focus import select
 from popassess.profiles.cube import read_cube
 from popassess.profiles.otf2 import read_trace
 from popassess.profiles.otf2.callbacks import BATCH
-from tests.support.paths import PUBLIC, RECORDED, ROOT, needs_public
-from tests.support.traces import TICKS, Run, both_engines  # noqa: F401
+from tests.helpers.paths import PUBLIC, RECORDED, ROOT, needs_public
+from tests.helpers.traces import TICKS, Run, both_engines  # noqa: F401
 
 CASES = json.loads((PUBLIC / "expected.json").read_text())["cases"] if PUBLIC.is_dir() else []
 

@@ -13,8 +13,8 @@ from popassess.metrics.replay import replay
 from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.otf2 import read_trace
 from popassess.profiles.otf2.isolation import isolated
-from tests.support.paths import RECORDED
-from tests.support.traces import Run
+from tests.helpers.paths import RECORDED
+from tests.helpers.traces import Run
 
 FUZZ_ROUNDS = int(os.environ.get("POPASSESS_FUZZ_ROUNDS", "20"))
 FILES = ["traces.otf2", "traces.def", "traces/1.def", "traces/1.evt"]

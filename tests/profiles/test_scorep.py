@@ -12,8 +12,8 @@ from popassess.core.errors import ProfileError
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.profiles import find_runs, read
-from tests.support.cubes import SMALL
-from tests.support.paths import RECORDED
+from tests.helpers.cubes import SMALL
+from tests.helpers.paths import RECORDED
 
 FAILURES = RECORDED / "failures"
 

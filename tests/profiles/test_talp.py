@@ -7,7 +7,7 @@ import pytest
 from popassess import profiles
 from popassess.core.errors import InputError, ProfileError
 from popassess.metrics import assess
-from tests.support.vendors import codes_of, point_of, talp_json, write
+from tests.helpers.vendors import codes_of, point_of, talp_json, write
 
 
 @pytest.fixture

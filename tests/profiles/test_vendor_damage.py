@@ -11,7 +11,7 @@ from popassess import profiles
 from popassess.core.errors import InputError
 from popassess.metrics import assess
 from popassess.profiles.optreport import read_loops
-from tests.support import vendors as make
+from tests.helpers import vendors as make
 
 ROUNDS = int(os.environ.get("POPASSESS_FUZZ_ROUNDS", "60"))
 ODD_NUMBERS = [

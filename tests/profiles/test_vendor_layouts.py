@@ -8,10 +8,10 @@ from benchmarks import sized_inputs
 from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
-from tests.support import vendors as make
-from tests.support.cubes import SMALL
-from tests.support.made_profiles import codes
-from tests.support.vendors import write
+from tests.helpers import vendors as make
+from tests.helpers.cubes import SMALL
+from tests.helpers.made_profiles import codes
+from tests.helpers.vendors import write
 
 FUNCTIONS = make.delimited(["Function", "Module", "CPU Time"], [["solve", "app", 7.0]])
 ROWS = make.rank_rows(0, {"app": 5})
@@ -85,7 +85,7 @@ def test_a_report_does_not_hide_another_tools_runs(tmp_path, place, tool, lay_ou
 
 def test_only_the_built_in_profiler_is_asked_about_a_crowded_folder(tmp_path, monkeypatch):
     for module in ("readers", "discovery"):
-        monkeypatch.setattr(f"popassess.profiles.{module}.MOST_ENTRIES", 2)
+        monkeypatch.setattr(f"popassess.profiles.{module}.MAX_ENTRIES", 2)
     for name, lay_out in (("builtin", sized_inputs.builtin), ("nsys", sized_inputs.nsys)):
         (tmp_path / name).mkdir()
         lay_out(tmp_path / name, 3)

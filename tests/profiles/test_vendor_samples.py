@@ -9,8 +9,8 @@ from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
 from popassess.profiles.optreport import read_loops
-from tests.support.paths import PUBLIC, needs_public
-from tests.support.vendors import codes_of, point_of
+from tests.helpers.paths import PUBLIC, needs_public
+from tests.helpers.vendors import codes_of, point_of
 
 pytestmark = [needs_public, pytest.mark.slow]
 REFUSED = {

@@ -6,8 +6,8 @@ import pytest
 
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
-from tests.support import vendors as make
-from tests.support.vendors import FUNCTION_COLUMNS, TEMPLATE, codes_of, point_of, times_of, write
+from tests.helpers import vendors as make
+from tests.helpers.vendors import FUNCTION_COLUMNS, TEMPLATE, codes_of, point_of, times_of, write
 
 ROWS = [[TEMPLATE, 1234.5, 1234.5, 0.0, "app"], ["PMPI_Wait", 2.25, 0.25, 2.0, "libmpi.so.12"]]
 TIMES = {TEMPLATE: 1234.5, "PMPI_Wait": 2.25}

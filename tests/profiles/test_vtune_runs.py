@@ -7,8 +7,8 @@ import pytest
 
 from popassess import profiles
 from popassess.core.errors import ProfileError
-from tests.support import vendors as make
-from tests.support.vendors import codes_of, point_of, rank_rows, times_of, vtune_result, write
+from tests.helpers import vendors as make
+from tests.helpers.vendors import codes_of, point_of, rank_rows, times_of, vtune_result, write
 
 
 def test_the_results_of_all_nodes_are_one_run(tmp_path):

@@ -11,7 +11,7 @@ from popassess.reports import trend_svg, write_comparison
 from popassess.reports.notes.parse import parse_notes
 from popassess.reports.outcomes import word_outcomes
 from popassess.reports.templating import templates
-from tests.support.reports import Page, recorded, series
+from tests.helpers.reports import Page, recorded, series
 
 pytestmark = pytest.mark.slow
 

@@ -26,8 +26,8 @@ from popassess.reports import check_notes, output, render_html, write_report
 from popassess.reports.charts import canvas, ranks
 from popassess.reports.charts import series as charts
 from popassess.reports.sizes import Sizes
-from tests.support.paths import PUBLIC, ROOT, needs_public
-from tests.support.reports import HOSTILE, LONG_NAME, Page, recorded, run, series
+from tests.helpers.paths import PUBLIC, ROOT, needs_public
+from tests.helpers.reports import HOSTILE, LONG_NAME, Page, recorded, run, series
 
 pytestmark = pytest.mark.slow
 NOTES = "# Conclusions\nRebalance *first*.\n# Internal\nSECRET\n"
@@ -294,7 +294,7 @@ def test_without_pango_the_html_is_written_and_the_packages_are_named(tmp_path):
     script = f"""
 import cffi, pathlib
 from popassess.reports import write_report
-from tests.support.reports import series
+from tests.helpers.reports import series
 def missing(self, name, *flags): raise OSError(f"cannot load library {{name}}")
 cffi.FFI.dlopen = missing
 rendered = write_report(series(1), pathlib.Path({str(tmp_path)!r}))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from popassess.reports import formats
-from tests.support.reports import LONG_NAME
+from tests.helpers.reports import LONG_NAME
 
 
 @pytest.mark.parametrize(

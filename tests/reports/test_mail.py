@@ -7,8 +7,8 @@ from popassess.core.approval import Approval
 from popassess.core.errors import InputError
 from popassess.core.settings import Branding
 from popassess.reports import mail
-from tests.support.mail_server import PASSWORD, mail_server
-from tests.support.stores import recorded
+from tests.helpers.mail_server import PASSWORD, mail_server
+from tests.helpers.stores import recorded
 
 __all__ = ["mail_server"]
 

@@ -9,7 +9,7 @@ from popassess.reports import check_notes, read_notes, summary_text
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import BASIS_FILE, remember, review
 from popassess.reports.notes.parse import MAX_CHARACTERS, parse_notes
-from tests.support.reports import series
+from tests.helpers.reports import series
 
 IMBALANCE = "imbalance:compute_flux"
 

@@ -11,9 +11,9 @@ from popassess.core.record import Notice
 from popassess.reports import render_html, summary_text
 from popassess.reports.caveats import caveats
 from popassess.reports.facts import Facts
-from tests.support.made_profiles import mpi_run
-from tests.support.paths import PUBLIC, needs_public
-from tests.support.reports import Page, recorded, run, series
+from tests.helpers.made_profiles import mpi_run
+from tests.helpers.paths import PUBLIC, needs_public
+from tests.helpers.reports import Page, recorded, run, series
 
 
 def warned(assessment, code, *messages):

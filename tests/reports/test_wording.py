@@ -15,8 +15,8 @@ from popassess.reports import summary_text
 from popassess.reports.facts import Facts
 from popassess.reports.findings import word
 from popassess.reports.templating import templates
-from tests.support.paths import ROOT
-from tests.support.reports import recorded, run, series
+from tests.helpers.paths import ROOT
+from tests.helpers.reports import recorded, run, series
 
 FINDINGS = ROOT / "report_templates/findings"
 SYMPTOMS = sorted(file.stem for file in FINDINGS.glob("*.html"))
@@ -165,7 +165,7 @@ def test_threads_that_the_profiler_did_not_see_are_suspected_first():
 @pytest.mark.slow
 def test_the_summary_loads_no_drawing_library():
     script = (
-        "import sys; from popassess.reports import summary_text; from tests.support.reports import series;"
+        "import sys; from popassess.reports import summary_text; from tests.helpers.reports import series;"
         "summary_text(series(4)); print({'matplotlib', 'weasyprint'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"

@@ -6,7 +6,7 @@ from fastapi.testclient import TestClient
 
 from popassess.app.portal import Settings, create_app
 from popassess.history import History, staff
-from tests.support.mail_server import mail_server
+from tests.helpers.mail_server import mail_server
 
 __all__ = ["mail_server"]
 

@@ -5,7 +5,7 @@ import pytest
 from popassess.app.portal import Settings, create_app, has_credentials
 from popassess.app.portal.security import COOKIE, LARGEST_FORM, PROXY_SECRET_HEADER
 from popassess.core.errors import InputError
-from tests.support.stores import recorded
+from tests.helpers.stores import recorded
 
 PUBLIC = {"/login", "/logout", "/portal.css"}
 SECRET = "s" * 32

@@ -8,12 +8,12 @@ import pytest
 from pypdf import PdfReader
 
 from popassess.history import History
-from tests.support.browser import running_browser
-from tests.support.cli import popassess
-from tests.support.gated import GatedStudy
-from tests.support.mail_server import PASSWORD, mail_server
-from tests.support.service import running_service, wait_until
-from tests.support.stores import postgresql, url
+from tests.helpers.browser import running_browser
+from tests.helpers.cli import popassess
+from tests.helpers.gated import GatedStudy
+from tests.helpers.mail_server import PASSWORD, mail_server
+from tests.helpers.service import running_service, wait_until
+from tests.helpers.stores import postgresql, url
 
 __all__ = ["mail_server", "postgresql", "url"]
 pytestmark = [pytest.mark.slow, pytest.mark.slurm]

@@ -9,8 +9,8 @@ from pypdf import PdfReader
 
 from popassess.app.portal import listing
 from popassess.core.settings import Branding
-from tests.support.disk import room_for
-from tests.support.stores import recorded, sign
+from tests.helpers.disk import room_for
+from tests.helpers.stores import recorded, sign
 
 HOSTILE = '"><script>alert(1)</script>{{7*7}}'
 

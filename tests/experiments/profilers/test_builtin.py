@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from popassess.collector.pmpi_format import read_ranks
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.kind import Kind
-from popassess.core.pmpi import read_ranks
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.experiments.profilers.base import RunSpec
 from popassess.metrics import assess
 from popassess.profiles import read
-from tests.support.profilers import HEAT, PROGRAMS, Bench, by_region, compiled, mpich_bin, region_named
+from tests.helpers.profilers import HEAT, PROGRAMS, Bench, by_region, compiled, mpich_bin, region_named
 
 pytestmark = pytest.mark.slow
 OURS = Path(__file__).parent / "programs"

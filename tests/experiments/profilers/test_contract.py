@@ -5,15 +5,15 @@ import shutil
 import pytest
 
 from popassess.core.errors import InputError, PopassessError
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import Study
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.profilers.base import RunSpec
 from popassess.experiments.profilers.options import ProfilerOptions
 from popassess.experiments.runner import run_study
-from popassess.experiments.site import Site
-from popassess.experiments.study import Study
 from popassess.metrics import assess
 from popassess.profiles import read
-from tests.support.profilers import PROGRAMS, Bench, compiled, needs_scorep, with_stand_ins
+from tests.helpers.profilers import PROGRAMS, Bench, compiled, needs_scorep, with_stand_ins
 
 every_profiler = pytest.mark.parametrize(
     "name", ["builtin", pytest.param("scorep", marks=needs_scorep), "vtune", "aps", "nsys"]

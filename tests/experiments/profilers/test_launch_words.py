@@ -3,16 +3,16 @@
 import pytest
 from pydantic import ValidationError
 
+from popassess.collector.pmpi.symbols import readable
+from popassess.collector.pmpi.wrappers import Function, functions_in, generate
 from popassess.core.errors import InputError
 from popassess.experiments.profilers import build_environment
 from popassess.experiments.profilers.commands import mpi_among, unless_given
 from popassess.experiments.profilers.options import ProfilerOptions
-from popassess.experiments.profilers.pmpi.symbols import readable
-from popassess.experiments.profilers.pmpi.wrappers import Function, functions_in, generate
 from popassess.experiments.profilers.scorep.experiment import count_processes, metric_names
 from popassess.experiments.profilers.scorep.instrumentation import through_bindings
 from popassess.experiments.profilers.scorep.scoring import estimate_in, total_memory
-from tests.support.paths import RECORDED
+from tests.helpers.paths import RECORDED
 
 
 def test_prototypes_are_read_with_or_without_parameter_names():

@@ -12,7 +12,7 @@ from popassess.experiments.profilers import build_environment
 from popassess.experiments.profilers.options import ProfilerOptions
 from popassess.experiments.profilers.scorep.experiment import metric_names
 from popassess.profiles import read
-from tests.support.profilers import HEAT, PROGRAMS, Bench, by_region, compiled, needs_scorep
+from tests.helpers.profilers import HEAT, PROGRAMS, Bench, by_region, compiled, needs_scorep
 
 pytestmark = [pytest.mark.slow, needs_scorep]
 QUICK = {"counters": "none", "filter": "none"}

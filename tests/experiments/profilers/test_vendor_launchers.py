@@ -8,7 +8,7 @@ import pytest
 from popassess.core.errors import PopassessError, ProfileError
 from popassess.experiments.profilers.options import Analysis
 from popassess.profiles import read
-from tests.support.profilers import PROGRAMS, Bench, compiled, with_stand_ins
+from tests.helpers.profilers import PROGRAMS, Bench, compiled, with_stand_ins
 
 pytestmark = pytest.mark.slow
 # Without MPI, the stand-ins start faster.
@@ -21,8 +21,8 @@ def bench(folder, command=("true",), **variables):
 
 @pytest.mark.parametrize("analysis", get_args(Analysis))
 def test_every_collection_starts(tmp_path, analysis):
-    workbench = bench(tmp_path)
-    workbench.prepared(profiler="vtune", vtune={"collect": analysis, "sampling": "hw"})
+    toolchain = bench(tmp_path)
+    toolchain.prepared(profiler="vtune", vtune={"collect": analysis, "sampling": "hw"})
     (data,) = tmp_path.glob("run-1/vtune/result.*/data.0")
     assert json.loads(data.read_text())["words"][:2] == ["-collect", analysis]
 

@@ -9,8 +9,8 @@ from popassess.core.settings import Subject
 from popassess.metrics import assess
 from popassess.metrics.comparison import NothingInCommonError, compare
 from popassess.metrics.comparison.regions import stem
-from tests.support.made_profiles import made, mpi_run
-from tests.support.stores import recorded
+from tests.helpers.made_profiles import made, mpi_run
+from tests.helpers.stores import recorded
 
 
 def of(*runs, **names):

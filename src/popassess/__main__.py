@@ -1,0 +1,29 @@
+"""The program's entry. Most of a short command's time goes to imports, so it makes those cheaper."""
+
+import atexit
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # nor is any worth collecting at exit
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # as stderr does
+    _import_numpy_without_threads()
+    from popassess.app import cli
+
+    cli.main()
+
+
+def _import_numpy_without_threads() -> None:
+    """OpenBLAS would start a spinning thread for each core. Jobs must not inherit the setting."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import numpy  # noqa: F401
+
+        del os.environ["OPENBLAS_NUM_THREADS"]
+
+
+if __name__ == "__main__":
+    main()

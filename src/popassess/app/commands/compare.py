@@ -1,0 +1,99 @@
+"""`popassess compare`."""
+
+import json
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from popassess.app import selection
+from popassess.app.terminal import Format, FormatOption, err, warn
+from popassess.core.errors import InputError
+
+if TYPE_CHECKING:
+    from popassess.core.comparison import Comparison
+
+REGRESSION_FOUND = 3
+
+
+class By(StrEnum):
+    VERSION = "version"
+    MACHINE = "machine"
+
+
+def command(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="OLD NEW", help="Folders, or ids in the history. Three or more are a series."),
+    ] = None,
+    by: Annotated[
+        By | None,
+        typer.Option(case_sensitive=False, help="Take a series from the history: the latest of each."),
+    ] = None,
+    code: selection.Code = None,
+    version: selection.Version = None,
+    machine: selection.Machine = None,
+    case: selection.Case = None,
+    threshold: Annotated[
+        str, typer.Option(metavar="SHARE", help="The change that matters: 5% or 0.05.")
+    ] = "5%",
+    fail_on_regression: Annotated[
+        bool, typer.Option("--fail-on-regression", help="Exit with status 3 on a regression.")
+    ] = False,
+    form: FormatOption = Format.TABLE,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the comparison's PDF here.")] = None,
+    site: Annotated[
+        Path | None, typer.Option(metavar="SITE", help="Take the PDF's branding from here.")
+    ] = None,
+) -> None:
+    """Compare versions of a code, or machines, and explain the difference."""
+    from popassess.app import comparison_table
+    from popassess.metrics.comparison import compare
+    from popassess.service.comparison import load_named, notes_of, series_ids
+
+    share = _share(threshold)
+    chosen = {"code": code, "version": version, "machine": machine, "case": case}
+    if bool(names) == (by is not None or any(name is not None for name in chosen.values())):
+        raise InputError(
+            "Name the assessments, or choose a series from the history, but not both.",
+            "For example: `popassess compare OLD NEW`, or `popassess compare --by version --code NAME`.",
+        )
+    names = names or series_ids((by or By.VERSION).value, **chosen)
+    comparison = compare(*load_named(names), threshold=share)
+    if form is Format.JSON:
+        print(json.dumps(comparison.to_dict(), indent=1, ensure_ascii=False))
+    elif form is Format.CSV:
+        print(comparison_table.as_csv(comparison), end="")
+    else:
+        comparison_table.print_comparison(comparison)
+    warn(comparison.warnings)
+    if out:
+        _write(comparison, (notes_of(names[0]), notes_of(names[-1])), out, site)
+    if fail_on_regression and comparison.verdict == "regression":
+        raise typer.Exit(REGRESSION_FOUND)
+
+
+def _share(text: str) -> float:
+    number = text.strip().removesuffix("%")
+    is_percent = number != text.strip()
+    try:
+        value = float(number)
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < (math.inf if is_percent else 1):
+        raise InputError(f"--threshold {text} is not a percentage or a share below 1.", "Write 5% or 0.05.")
+    return value / 100 if is_percent else value
+
+
+def _write(comparison: "Comparison", notes: tuple[str, str], out: Path, site: Path | None) -> None:
+    from popassess.core.settings import Branding
+    from popassess.experiments.config.site import load_site
+    from popassess.reports import write_comparison
+
+    out.mkdir(parents=True, exist_ok=True)
+    branding = load_site(site).branding if site else Branding()
+    rendered = write_comparison(comparison, out, branding=branding, notes=notes)
+    warn(rendered.notices)
+    err.print(f"Report: {(rendered.pdf or rendered.html).absolute()}")

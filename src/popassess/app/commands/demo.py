@@ -1,0 +1,15 @@
+"""`popassess demo`."""
+
+from pathlib import Path
+
+from popassess.app import options
+
+
+def command(out: options.Out = Path("popassess-demo")) -> None:
+    """Build a small MPI solver, assess it on this computer and write its report."""
+    from popassess.app.demo_study import write_demo_study
+    from popassess.app.studying import run_and_show
+    from popassess.experiments.state.lock import hold
+
+    with hold(out):
+        run_and_show(*write_demo_study(out / "example"), out)

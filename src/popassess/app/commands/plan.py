@@ -1,0 +1,67 @@
+"""`popassess plan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from popassess.app import options
+from popassess.app.plain_table import print_rows
+from popassess.app.terminal import warn
+
+if TYPE_CHECKING:
+    from popassess.experiments.planning.plan import Plan
+    from popassess.experiments.preview import Preview
+
+
+def command(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")],
+    site: options.SiteFile = None,
+    folder: Annotated[
+        Path, typer.Option("--out", metavar="DIR", help="The folder to show in the scripts. It is not made.")
+    ] = Path("DIR"),
+    scripts: Annotated[bool, typer.Option(help="Show the scripts.")] = True,
+) -> None:
+    """Show every job of a study, its script and the most core-hours it can cost. Nothing is submitted."""
+    from popassess.experiments.config.site import load_site
+    from popassess.experiments.config.study import load_study
+    from popassess.experiments.planning.plan import make_plan
+    from popassess.experiments.preview import Preview
+
+    what, where = load_study(study), load_site(site)
+    plan = make_plan(what, where, folder.resolve(), within_budget=False)
+    preview = Preview(what, where, plan, folder.resolve())
+    if scripts:
+        _print_scripts(plan, preview)
+    _print_jobs(preview)
+    if plan.other_core_hours:
+        print(f"Trial runs and the analysis job: at most {plan.other_core_hours:,.2f} core-hours.")
+    budget = "" if plan.budget_core_hours is None else f" The budget is {plan.budget_core_hours:,g}."
+    print(f"{len(plan.runs):,} runs on {where.machine}: at most {plan.core_hours:,.2f} core-hours.{budget}")
+    warn(preview.notices)
+    plan.check_budget()
+
+
+def _print_scripts(plan: "Plan", preview: "Preview") -> None:
+    for step in dict.fromkeys(run.recipe.build for run in plan.runs):
+        if step:
+            print(f"# ---- Build in {step.folder}, a copy of {step.source}\n{step.script}\n")
+    for run in preview.runs:
+        if run.planned.repeat == 1 and run.is_useful:
+            print(f"# ---- {run.planned.title}; its repeats differ only in their folder")
+            print(preview.script(run))
+
+
+def _print_jobs(preview: "Preview") -> None:
+    from popassess.experiments.fields import clock
+
+    rows = (
+        (
+            run.planned.title + ("" if run.is_useful else " (skipped: the program is instrumented)"),
+            *(str(getattr(run.recipe.layout, size)) for size in ("nodes", "ranks", "threads", "gpus")),
+            clock(run.recipe.time_limit_s),
+            f"{run.planned.core_hours:,.2f}",
+        )
+        for run in preview.runs
+    )
+    print_rows(("Job", ">Nodes", ">Ranks", ">Threads", ">GPUs", ">Limit", ">Core-hours"), rows)

@@ -1,0 +1,100 @@
+"""The POP table, for a terminal and for a spreadsheet."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from popassess.app.plain_table import say, shown
+from popassess.app.terminal import out
+from popassess.core.assessment import Assessment
+from popassess.core.point import Metric, Point
+from popassess.core.settings import Thresholds
+from popassess.support.csv_text import to_csv
+
+_COLUMN_WIDTH = 9
+_HOT_SPOTS = 5
+
+
+def as_csv(assessment: Assessment) -> str:
+    """A row per point. An unavailable metric is an empty cell."""
+    keys = list(dict.fromkeys(key for point in assessment.points for key in point.metrics))
+    header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys, "label", "estimated"]
+    rows = (
+        [
+            *((point.ranks, point.threads) if all(run.shape_known for run in point.runs) else (None, None)),
+            *(point.repeats, point.runtime_s, point.speedup),
+            *map(point.value, keys),
+            point.label,
+            any(metric.estimated for metric in point.metrics.values()),
+        ]
+        for point in assessment.points
+    )
+    return to_csv([header, *rows])
+
+
+def print_table(assessment: Assessment) -> None:
+    declared = "" if assessment.scaling_declared else " (the default; see --scaling)"
+    has_start_up = assessment.focus == "whole" or any(
+        w.code == "start_up_included" for w in assessment.warnings
+    )
+    focus = "the whole run" if has_start_up else assessment.focus or "all but MPI_Init and MPI_Finalize"
+    say(f"POP metrics, {assessment.model} model, {assessment.scaling} scaling{declared}")
+    say(f"Focus: {focus}. Reference: {assessment.reference.label}.")
+    label_width = max((2 * row.depth + len(row.label) for row in assessment.tree), default=0)
+    per_table = max(1, (out.width - label_width) // _COLUMN_WIDTH)
+    for first in range(0, len(assessment.points), per_table):
+        out.print()
+        out.print(_table(assessment, assessment.points[first : first + per_table]))
+    out.print()
+    _print_footnotes(assessment)
+    trusted = [point for point in assessment.points if not point.doubts]
+    _print_hot_spots((trusted or assessment.points)[-1])
+
+
+def _table(assessment: Assessment, points: Sequence[Point]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column("Ranks x threads")
+    for point in points:
+        table.add_column(point.label, justify="right", overflow="fold")
+    table.add_row("Repeats", *(str(point.repeats) for point in points))
+    table.add_row("Runtime (s)", *(shown(point.runtime_s, ".5g") for point in points))
+    table.add_row("Speed-up", *(shown(point.speedup, ".2f") for point in points))
+    for row in assessment.tree:
+        cells = (_cell(point.metrics.get(row.key), assessment.thresholds) for point in points)
+        table.add_row("  " * row.depth + row.label, *cells)
+    return table
+
+
+def _cell(metric: Metric | None, thresholds: Thresholds) -> Text:
+    if metric is None or metric.value is None:
+        return Text("-", style="dim")
+    colour = (
+        "cyan" if metric.value >= thresholds.good else "yellow" if metric.value >= thresholds.poor else "red"
+    )
+    return Text(f"{'~' if metric.estimated else ''}{metric.value:.3f}", style=colour)
+
+
+def _print_footnotes(assessment: Assessment) -> None:
+    gaps: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for row in assessment.tree:
+        for point in assessment.points:
+            metric = point.metrics.get(row.key)
+            if metric and metric.reason:
+                gaps[metric.reason].append((row.label, point.label))
+    for reason, cells in gaps.items():
+        rows, points = (dict.fromkeys(labels) for labels in zip(*cells, strict=True))
+        where = "" if len(points) == len(assessment.points) else f" at {', '.join(points)}"
+        say(f"- {', '.join(rows)}{where}: {reason}")
+    metrics = (metric for point in assessment.points for metric in point.metrics.values())
+    if methods := sorted({metric.method or "" for metric in metrics if metric.estimated}):
+        say(f"~ an estimate ({', '.join(filter(None, methods))})")
+
+
+def _print_hot_spots(point: Point) -> None:
+    if point.regions:
+        say()
+        say(f"Hot spots at {point.label}, summed over threads:")
+    for region in point.regions[:_HOT_SPOTS]:
+        say(f"{region.time_s:12.3f} s {region.share:6.1%}  {region.name}")

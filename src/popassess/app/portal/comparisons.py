@@ -1,0 +1,122 @@
+"""Comparing versions or machines."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+
+from popassess import reports
+from popassess.app.portal.pages import go_to, page, pdf
+from popassess.app.portal.security import INERT, Store
+from popassess.core.comparison import Axis, Comparison
+from popassess.core.errors import InputError
+from popassess.history import Filter, History
+from popassess.history.ordering import natural_key
+from popassess.metrics.comparison import MAX_ASSESSMENTS, THRESHOLD, compare
+from popassess.service.approval import pdf_of, rendering
+
+router = APIRouter()
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The assessments that an address names, in its order."""
+
+    history: Store
+    id: Annotated[tuple[str, ...], Query(max_length=MAX_ASSESSMENTS)] = ()
+    threshold: Annotated[float, Query(ge=0, le=1000)] = THRESHOLD * 100  # per cent
+
+    def __post_init__(self) -> None:
+        if len(self.id) < 2:
+            raise InputError("A comparison needs two assessments or more.", "Tick them in the history.")
+
+    def comparison(self) -> Comparison:
+        return compare(*map(self.history.get, self.id), threshold=self.threshold / 100)
+
+
+Pick = Annotated[Picked, Depends()]
+
+
+@router.get("/compare")
+def choose(request: Request, history: Store, code: str = "") -> Response:
+    return _choice_page(request, history, Filter(code))
+
+
+@router.get("/compare/series")
+def series(
+    request: Request,
+    history: Store,
+    by: Axis,
+    code: str = "",
+    version: str = "",
+    machine: str = "",
+    case: str = "",
+) -> Response:
+    where = Filter(code, version or None, machine or None, case or None)
+    try:
+        entries = history.series(where, by)
+        if len(entries) < 2:
+            raise InputError(f"A series needs two {by}s, and this choice has {len(entries)}.")
+    except InputError as error:
+        return _choice_page(request, history, where, status=400, problem=error)
+    return go_to(request, "/comparison", id=[entry.id for entry in entries[-MAX_ASSESSMENTS:]])
+
+
+@router.get("/compare/ticked")
+def ticked(request: Request, picked: Pick) -> Response:
+    """Ticks have no order, so the oldest version comes first."""
+    entries = sorted(
+        map(picked.history.entry, picked.id),
+        key=lambda entry: (natural_key(entry.version), entry.recorded_at),
+    )
+    return go_to(request, "/comparison", id=[entry.id for entry in entries])
+
+
+@router.get("/comparison")
+def show(request: Request, picked: Pick) -> Response:
+    return page(
+        request,
+        "comparison",
+        comparison=picked.comparison(),
+        ids=picked.id,
+        threshold=f"{picked.threshold:g}",
+    )
+
+
+@router.get("/comparison/trend.svg")
+def trend_chart(picked: Pick) -> Response:
+    comparison = picked.comparison()
+    with rendering:
+        chart = reports.trend_svg(comparison)
+    if chart is None:
+        raise HTTPException(404, "These assessments have no trend.")
+    return Response(chart, media_type="image/svg+xml", headers=INERT)
+
+
+@router.get("/comparison.pdf")
+def document(history: Store, picked: Pick) -> Response:
+    comparison = picked.comparison()
+    old, new = history.entry(picked.id[0]).id, history.entry(picked.id[-1]).id
+    notes = history.reviews.notes(old).text, history.reviews.notes(new).text
+    with rendering, history.branding(new) as branding, TemporaryDirectory() as folder:
+        content = pdf_of(reports.write_comparison(comparison, Path(folder), branding=branding, notes=notes))
+    return pdf(
+        content, "comparison", comparison.new.code, comparison.sides[0].name, comparison.sides[-1].name
+    )
+
+
+def _choice_page(request: Request, history: History, chosen: Filter, **context: Any) -> Response:
+    of_code = Filter(code=chosen.code)
+    return page(
+        request,
+        "compare",
+        code=chosen.code,
+        chosen=chosen,
+        codes=history.names("code"),
+        versions=history.names("version", of_code),
+        machines=history.names("machine", of_code),
+        cases=history.names("case", of_code),
+        **context,
+    )

@@ -1,0 +1,108 @@
+"""Rendering pages, redirects, downloads and errors."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.exceptions import HTTPException
+
+from popassess.app.portal.security import NotLoggedInError, form_token, settings_of, vouched_name
+from popassess.core.errors import InputError, PopassessError
+from popassess.history import UnknownAssessmentError
+from popassess.history.reviews import ConflictError
+from popassess.reports import formats
+
+_STATUSES = ((UnknownAssessmentError, 404), (ConflictError, 409), (InputError, 400), (PopassessError, 503))
+
+
+def _or_dash(spell: Callable[[Any], str]) -> Callable[[Any], str]:
+    return lambda value: "–" if value is None else spell(value)
+
+
+def _moment(when: datetime) -> str:
+    return f"{when.astimezone():%Y-%m-%d %H:%M}"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(str(__package__)),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    seconds=_or_dash(formats.seconds),
+    number=_or_dash(formats.number),
+    percent=_or_dash(formats.percent),
+    fine_percent=_or_dash(formats.fine_percent),
+    moment=_or_dash(_moment),
+    signed=formats.signed,
+    short_name=formats.short_name,
+)
+_templates.globals.update(cost_unit=formats.cost_unit)
+
+
+def link(request: Request, path: str, **query: Any) -> str:
+    wanted = {name: value for name, value in query.items() if value not in (None, "")}
+    return settings_of(request).base + path + (f"?{urlencode(wanted, doseq=True)}" if wanted else "")
+
+
+def page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
+    shared = {
+        "account": request.state.account,
+        "by_proxy": bool(vouched_name(request)),
+        "csrf": form_token(request),
+        "link": lambda path, **query: link(request, path, **query),
+        "problem": None,
+    }
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(shared | context), status)
+
+
+def go_to(request: Request, path: str, **query: Any) -> Response:
+    return RedirectResponse(link(request, path, **query), 303)
+
+
+def pdf(content: bytes, *name: str) -> Response:
+    stem = "-".join(re.findall(r"[A-Za-z0-9.]+", " ".join(name)))[:120]
+    headers = {
+        "Content-Disposition": f'inline; filename="{stem}.pdf"',
+        "Content-Security-Policy": "frame-ancestors 'none'",  # a stricter one blocks the browser's viewer
+    }
+    return Response(content, media_type="application/pdf", headers=headers)
+
+
+def status_of(error: PopassessError) -> int:
+    return next(status for kind, status in _STATUSES if isinstance(error, kind))
+
+
+def show_errors(app: FastAPI) -> None:
+    @app.exception_handler(NotLoggedInError)
+    def to_login(request: Request, _: NotLoggedInError) -> Response:
+        path = request.url.path.removeprefix(settings_of(request).base)
+        wanted = f"{path}?{request.url.query}".rstrip("?")
+        return go_to(request, "/login", next=wanted if request.method == "GET" and wanted != "/" else None)
+
+    @app.exception_handler(PopassessError)
+    def ours(request: Request, error: PopassessError) -> Response:
+        return page(request, "error", status_of(error), problem=error)
+
+    @app.exception_handler(OSError)
+    def no_room(request: Request, error: OSError) -> Response:
+        cause = f"The portal cannot use its temporary files: {error.strerror or error}."
+        return ours(request, PopassessError(cause, "Ask its operator to check the free space."))
+
+    @app.exception_handler(HTTPException)
+    def refused(request: Request, error: HTTPException) -> Response:
+        return page(request, "error", error.status_code, problem=PopassessError(error.detail))
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return ours(request, InputError(f"The field {first['loc'][-1]} cannot be used: {first['msg']}."))

@@ -1,0 +1,112 @@
+"""Who is asking, and whether a form came from our own pages.
+
+Every browser gets a random cookie. Logging in replaces it with a session's token. Forms carry a digest of
+it, which another site can neither read nor work out.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from popassess.app.portal.settings import Settings
+from popassess.history import History
+from popassess.history.staff import Account
+
+COOKIE = "popassess_session"
+PROXY_SECRET_HEADER = "X-Popassess-Proxy-Secret"
+LARGEST_FORM = 2_000_000  # bytes
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self' data:; "
+    "frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+# A stored report may have been imported, so it gets no scripts, no requests and none of our cookies.
+INERT = {
+    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
+    "font-src data:; frame-ancestors 'self'"
+}
+
+
+class NotLoggedInError(Exception):
+    """The request needs a login."""
+
+
+async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Limits forms before they are read, keeps the cookie, and adds the protective headers."""
+    length = request.headers.get("content-length", "0")
+    if "transfer-encoding" in request.headers or not length.isdecimal() or int(length) > LARGEST_FORM:
+        return PlainTextResponse("The form is too large, or does not state its size.", 413)
+    sent = request.cookies.get(COOKIE)
+    request.state.token, request.state.account = sent or secrets.token_urlsafe(32), None
+    response = await call_next(request)
+    if request.state.token != sent:
+        settings = settings_of(request)
+        secure = settings.url.startswith("https:") or request.url.scheme == "https"
+        response.set_cookie(
+            COOKIE, request.state.token, path=settings.base or "/", secure=secure, httponly=True
+        )
+    for name, value in _HEADERS.items():
+        response.headers.setdefault(name, value)
+    return response
+
+
+def settings_of(request: Request) -> Settings:
+    settings: Settings = request.app.state.settings
+    return settings
+
+
+def history_of(request: Request) -> History:
+    history: History = request.app.state.history
+    return history
+
+
+def form_token(request: Request) -> str:
+    return hashlib.sha256(f"form {request.state.token}".encode()).hexdigest()
+
+
+async def require_own_form(request: Request) -> None:
+    if request.method in ("GET", "HEAD"):
+        return
+    # A page on another port of the same host could plant our cookie, but browsers say where a form came from.
+    ours = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
+    if not (ours and _same(str((await request.form()).get("csrf", "")), form_token(request))):
+        raise HTTPException(403, "This form is out of date or came from another site. Load its page again.")
+
+
+def vouched_name(request: Request) -> str | None:
+    """The user whom the centre's proxy names. Its secret, not its address, proves that it is the proxy."""
+    settings = settings_of(request)
+    if not settings.proxy_secret or not _same(
+        request.headers.get(PROXY_SECRET_HEADER, ""), settings.proxy_secret
+    ):
+        return None
+    names = request.headers.getlist(settings.proxy_user_header)
+    return names[0] if len(names) == 1 else None
+
+
+def require_staff(request: Request) -> Account:
+    staff = history_of(request).staff
+    if name := vouched_name(request):
+        account = staff.find(name)
+        if not account or account.disabled:
+            raise HTTPException(
+                403, f"{name} has no staff account. An operator adds one with `popassess staff`."
+            )
+    elif not (account := staff.session(request.state.token)):
+        raise NotLoggedInError
+    request.state.account = account
+    return account
+
+
+def _same(given: str, expected: str) -> bool:
+    return secrets.compare_digest(given.encode(), expected.encode())
+
+
+Staff = Annotated[Account, Depends(require_staff)]
+Store = Annotated[History, Depends(history_of)]

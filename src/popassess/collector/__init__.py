@@ -1,0 +1,1 @@
+"""The built-in profiler: its C sources, their build and their file formats."""

@@ -1,0 +1,176 @@
+"""How two assessments, or a series of them, differ. A change is new less old; a ratio is new over old."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from popassess.core.assessment import Assessment
+from popassess.core.kind import Kind
+from popassess.core.record import Notice, Record
+from popassess.core.settings import Subject
+
+Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
+Axis = Literal["version", "machine"]
+Basis = Literal["shape", "cores", "nodes"]  # what the two points of a pair have in common
+
+
+class Side(Subject):
+    """One of the compared assessments, under a name that tells it from the others."""
+
+    name: str
+
+
+class Cost(Record):
+    """What one point took. Hours and energy are None where nodes or energy were not recorded."""
+
+    point: str  # its label
+    cores: int
+    nodes: int | None
+    repeats: int
+    runtime_s: float
+    runtime_low_s: float | None = None
+    runtime_high_s: float | None = None
+    core_hours: float
+    node_hours: float | None = None
+    energy_j: float | None = None  # of the whole job
+    parallel_efficiency: float | None = None
+
+
+class FactorChange(Record):
+    """One POP factor's part. The changes sum to the runtime's, and the ratios multiply to its ratio."""
+
+    key: str
+    label: str
+    old_s: float
+    new_s: float
+    change_s: float
+    ratio: float
+
+
+class CounterChange(Record):
+    """Instructions, IPC or frequency: their changes sum to that of the factor `computation`."""
+
+    key: str
+    label: str
+    change_s: float
+    ratio: float  # of the time: above 1 is slower
+
+
+class RegionChange(Record):
+    """Exclusive seconds as a mean over the threads, so that the changes add up to the runtime's."""
+
+    name: str
+    change_s: float
+    old_s: float | None  # None: the old assessment does not list it
+    new_s: float | None
+    status: Literal["matched", "new", "vanished"]
+    kind: Kind = Kind.USEFUL
+    old_name: str | None = None  # when its line number moved
+    file: str = ""
+    line: int | None = None
+
+
+class PointChange(Record):
+    point: str  # `4x1`, or `64x1 → 128x1` when the shapes differ
+    ranks: int  # of the new point
+    threads: int
+    verdict: Verdict
+    method: Literal["repeats", "threshold"]  # `threshold`: single runs, whose noise is unknown
+    change_s: float
+    change: float  # relative: 0.1 is 10% slower
+    change_low: float | None = None  # the interval that the verdict rests on
+    change_high: float | None = None
+    old: Cost
+    new: Cost
+    factors: tuple[FactorChange, ...] = ()
+    counters: tuple[CounterChange, ...] = ()
+    regions: tuple[RegionChange, ...] = ()  # largest change first
+    unattributed_s: float = 0.0  # the change that no region holds: idle threads, regions too small to list
+
+    @property
+    def notable_regions(self) -> list[RegionChange]:
+        """Those that changed by a thousandth of the runtime at least."""
+        return [region for region in self.regions if abs(region.change_s) >= self.old.runtime_s / 1000]
+
+
+class MachineView(Record):
+    """Two machines core for core, or node for node; or the reason why that cannot be done."""
+
+    basis: Basis
+    pairs: tuple[PointChange, ...] = ()
+    reason: str | None = None
+
+
+class Difference(Record):
+    """Something else that differed, and why that makes the comparison unfair, if it does."""
+
+    name: str
+    old: str
+    new: str
+    unfair: str | None = None
+
+
+class FindingOutcome(Record):
+    """What became of a finding. `new` marks one that only the new assessment has."""
+
+    id: str
+    metric: str
+    region: str | None
+    symptom: str
+    status: Literal["resolved", "reduced", "remains", "worse", "new", "unknown"]
+    old_loss_s: float | None
+    new_loss_s: float | None
+    reason: str | None = None  # why it is unknown
+
+
+class Trend(Record):
+    """One job size across the series: a cost for each side, None where it was not measured."""
+
+    label: str  # `4x1`, `128 cores` or `2 nodes`
+    basis: Basis
+    costs: tuple[Cost | None, ...]
+
+
+class Step(Record):
+    """One member of a series against the one before it."""
+
+    old: str  # the sides' names
+    new: str
+    verdict: Verdict
+    point: str | None  # None: they have no point in common
+    change: float | None
+    region: str | None  # the one that changed most in the same direction
+
+
+class Comparison(Record):
+    """The first of `sides` against the last. Those between them appear in `trends` and `steps`."""
+
+    verdict: Verdict
+    summary: str  # one or two sentences: runtime and cost first
+    method: str  # how the verdict was reached, as a sentence
+    threshold: float
+    axis: Axis
+    basis: Basis
+    sides: tuple[Side, ...]
+    headline: str  # the `point` of the PointChange that decides the verdict
+    points: tuple[PointChange, ...]
+    regions: tuple[RegionChange, ...]  # at the headline point
+    differences: tuple[Difference, ...] = ()
+    machines: tuple[MachineView, ...] = ()  # only when the machines differ
+    findings: tuple[FindingOutcome, ...] = ()
+    trends: tuple[Trend, ...] = ()
+    steps: tuple[Step, ...] = ()  # only for three sides or more
+    warnings: tuple[Notice, ...] = ()
+    assessments: tuple[Assessment, ...] = Field((), exclude=True)  # one for each side; not in the JSON
+
+    @property
+    def old(self) -> Assessment:
+        return self.assessments[0]
+
+    @property
+    def new(self) -> Assessment:
+        return self.assessments[-1]
+
+    @property
+    def lead(self) -> PointChange:
+        return next(change for change in self.points if change.point == self.headline)

@@ -1,0 +1,72 @@
+"""What the numbers mean: losses, findings, the job size and the forecast."""
+
+from popassess.core.record import Record
+
+
+class LedgerEntry(Record):
+    """One part of a point's runtime. The first is `ideal`; all sum to the runtime, and a gain is negative."""
+
+    key: str
+    label: str
+    seconds: float
+    core_hours: float
+
+
+class Finding(Record):
+    """A loss and its cause. The wording for each `symptom` is in the report's templates."""
+
+    id: str  # the same from one version of the code to the next
+    metric: str
+    region: str | None  # the region that causes the loss, not the call that waits for it
+    loss_s: float  # seconds of runtime at `point`, and so the most that a cure can gain
+    symptom: str
+    share: float  # of the runtime
+    core_hours: float
+    point: str = ""  # its label: the largest point that is not in doubt
+    file: str = ""
+    line: int | None = None
+    evidence: dict[str, float | str] = {}
+
+
+class SizeOption(Record):
+    point: str  # its label
+    cores: int
+    nodes: int | None
+    runtime_s: float
+    core_hours: float
+    efficiency: float | None
+
+
+class Recommendation(Record):
+    """The largest measured size that keeps the threshold; the smallest size when none does."""
+
+    point: str
+    keeps_threshold: bool
+    metric: str  # the efficiency that was judged
+    options: tuple[SizeOption, ...]
+
+
+class FactorFit(Record):
+    metric: str
+    form: str
+    held_out_error: float  # relative
+
+
+class Prediction(Record):
+    cores: int
+    runtime_s: float
+    runtime_low_s: float
+    runtime_high_s: float
+    global_efficiency: float
+    efficiency_low: float
+    efficiency_high: float
+
+
+class Forecast(Record):
+    """Predictions past the largest point, or the reason why there are none."""
+
+    predictions: tuple[Prediction, ...] = ()
+    fits: tuple[FactorFit, ...] = ()
+    held_out_error: float | None = None  # relative, of the runtime
+    confidence: float | None = None  # that a prediction's interval holds the true value
+    reason: str | None = None

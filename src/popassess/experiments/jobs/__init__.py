@@ -1,0 +1,1 @@
+"""Writing, submitting, following and judging jobs."""

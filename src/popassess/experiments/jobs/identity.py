@@ -1,0 +1,163 @@
+"""What decides a run's result. Runs are kept, and averaged, only while all of it stays the same."""
+
+import json
+import os
+import re
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from popassess.core.errors import InputError
+from popassess.experiments.attempt_folder import last_lines
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import Study
+from popassess.experiments.jobs.job_script import Watched
+from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.planning.recipe import Recipe, Surroundings
+from popassess.experiments.state.journal import Journal, Stage
+from popassess.support.digests import SHA256_LENGTH, content_digest, short_digest
+
+_INSPECT = """
+path=$(command -v "$1") && [ -f "$path" ] && [ -x "$path" ] || exit 127
+printf '%s\\0' "$path" "$(sha256sum <"$path")" \
+    "$(grep -c -a -F -e libscorep_measurement -e SCOREP_InitMeasurement "$path")" "$(ldd "$path" 2>/dev/null)"
+"""
+_SYSTEM_LIBRARIES = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")  # their updates are not the code's
+_CLERICAL_OPTION = re.compile(r"--(mail-\w+|comment|nice|begin|account|qos|reservation|mem[\w-]*|exclude)=")
+
+
+@dataclass(frozen=True)
+class Program:
+    path: str
+    sha256: str
+    instrumented: bool
+    libraries: tuple[str, ...]  # digests
+
+
+@dataclass(frozen=True)
+class Identity:
+    digest: str
+    program: Program
+    watched: Watched
+
+
+class Identifier:
+    def __init__(self, study: Study, site: Site, journal: Journal, shell: Shell) -> None:
+        self._study, self._site, self._journal, self._shell = study, site, journal, shell
+        self._programs: dict[tuple[str, Surroundings], Program] = {}
+        self._identities: dict[int, tuple[Recipe, Identity]] = {}
+        self._inputs: dict[Path, str] = {}
+        self._earlier = journal.manifest().arguments
+        self._attempts = [record.last for record in journal.jobs().values() if record.kind == "runs"]
+        self.arguments = dict(self._earlier)
+
+    def identify(self, recipe: Recipe) -> Identity:
+        """Raises InputError if the program or an input is missing."""
+        if id(recipe) not in self._identities:  # repeats share their recipe
+            self._identities[id(recipe)] = recipe, self._identify(recipe)
+        return self._identities[id(recipe)][1]
+
+    def _identify(self, recipe: Recipe) -> Identity:
+        program = self._program(recipe)
+        stdin = [Path(recipe.stdin)] if recipe.stdin.startswith("/") else []
+        inputs = {str(path): self._input(path) for path in (*recipe.inputs, *stdin)}
+        words = (*recipe.surroundings.container, *recipe.command[1:])
+        paths = [word.partition("=")[2] if word.startswith("-") else word for word in words]
+        arguments = {path: self._argument(path) for path in paths if path.startswith("/")}
+        description = json.dumps(
+            [
+                self._conditions(recipe),
+                recipe.command,
+                (program.sha256, program.libraries, list(inputs.items()), list(arguments.values())),
+            ],
+            sort_keys=True,
+        )
+        # The contents are in the digest, so the folders may move.
+        for folder in sorted((self._journal.folder, self._study.folder), key=lambda f: -len(f.parts)):
+            description = re.sub(re.escape(json.dumps(str(folder))[1:-1]) + r"(?![\w.-])", ".", description)
+        fixed = inputs if recipe.surroundings.container else {program.path: program.sha256, **inputs}
+        return Identity(short_digest(description), program, Watched(_hashed(fixed), _hashed(arguments)))
+
+    def _conditions(self, recipe: Recipe) -> list[object]:
+        site, settings = self._site, recipe.settings
+        profiler = self._study.model_dump(
+            mode="json",
+            include={str(self._study.profiler)},
+            exclude_defaults=True,
+        )
+        return [
+            recipe.layout.to_dict(),
+            asdict(recipe.surroundings),
+            recipe.stdin,
+            (self._study.profiler, profiler) if recipe.profiled else None,
+            # Not the default name, which differs between a cluster's login nodes.
+            site.machine if "machine" in site.model_fields_set or site.scheduler == "local" else "",
+            (site.scheduler, site.launcher, site.mpi_plugin, site.mpiexec_words),
+            (settings.partition, settings.constraint, settings.exclusive, settings.pinning),
+            (settings.srun_options, settings.mpiexec_options),
+            [option for option in settings.sbatch_options if not _CLERICAL_OPTION.match(option)],
+        ]
+
+    def _program(self, recipe: Recipe) -> Program:
+        key = name, surroundings = recipe.command[0], recipe.surroundings
+        if key not in self._programs:
+            done = self._shell.run(surroundings, ["sh", "-c", _INSPECT, "sh", name])
+            if done.returncode:
+                raise self._not_found(name, last_lines(done.stderr))
+            path, sha256, marks, linked = done.stdout.split("\0")[-5:-1]
+            libraries = re.findall(r"=> (/.*) \(0x", linked)
+            own = [content_digest(Path(file)) for file in libraries if not file.startswith(_SYSTEM_LIBRARIES)]
+            self._programs[key] = Program(path, sha256[:SHA256_LENGTH], marks != "0", tuple(sorted(own)))
+            self.check_launcher(surroundings)
+        return self._programs[key]
+
+    def check_launcher(self, surroundings: Surroundings) -> None:
+        mpiexec = self._site.mpiexec_words[0]
+        path = self._shell.environment(surroundings).get("PATH")
+        if self._site.scheduler == "local" and not shutil.which(mpiexec, path=path):
+            raise InputError(
+                f"`{mpiexec}` was not found, and a study on this computer starts its ranks with it.",
+                "Install or load an MPI, or set `mpiexec` in the site file.",
+            )
+
+    def _not_found(self, name: str, complaint: str) -> InputError:
+        cause = f"{self._study.name}: the command `{name}` was not found. {complaint}".rstrip()
+        if "/" in name and os.path.isfile(name):  # noqa: PTH113
+            return InputError(f"{self._study.name}: `{name}` is not executable.", "Run `chmod +x` on it.")
+        return InputError(
+            cause,
+            "Load it with `modules`, or give its path: ./NAME is beside the study file, or in its build.",
+        )
+
+    def _input(self, path: Path) -> str:
+        if self._journal.folder.is_relative_to(path.resolve()):
+            raise InputError(
+                f"{self._study.name}: the input {path} holds the study folder, so it cannot be copied there.",
+                "List the files that the program needs, or choose another --out.",
+            )
+        if digest := self._inputs.get(path) or content_digest(path):
+            return self._inputs.setdefault(path, digest)
+        raise InputError(
+            f"{self._study.name}: the input {path} does not exist or cannot be read.",
+            "Correct `inputs` or `stdin`. Relative paths start at the study file.",
+        )
+
+    def _argument(self, path: str) -> str:
+        """A file that the runs themselves make or write is an output, whose changes do not count."""
+        now = content_digest(Path(path)) if os.path.isfile(path) else ""  # noqa: PTH113
+        before = self._earlier.get(path, now)
+        if now != before and self._is_output(before):
+            now = before
+        self.arguments[path] = now
+        return now
+
+    def _is_output(self, digest: str) -> bool:
+        if not digest:
+            return any(attempt.stage is not Stage.FAILED for attempt in self._attempts)
+        facts = [self._journal.folder_of(attempt).facts() for attempt in self._attempts]
+        wrote = [found[f"wrote:{digest}"] == "yes" for found in facts if f"wrote:{digest}" in found]
+        return bool(wrote) and all(wrote)
+
+
+def _hashed(digests: dict[str, str]) -> dict[str, str]:
+    return {path: digest for path, digest in digests.items() if len(digest) == SHA256_LENGTH}

@@ -1,0 +1,60 @@
+"""A study's means for preparing one variant, as a profiler sees them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from popassess.experiments.attempt_folder import end_of, last_lines
+from popassess.experiments.jobs.dispatcher import Dispatcher
+from popassess.experiments.jobs.job import Job
+from popassess.experiments.jobs.job_script import Watched
+from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.planning.recipe import Recipe, slug
+from popassess.experiments.profilers.base import Launching, Trial
+
+
+def profiler_folder(study_folder: Path, digest: str) -> Path:
+    return study_folder / "profiler" / digest
+
+
+@dataclass
+class HostToolchain:
+    """For checking a profiler, or showing its command line, before there is a study to hold its jobs."""
+
+    recipe: Recipe  # at the smallest point
+    folder: Path
+    host: Shell
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return self.recipe.command
+
+    @property
+    def mpicc(self) -> str:
+        return self.recipe.mpicc
+
+    def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
+        return self.host.run(self.recipe.surroundings, words, cwd)
+
+    def trial(self, name: str, launch: Launching) -> Trial:
+        raise RuntimeError("Only a study runs jobs.")
+
+
+class StudyToolchain(HostToolchain):
+    """`digest` is that of the recipe and its program, so that a changed program is prepared afresh."""
+
+    def __init__(
+        self, recipe: Recipe, digest: str, dispatcher: Dispatcher, host: Shell, watched: Watched | None = None
+    ) -> None:
+        super().__init__(recipe, profiler_folder(dispatcher.journal.folder, digest), host)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.digest, self.dispatcher, self.watched = digest, dispatcher, watched or Watched()
+
+    def trial(self, name: str, launch: Launching) -> Trial:
+        title = f"{self.recipe.variant} {self.recipe.layout.label} trial ({name})".lstrip()
+        job = Job(f"{slug(name)}-{self.digest}", "trials", title, self.recipe, launch, watched=self.watched)
+        (record,) = self.dispatcher.run([job])
+        folder, failure = self.dispatcher.journal.folder_of(record.last), record.last.failure
+        tail = last_lines(end_of(folder.log), 40)
+        return Trial(folder.path, failure is None, f"{tail}\n({failure.cause})".lstrip() if failure else tail)

@@ -1,0 +1,202 @@
+"""How one variant is built, and how it runs at one point, with every placeholder and path filled in."""
+
+import itertools
+import math
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from popassess.core.errors import InputError
+from popassess.experiments.config.job_settings import JobSettings, combined
+from popassess.experiments.config.placeholders import fill, fill_shell
+from popassess.experiments.config.points import Layout, StudyPoint
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import MAX_VARIANTS, Study, Variant
+from popassess.experiments.profilers import build_environment
+from popassess.support.digests import short_digest
+
+_OUTPUT_OPTION = re.compile(r"-o|--?(?:[\w-]*[-_])?(?:out(?:put)?|log)(?:[-_]?(?:file|dir))?")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What is set up before a command runs, in this order."""
+
+    site_setup: str = ""
+    modules: tuple[str, ...] = ()
+    study_setup: str = ""
+    environment: tuple[tuple[str, str], ...] = ()
+    container: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class BuildStep:
+    script: str
+    source: Path
+    folder: Path
+    surroundings: Surroundings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    variant: str
+    profiled: bool
+    layout: Layout
+    work: float | None
+    time_limit_s: int
+    command: tuple[str, ...]
+    settings: JobSettings
+    surroundings: Surroundings
+    mpicc: str = "mpicc"
+    inputs: tuple[Path, ...] = ()
+    stdin: str = ""
+    build: BuildStep | None = None
+
+
+def slug(name: str) -> str:
+    """A harmless file name that differs for different names."""
+    plain = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:40]
+    return plain if plain == name else f"{plain}-{short_digest(name)[:6]}".strip("-")
+
+
+def variants(study: Study) -> dict[str, Variant]:
+    """The named variants, each with every combination of the sweep. Without either, one with no name."""
+    named = study.variants or {"": Variant()}
+    count = len(named) * math.prod(len(values) for values in study.sweep.values())
+    if count > MAX_VARIANTS:
+        many = f"{count:,}" if count < 10**12 else "over a trillion"
+        raise InputError(
+            f"{study.name}: {many} variants pass the limit of {MAX_VARIANTS}.", "Sweep fewer values."
+        )
+    found = {}
+    for (name, variant), values in itertools.product(named.items(), itertools.product(*study.sweep.values())):
+        swept = dict(zip(study.sweep, values, strict=True))
+        label = " ".join(filter(None, [name, *(f"{key}={value}" for key, value in swept.items())]))
+        found[label] = variant.model_copy(update={"variables": variant.variables | swept})
+    return found
+
+
+class RecipeBook:
+    """The recipes of one variant."""
+
+    def __init__(self, study: Study, site: Site, folder: Path, name: str, variant: Variant) -> None:
+        self._study, self._site, self._folder = study, site, folder
+        self._name, self._variant = name, variant
+        self._settings = combined(site, study)
+
+    def recipe(self, point: StudyPoint, layout: Layout, profiled: bool) -> Recipe:
+        study = self._study
+        build_folder = self._build_folder(profiled)
+        values = self._values(build_folder, point, layout)
+        words = (None if profiled else study.baseline_command) or self._variant.command or study.command
+        inputs = tuple(self._path(fill(name, values)) for name in study.inputs)
+        staged = {path.name for path in inputs}
+        program, *arguments = (fill(word, values) for word in words)
+        if "/" in program:
+            program = str(self._path(program, build_folder))
+        stdin = fill(study.stdin, values)
+        return Recipe(
+            variant=self._name,
+            profiled=profiled,
+            layout=layout,
+            work=point.work,
+            time_limit_s=point.time_limit or study.time_limit,
+            command=(program, *self._anchored(arguments, staged)),
+            settings=self._settings.model_copy(
+                update={"partition": point.partition or self._settings.partition}
+            ),
+            surroundings=self._surroundings(values, self._environment),
+            mpicc=self._mpicc,
+            inputs=inputs,
+            stdin=stdin if not stdin or stdin in staged else str(self._path(stdin)),
+            build=self._build_step(build_folder, profiled, point),
+        )
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        return self._settings.environment | self._variant.environment
+
+    @property
+    def _mpicc(self) -> str:
+        own = self._variant.mpicc
+        return str(self._path(own)) if "/" in own else own or self._site.mpicc
+
+    def _build_folder(self, profiled: bool) -> Path | None:
+        if not (self._variant.build or self._study.build):
+            return None
+        instrumented = profiled and build_environment(self._study)
+        return (
+            self._folder
+            / "builds"
+            / (slug(self._name) or "default")
+            / ("scorep" if instrumented else "plain")
+        )
+
+    def _build_step(self, folder: Path | None, profiled: bool, point: StudyPoint) -> BuildStep | None:
+        build = self._variant.build or self._study.build
+        if build is None or folder is None:
+            return None
+        values = self._values(folder)
+        # One build serves all points, so it does not see variables that change with the point.
+        of_points = {f"{{{name}}}" for name in (*point.variables, *_layout_values(Layout()), "work")}
+        environment = {
+            name: text for name, text in self._environment.items() if not any(p in text for p in of_points)
+        }
+        surroundings = self._surroundings(values, environment)
+        wrappers = build_environment(self._study, baseline=not profiled)
+        if clash := sorted(wrappers.keys() & environment.keys()):
+            raise InputError(
+                f"{self._study.name}: `environment` sets {clash[0]}, which a build with Score-P replaces.",
+                "Remove it. To change the compiler, load a Score-P that was built for it, with `modules`.",
+            )
+        compilers = ({} if "MPICC" in environment else {"MPICC": self._mpicc}) | wrappers
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in compilers.items())
+        return BuildStep(exports + fill_shell(build.command, values), build.source, folder, surroundings)
+
+    def _values(
+        self, build_folder: Path | None, point: StudyPoint | None = None, layout: Layout | None = None
+    ) -> dict[str, str]:
+        ours = {"study": str(self._study.folder), "variant": self._name}
+        if build_folder:
+            ours["build"] = str(build_folder)
+        if point and layout:
+            ours |= _layout_values(layout) | ({"work": f"{point.work:.15g}"} if point.work else {})
+        theirs = self._study.variables | self._variant.variables | (point.variables if point else {})
+        if clash := sorted(ours.keys() & theirs.keys()):
+            raise InputError(
+                f"{self._study.name}: the variable `{clash[0]}` hides a built-in placeholder.", "Rename it."
+            )
+        return ours | theirs
+
+    def _surroundings(self, values: Mapping[str, str], environment: Mapping[str, str]) -> Surroundings:
+        container = self._settings.container if self._variant.container is None else self._variant.container
+        return Surroundings(
+            site_setup=self._site.setup,
+            modules=tuple(fill(name, values) for name in self._settings.modules + self._variant.modules),
+            study_setup=fill_shell(self._study.setup, values),
+            environment=tuple((name, fill(text, values)) for name, text in environment.items()),
+            container=tuple(self._anchored([fill(word, values) for word in container], set())),
+        )
+
+    def _path(self, text: str, base: Path | None = None) -> Path:
+        return (base or self._study.folder) / os.path.expanduser(text)  # noqa: PTH111
+
+    def _anchored(self, words: list[str], staged: set[str]) -> Iterator[str]:
+        """A run has a folder of its own, so an argument that names a file beside the study gets its path."""
+        for previous, word in itertools.pairwise(["", *words]):
+            option, equals, text = word.partition("=") if word.startswith("-") else ("", "", word)
+            path = self._path(text)
+            found = os.path.isfile(path) or ("/" in text and os.path.isdir(path))  # noqa: PTH112, PTH113
+            in_run_folder = not Path(text).parts or Path(text).parts[0] in staged
+            if found and not in_run_folder and not _OUTPUT_OPTION.fullmatch(option or previous):
+                yield word if text.startswith("/") else f"{option}{equals}{path}{'/' * text.endswith('/')}"
+            else:
+                yield word
+
+
+def _layout_values(layout: Layout) -> dict[str, str]:
+    names = ("ranks", "threads", "cores", "nodes", "ranks_per_node", "gpus", "gpus_per_node")
+    return {name: str(getattr(layout, name)) for name in names}

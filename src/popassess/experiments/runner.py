@@ -1,0 +1,135 @@
+"""Carries a study out, or carries on with it."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from popassess.core.errors import PopassessError
+from popassess.core.record import Notice
+from popassess.core.study_folder import is_study_folder
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import Study
+from popassess.experiments.jobs.build import build
+from popassess.experiments.jobs.cancel import cancel_study
+from popassess.experiments.jobs.disk_space import naming_a_full_disk
+from popassess.experiments.jobs.dispatcher import Dispatcher, StudyCancelledError
+from popassess.experiments.jobs.failures import describe
+from popassess.experiments.jobs.identity import Identifier
+from popassess.experiments.jobs.job import Job
+from popassess.experiments.jobs.run import Run
+from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.jobs.toolchain import StudyToolchain, profiler_folder
+from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
+from popassess.experiments.planning.plan import Plan, make_plan, task_recipe
+from popassess.experiments.planning.recipe import slug
+from popassess.experiments.precheck import check_study
+from popassess.experiments.profilers import make_profiler
+from popassess.experiments.provenance import provenance
+from popassess.experiments.state.journal import Journal, Manifest
+from popassess.experiments.state.lock import FolderInUseError, hold, is_held
+from popassess.experiments.state.progress import OnProgress, Progress
+from popassess.experiments.status import Status, study_status
+from popassess.support.digests import short_digest
+
+__all__ = [
+    "FinishedRun",
+    "FolderInUseError",
+    "Outcome",
+    "Progress",
+    "Status",
+    "StudyCancelledError",
+    "cancel_study",
+    "check_study",
+    "hold",
+    "is_held",
+    "is_study_folder",
+    "load_outcome",
+    "run_as_job",
+    "run_study",
+    "study_status",
+]
+
+_NO_BASELINE = Notice(
+    code="no_baseline",
+    message="The profiler's overhead was not measured, because the program is itself instrumented. "
+    "Name an uninstrumented build as `baseline_command`, or let a `build` step make both.",
+)
+
+
+def _silent(_: Progress) -> None:
+    """Nobody is watching."""
+
+
+def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = _silent) -> Outcome:
+    """Run what has not been run, and wait. An interrupt leaves the jobs running."""
+    journal = Journal(folder)
+    plan = make_plan(study, site, journal.folder)
+    with naming_a_full_disk(folder), hold(folder):
+        subject = {"code": study.code, "version": study.version, "case": study.case, "machine": site.machine}
+        journal.save_manifest(journal.manifest().model_copy(update=subject))
+        journal.cancel_request.unlink(missing_ok=True)
+        budget = math.inf if plan.budget_core_hours is None else plan.budget_core_hours
+        dispatcher = Dispatcher(journal, site, on_progress, budget - plan.core_hours)
+        shell = Shell(study.name)
+        _build_all(study, plan, dispatcher, shell)
+
+        identifier = Identifier(study, site, journal, shell)
+        identified = [Run(run, identifier.identify(run.recipe)) for run in plan.runs]
+        runs = [run for run in identified if run.is_useful]
+        pilots = _pilots(runs, journal)
+        manifest = {
+            "runs": tuple(run.entry for run in runs),
+            "notices": (*plan.notices, *([_NO_BASELINE] if len(runs) < len(plan.runs) else [])),
+            "provenance": provenance(study, site, pilots),
+            "arguments": identifier.arguments,
+        }
+        journal.save_manifest(Manifest().model_copy(update=subject | manifest))
+        dispatcher.cancel_others("runs", keep={run.key for run in runs})
+
+        profilers = {}
+        for name, pilot in pilots.items():
+            dispatcher.say(f"Preparing the {study.profiler} profiler {name}".rstrip())
+            identity = pilot.identity
+            toolchain = StudyToolchain(pilot.recipe, identity.digest, dispatcher, shell, identity.watched)
+            profilers[name] = make_profiler(study, toolchain)
+            profilers[name].prepare()
+        dispatcher.cancel_others("trials", keep=())
+        dispatcher.run([run.job(study, profilers[run.recipe.variant]) for run in runs])
+        return load_outcome(folder)
+
+
+def run_as_job(
+    study: Study, site: Site, folder: Path, name: str, words: Sequence[str], on_progress: OnProgress = _silent
+) -> None:
+    """Run one command as a job of one task, and wait. One left by an interrupted process is adopted."""
+    journal = Journal(folder)
+    with naming_a_full_disk(folder), hold(folder):
+        results = [run.path for run in load_outcome(folder).runs] if is_study_folder(folder) else []
+        key = f"{slug(name)}-{short_digest(list(words), results, study.model_dump(mode='json'))}"
+        job = Job(key, "tasks", f"The {name} job", task_recipe(study, site, [str(word) for word in words]))
+        dispatcher = Dispatcher(journal, site, on_progress)
+        dispatcher.cancel_others("tasks", keep={key})
+        (record,) = dispatcher.run([job])
+        if failure := record.last.failure:
+            fix = failure.fix.replace("`time_limit`", "`analysis_time_limit`")
+            raise PopassessError(describe(job.title, failure, journal.folder_of(record.last)), fix)
+
+
+def _build_all(study: Study, plan: Plan, dispatcher: Dispatcher, shell: Shell) -> None:
+    recipes = {run.recipe.build.folder: run.recipe for run in plan.runs if run.recipe.build}
+    for recipe in recipes.values():
+        if recipe.build:
+            dispatcher.say(f"Building {recipe.variant or study.code}")
+            build(recipe.build, shell, Path(recipe.command[0]), [study.path])
+
+
+def _pilots(runs: Sequence[Run], journal: Journal) -> dict[str, Run]:
+    """The run to tune each variant's profiler on: the same as before, or else the smallest."""
+
+    def order(run: Run) -> tuple[bool, int]:
+        return not profiler_folder(journal.folder, run.identity.digest).exists(), run.recipe.layout.cores
+
+    pilots: dict[str, Run] = {}
+    for run in sorted((run for run in runs if run.recipe.profiled), key=order):
+        pilots.setdefault(run.recipe.variant, run)
+    return pilots

@@ -1,0 +1,89 @@
+"""This computer as a scheduler: one detached job at a time, so that timings mean something."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+
+from popassess.core.errors import PopassessError
+from popassess.experiments.attempt_folder import LOG, PRIVATE, SCRIPT, end_of
+from popassess.experiments.schedulers.base import Observation, State, Ticket, clean_environment
+
+# It holds the baton as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
+# A job whose process id cannot be written could not be cancelled, so it is ended.
+_KEEPER = f"""
+timeout --kill-after=10 "$1" bash {SCRIPT} </dev/null >>{LOG} 2>&1 &
+echo "$HOSTNAME $!" >{PRIVATE}/process || kill $!
+wait $!
+echo "$? $SECONDS $1" >{PRIVATE}/ended
+"""
+
+
+class Local:
+    most_at_once = 1
+    shortest_pause_s = 0.02
+    longest_pause_s = 0.5
+    shares_files_at_once = True
+
+    def check(self) -> None:
+        """Its launcher is checked with the program."""
+
+    def submit(self, ticket: Ticket, time_limit_s: int) -> str:
+        with ticket.folder.baton() as baton:
+            subprocess.run(
+                ["setsid", "--fork", "bash", "-c", _KEEPER, ticket.name, str(time_limit_s)],
+                stdin=baton,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd=ticket.folder.path,
+                env=clean_environment(),
+                check=True,
+            )
+        return _job_id(ticket)
+
+    def observe(self, tickets: Sequence[Ticket]) -> dict[str, Observation]:
+        states = ((ticket, _state(ticket)) for ticket in tickets)
+        return {ticket.name: Observation(state, _job_id(ticket)) for ticket, state in states if state}
+
+    def cancel(self, tickets: Sequence[Ticket]) -> None:
+        for ticket in tickets:
+            signalled = False
+            while ticket.folder.baton_is_held():  # until it is gone, so that it cannot disturb the next
+                signalled = signalled or _terminate(ticket)
+                time.sleep(self.shortest_pause_s)
+
+    def energy_j(self, tickets: Sequence[Ticket]) -> dict[str, float]:
+        return {}
+
+
+def _job_id(ticket: Ticket) -> str:
+    return f"local-{ticket.name[-8:]}"
+
+
+def _state(ticket: Ticket) -> State | None:
+    if ticket.folder.baton_is_held():
+        return State.RUNNING
+    ended = end_of(ticket.folder.private("ended")).split()
+    if len(ended) != 3:
+        return None
+    if ticket.folder.private("terminated").exists():
+        return State.CANCELLED
+    status, elapsed_s, limit_s = map(int, ended)
+    return State.TIMEOUT if status in (124, 137) and elapsed_s >= limit_s else State.EXITED
+
+
+def _terminate(ticket: Ticket) -> bool:
+    """False while the job, just started, has not written its process id."""
+    host, _, process = end_of(ticket.folder.private("process")).strip().partition(" ")
+    if not process:
+        return False
+    if host != socket.gethostname():
+        raise PopassessError(f"The job in {ticket.folder.path} runs on {host}.", "Cancel it from there.")
+    with contextlib.suppress(OSError):  # on a full disk it is stopped all the same, and counts as killed
+        ticket.folder.private("terminated").touch()
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(int(process), signal.SIGTERM)
+    return True

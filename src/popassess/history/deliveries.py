@@ -1,0 +1,167 @@
+"""The queue of approved reports, one row for each recipient. A sender claims a row before it sends."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, func, select, update
+
+from popassess.core.errors import InputError
+from popassess.core.record import Record
+from popassess.history.database import Database
+from popassess.history.tables import approvals, assessments, deliveries, notes, now
+
+# `uncertain`: the mail may have arrived, so only a person may decide to send it again
+DeliveryState = Literal["pending", "sending", "sent", "failed", "uncertain", "withdrawn"]
+
+CLAIM_LASTS = timedelta(minutes=30)
+_ABANDONED = "The sender stopped before it recorded the outcome."
+
+
+class Delivery(Record):
+    id: int
+    approval_id: int
+    recipient: str
+    state: DeliveryState
+    attempts: int
+    due_at: datetime  # of the next attempt; while sending, the end of the claim
+    sent_at: datetime | None
+    error: str
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A claimed delivery, with all that was approved."""
+
+    delivery: Delivery
+    assessment_id: str
+    subject: str
+    message: str
+    pdf: bytes
+    pdf_sha256: str
+
+
+class Deliveries:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, key: str, approval_id: int | None = None) -> list[Delivery]:
+        wanted = select(deliveries).where(_of_assessment(key)).order_by(deliveries.c.id)
+        if approval_id is not None:
+            wanted = wanted.where(deliveries.c.approval_id == approval_id)
+        return self._database.records(Delivery, wanted)
+
+    def due(self, key: str | None = None) -> list[int]:
+        """What waits to be sent now. Claims whose sender has died become uncertain."""
+        overdue = deliveries.c.due_at <= now()
+        wanted = select(deliveries.c.id).where(deliveries.c.state == "pending", overdue)
+        with self._database.writing() as connection:
+            abandoned = update(deliveries).where(deliveries.c.state == "sending", overdue)
+            connection.execute(abandoned.values(state="uncertain", error=_ABANDONED))
+            chosen = wanted.where(_of_assessment(key)) if key else wanted
+            return list(connection.scalars(chosen.order_by(deliveries.c.id)))
+
+    def claim(self, delivery_id: int) -> Parcel | None:
+        """None when another sender was first, or the approval was withdrawn."""
+        waiting = (
+            deliveries.c.id == delivery_id,
+            deliveries.c.state == "pending",
+            deliveries.c.due_at <= now(),
+        )
+        claimed = {"state": "sending", "attempts": deliveries.c.attempts + 1, "due_at": now() + CLAIM_LASTS}
+        with self._database.writing() as connection:
+            taken = connection.execute(
+                update(deliveries).where(*waiting).values(claimed).returning(deliveries)
+            )
+            if not (row := taken.mappings().first()):
+                return None
+            held = connection.execute(select(approvals).where(approvals.c.id == row["approval_id"])).one()
+            delivery = Delivery.model_validate(row)
+            return Parcel(delivery, held.assessment_id, held.subject, held.message, held.pdf, held.pdf_sha256)
+
+    def settle(
+        self, parcel: Parcel, state: DeliveryState, error: str = "", wait: timedelta = timedelta()
+    ) -> Delivery:
+        """Record how an attempt ended. `pending` tries again after `wait`."""
+        key, delivery = parcel.assessment_id, parcel.delivery
+        with self._database.writing() as connection:
+            lock_assessment(connection, key)
+            if state == "pending" and delivery.approval_id != _current_approval(connection, key):
+                state = "withdrawn"
+            sent_at = now() if state == "sent" else None
+            outcome = {"state": state, "error": error, "sent_at": sent_at, "due_at": now() + wait}
+            connection.execute(update(deliveries).where(deliveries.c.id == delivery.id).values(outcome))
+            update_state(connection, key)
+        return delivery.model_copy(update=outcome)
+
+    def retry(self, key: str, recipients: Iterable[str], *, uncertain_too: bool = False) -> None:
+        """Make the current approval's unsent deliveries to these recipients due now."""
+        unsent = deliveries.c.state.in_(["pending", "failed", *["uncertain"] * uncertain_too])
+        named = func.lower(deliveries.c.recipient).in_([recipient.lower() for recipient in recipients])
+        with self._database.writing() as connection:
+            lock_assessment(connection, key)
+            current = deliveries.c.approval_id == _current_approval(connection, key)
+            chosen = update(deliveries).where(current, unsent, named)
+            connection.execute(chosen.values(state="pending", due_at=now()))
+
+    def drop(self, key: str, delivery_id: int) -> None:
+        """Give up one delivery that has not been sent, such as one to a mistyped address."""
+        with self._database.writing() as connection:
+            lock_assessment(connection, key)
+            withdraw(connection, key, deliveries.c.id == delivery_id)
+            update_state(connection, key)
+
+    def confirm(self, key: str, delivery_id: int) -> None:
+        """Record that an uncertain delivery has arrived."""
+        chosen = _of_assessment(key), deliveries.c.id == delivery_id, deliveries.c.state == "uncertain"
+        with self._database.writing() as connection:
+            lock_assessment(connection, key)
+            connection.execute(update(deliveries).where(*chosen).values(state="sent", error=""))
+            update_state(connection, key)
+
+
+def lock_assessment(connection: Connection, key: str) -> None:
+    """Make others who change this assessment wait for the end of the transaction."""
+    if not connection.scalar(select(assessments.c.id).where(assessments.c.id == key).with_for_update()):
+        raise InputError(f"The history has no assessment {key}.")
+
+
+def queue(database: Database, connection: Connection, approval_id: int, recipients: Iterable[str]) -> None:
+    for recipient in recipients:
+        same = (
+            deliveries.c.approval_id == approval_id,
+            func.lower(deliveries.c.recipient) == recipient.lower(),
+        )
+        fresh: dict[str, Any] = {"state": "pending", "due_at": now(), "error": ""}
+        if connection.scalar(select(deliveries.c.id).where(*same)):
+            connection.execute(
+                update(deliveries).where(*same, deliveries.c.state == "withdrawn").values(fresh)
+            )
+        else:
+            row = {"approval_id": approval_id, "recipient": recipient, "attempts": 0}
+            database.insert_new(connection, deliveries, **row, **fresh)
+
+
+def withdraw(connection: Connection, key: str, *conditions: ColumnElement[bool]) -> None:
+    unsent = deliveries.c.state.in_(["pending", "failed"])
+    chosen = update(deliveries).where(_of_assessment(key), unsent, *conditions)
+    connection.execute(chosen.values(state="withdrawn"))
+
+
+def update_state(connection: Connection, key: str) -> None:
+    """An assessment is `sent` once every recipient has the approved report."""
+    approval_id = _current_approval(connection, key)
+    found = connection.scalars(select(deliveries.c.state).where(deliveries.c.approval_id == approval_id))
+    state = "sent" if set(found) - {"withdrawn"} == {"sent"} else "approved" if approval_id else "draft"
+    connection.execute(update(assessments).where(assessments.c.id == key).values(state=state))
+
+
+def _of_assessment(key: str) -> ColumnElement[bool]:
+    return deliveries.c.approval_id.in_(select(approvals.c.id).where(approvals.c.assessment_id == key))
+
+
+def _current_approval(connection: Connection, key: str) -> int | None:
+    latest = select(func.coalesce(func.max(notes.c.revision), 0)).where(notes.c.assessment_id == key)
+    current = approvals.c.assessment_id == key, approvals.c.notes_revision == latest.scalar_subquery()
+    return connection.execute(select(approvals.c.id).where(*current)).scalar()

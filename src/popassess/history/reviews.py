@@ -1,0 +1,170 @@
+"""The consultant's notes, every revision of them, and the approvals of those revisions."""
+
+from datetime import datetime
+
+from sqlalchemy import Connection, insert, select, update
+
+from popassess.core.errors import InputError
+from popassess.core.record import Record
+from popassess.history import deliveries
+from popassess.history.database import Database
+from popassess.history.folder import BASIS_FILE, Folder
+from popassess.history.recording import checksum, replace_files
+from popassess.history.tables import approvals, assessments, notes, now
+
+REPORT_PREFIX = "report."
+
+
+class ConflictError(InputError):
+    """The notes are no longer the ones that the consultant saw."""
+
+
+class Notes(Record):
+    revision: int = 0  # 0: there are none
+    text: str = ""
+    author: str | None = None  # who wrote it in the portal, or else
+    folder: str | None = None  # where it was taken from
+    saved_at: datetime | None = None
+
+
+class Signature(Record):
+    """One revision of the notes, signed. The mail's subject and text are fixed with it."""
+
+    notes_revision: int
+    account: str
+    signer: str
+    approved_at: datetime
+    subject: str
+    message: str
+
+
+class StoredApproval(Signature):
+    id: int
+    pdf_sha256: str
+
+
+class Reviews:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def notes(self, key: str) -> Notes:
+        with self._database.reading() as connection:
+            return _latest(connection, key)
+
+    def revisions(self, key: str) -> list[Notes]:
+        """Oldest first."""
+        wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
+        return self._database.records(Notes, wanted)
+
+    def save_notes(self, key: str, text: str, *, author: str, seen: int) -> Notes:
+        """Add a revision after the one `seen`, which makes the assessment a draft again."""
+        with self._database.writing() as connection:
+            latest = _lock(connection, key)
+            if text == latest.text:
+                return latest
+            require_unchanged(latest, seen)
+            return _add_revision(connection, key, latest, text, author=author)
+
+    def keep_report(self, key: str, revision: int, name: str, content: bytes) -> None:
+        """Keep the report that was rendered from a revision, unless the notes have moved on meanwhile."""
+        with self._database.writing() as connection:
+            if _lock(connection, key).revision == revision:
+                replace_files(connection, key, name, {name: content})
+
+    def approvals(self, key: str) -> list[StoredApproval]:
+        """Oldest first."""
+        columns = (approvals.c[name] for name in StoredApproval.model_fields)
+        wanted = select(*columns).where(approvals.c.assessment_id == key).order_by(approvals.c.notes_revision)
+        return self._database.records(StoredApproval, wanted)
+
+    def approval(self, key: str, revision: int) -> StoredApproval | None:
+        return next((found for found in self.approvals(key) if found.notes_revision == revision), None)
+
+    def approved_pdf(self, key: str, approval_id: int) -> bytes | None:
+        wanted = select(approvals).where(approvals.c.assessment_id == key, approvals.c.id == approval_id)
+        with self._database.reading() as connection:
+            if not (held := connection.execute(wanted).first()):
+                return None
+            if checksum(held.pdf) != held.pdf_sha256:
+                raise self._database.damaged(f"a signed PDF of {key} is not the one that was approved")
+            return bytes(held.pdf)
+
+    def approve(self, key: str, approval: Signature, pdf: bytes, recipients: list[str]) -> None:
+        """Store the signed PDF and queue it for the recipients. A revision's first approval stands."""
+        with self._database.writing() as connection:
+            require_unchanged(_lock(connection, key), approval.notes_revision)
+            approval_id = add_approval(self._database, connection, key, approval, pdf)
+            deliveries.queue(self._database, connection, approval_id, recipients)
+            deliveries.update_state(connection, key)
+
+    def address(self, key: str, recipients: list[str], *, seen: int) -> int:
+        """Queue the approved PDF for the recipients who do not have it yet, and give the approval's id."""
+        with self._database.writing() as connection:
+            require_unchanged(_lock(connection, key), seen)
+            approval_id = _approval_id(connection, key, seen)
+            if approval_id is None:
+                raise ConflictError(f"Assessment {key} is a draft.", "Approve it before sending it.")
+            deliveries.queue(self._database, connection, approval_id, recipients)
+            deliveries.update_state(connection, key)
+        return approval_id
+
+
+def add_approval(
+    database: Database, connection: Connection, key: str, approval: Signature, pdf: bytes
+) -> int:
+    row = approval.model_dump(include=set(Signature.model_fields))
+    database.insert_new(connection, approvals, assessment_id=key, pdf=pdf, pdf_sha256=checksum(pdf), **row)
+    approval_id = _approval_id(connection, key, approval.notes_revision)
+    assert approval_id is not None
+    return approval_id
+
+
+def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
+    """Adopt a folder's notes if they were edited since it was last recorded, and the report that fits them.
+
+    A folder that did not change, or a fresh copy, must not undo what was written elsewhere since.
+    """
+    latest = _lock(connection, key)
+    earlier = connection.execute(
+        select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
+    ).all()
+    known = [row.text for row in earlier if row.folder == folder.path][-1:] or [row.text for row in earlier]
+    if folder.notes and folder.notes not in {*known, latest.text}:
+        latest = _add_revision(connection, key, latest, folder.notes, folder=folder.path)
+    if folder.report and folder.notes == latest.text:
+        replace_files(connection, key, REPORT_PREFIX, folder.report)
+        replace_files(connection, key, BASIS_FILE, folder.basis)
+
+
+def _latest(connection: Connection, key: str) -> Notes:
+    wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision.desc()).limit(1)
+    return Notes.model_validate(connection.execute(wanted).mappings().first() or {})
+
+
+def _lock(connection: Connection, key: str) -> Notes:
+    deliveries.lock_assessment(connection, key)
+    return _latest(connection, key)
+
+
+def require_unchanged(latest: Notes, seen: int) -> None:
+    if latest.revision != seen:
+        editor = latest.author or "someone working in the assessment's folder"
+        raise ConflictError(
+            f"The notes were changed by {editor} after you opened them.", "Read them again, then repeat this."
+        )
+
+
+def _approval_id(connection: Connection, key: str, revision: int) -> int | None:
+    of_revision = approvals.c.assessment_id == key, approvals.c.notes_revision == revision
+    return connection.execute(select(approvals.c.id).where(*of_revision)).scalar()
+
+
+def _add_revision(connection: Connection, key: str, latest: Notes, text: str, **origin: str) -> Notes:
+    if "\0" in text:
+        raise InputError("The notes hold a NUL character.", "Save them as plain UTF-8 text.")
+    added = Notes(revision=latest.revision + 1, text=text, saved_at=now(), **origin)
+    connection.execute(insert(notes).values(assessment_id=key, **added.model_dump()))
+    connection.execute(update(assessments).where(assessments.c.id == key).values(state="draft"))
+    replace_files(connection, key, REPORT_PREFIX, {})
+    deliveries.withdraw(connection, key)
+    return added

@@ -1,0 +1,163 @@
+"""The history's front door."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from pydantic import TypeAdapter
+from sqlalchemy import func, select, update
+
+from popassess.core.assessment import Assessment
+from popassess.core.errors import InputError
+from popassess.core.settings import Branding
+from popassess.history import branding as branding_files
+from popassess.history.database import Database
+from popassess.history.deliveries import Deliveries
+from popassess.history.folder import Folder, read_folder
+from popassess.history.listing import Entry, Filter, Order, TrendPoint, select_entries, select_points
+from popassess.history.ordering import natural_key
+from popassess.history.recording import add_assessment, identify, read_assessment, read_files, replace_files
+from popassess.history.reviews import Reviews, take_from_folder
+from popassess.history.staff import Staff
+from popassess.history.tables import assessments, files
+
+if TYPE_CHECKING:
+    import pandas
+
+_ID_OR_START = re.compile(r"[a-z2-7]{4,12}")
+_ALL = Filter()
+_NAMES = TypeAdapter(list[str])
+
+
+class UnknownAssessmentError(InputError):
+    """No assessment has this id."""
+
+
+class History:
+    """Assessments with their reports, notes, approvals and deliveries. Threads may share one."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.reviews = Reviews(database)
+        self.deliveries = Deliveries(database)
+        self.staff = Staff(database)
+
+    @classmethod
+    def open(cls, url: str | None = None) -> Self:
+        """Open `url`, else POPASSESS_DATABASE_URL, else SQLite in POPASSESS_HOME. Creates or upgrades it."""
+        return cls(Database(url))
+
+    def close(self) -> None:
+        self.database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def record(
+        self,
+        assessment: Assessment,
+        folder: Path | None = None,
+        *,
+        branding: Branding | None = None,
+        recipients: Sequence[str] = (),
+    ) -> str:
+        """Store an assessment with the report and notes in `folder`, and give its id.
+
+        Recording it again stores only what has changed since: edited notes, their report, new recipients.
+        """
+        key = identify(assessment)
+        found = read_folder(folder) if folder else Folder()
+        changes: dict[str, Any] = {"recipients": list(recipients)} if recipients else {}
+        if branding:
+            changes["branding"], artwork = branding_files.pack(branding)
+        with self.database.writing() as connection:
+            add_assessment(self.database, connection, key, assessment, folder=found.path)
+            take_from_folder(connection, key, found)
+            if branding:
+                replace_files(connection, key, branding_files.PREFIX, artwork)
+            this = assessments.c.id == key
+            held = connection.execute(select(assessments).where(this)).mappings().one()
+            if any(held[name] != value for name, value in changes.items()):
+                connection.execute(update(assessments).where(this).values(changes))
+        return key
+
+    def entry(self, key: str) -> Entry:
+        """The assessment whose id is `key`, or starts with it."""
+        start = key.strip().lower()
+        found = []
+        if _ID_OR_START.fullmatch(start):
+            same = assessments.c.id == start if len(start) == 12 else assessments.c.id.startswith(start)
+            found = self.database.records(Entry, select_entries(_ALL, "newest").where(same))
+        if not found:
+            raise UnknownAssessmentError(
+                f"The history at {self.database.location} has no assessment {key!r}.",
+                "`popassess history` lists the ids.",
+            )
+        if len(found) > 1:
+            raise InputError(f"{len(found)} ids start with {key!r}.", "Give more of the id.")
+        return found[0]
+
+    def get(self, key: str) -> Assessment:
+        return read_assessment(self.database, self.entry(key).id)
+
+    def file(self, key: str, name: str) -> bytes | None:
+        wanted = select(files.c.content).where(files.c.assessment_id == key, files.c.name == name)
+        with self.database.reading() as connection:
+            return connection.execute(wanted).scalar()
+
+    @contextmanager
+    def branding(self, key: str) -> Iterator[Branding]:
+        """The branding that an assessment was recorded with. Its files last until the block ends."""
+        with self.database.reading() as connection:
+            stored = connection.scalar(select(assessments.c.branding).where(assessments.c.id == key))
+            settings = Branding.model_validate(stored or {}).model_dump()
+            contents = read_files(connection, key, branding_files.PREFIX)
+        with TemporaryDirectory() as folder:
+            yield branding_files.unpack(settings, contents, Path(folder))
+
+    def entries(
+        self, where: Filter = _ALL, *, order: Order = "newest", limit: int | None = None, offset: int = 0
+    ) -> list[Entry]:
+        return self.database.records(Entry, select_entries(where, order).limit(limit).offset(offset))
+
+    def count(self, where: Filter = _ALL) -> int:
+        with self.database.reading() as connection:
+            wanted = select(func.count()).select_from(assessments).where(*where.conditions())
+            return connection.scalar(wanted) or 0
+
+    def names(self, field: Literal["code", "version", "machine", "case"], where: Filter = _ALL) -> list[str]:
+        """The distinct names in natural order."""
+        wanted = select(assessments.c[field]).distinct().where(*where.conditions())
+        with self.database.reading() as connection:
+            found = _NAMES.validate_python(connection.scalars(wanted).all())
+        return sorted(found, key=lambda name: (natural_key(name), name))
+
+    def series(self, where: Filter, by: Literal["version", "machine"] = "version") -> list[Entry]:
+        """The latest assessment of each version or machine, in natural order. All else must be the same."""
+        found = self.entries(where, order=by)
+        for field in ("code", "case", "machine" if by == "version" else "version"):
+            if len(names := sorted({getattr(entry, field) for entry in found})) > 1:
+                shown = ", ".join(map(repr, names[:10]))
+                raise InputError(f"The series has more than one {field}: {shown}.", f"Choose one {field}.")
+        return list({getattr(entry, by): entry for entry in found}.values())
+
+    def trend(self, where: Filter = _ALL, *, order: Order = "version") -> list[TrendPoint]:
+        """Runtime and metrics at every point of the chosen assessments."""
+        return self.database.records(TrendPoint, select_points(where, order))
+
+    def frame(self, where: Filter = _ALL, *, order: Order = "version") -> "pandas.DataFrame":
+        """The trend with a column for each metric. `version` is a category in natural order."""
+        import pandas
+
+        rows = self.trend(where, order=order)
+        columns = [name for name in TrendPoint.model_fields if name != "metrics"]
+        table = pandas.DataFrame([row.model_dump() for row in rows], columns=columns)
+        versions = sorted({row.version for row in rows}, key=natural_key)
+        table["version"] = pandas.Categorical(table["version"], versions, ordered=True)
+        return table.join(pandas.DataFrame([row.metrics for row in rows]))

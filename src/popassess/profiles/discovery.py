@@ -1,0 +1,147 @@
+"""Finds the runs in the paths that a user gives."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from popassess.core.errors import ProfileError
+from popassess.core.study_folder import is_study_folder
+from popassess.profiles.readers import KNOWN_INPUTS, MAX_ENTRIES, reader_of, readers
+from popassess.profiles.scorep_failures import explain_failed_job
+
+MAX_FOLDER_LEVELS = 8
+_MAX_GLIMPSED = 1000
+_ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
+
+
+def find_runs(paths: Iterable[str | Path]) -> list[Path]:
+    """One path for each run. A run that failed is an error here or in `read`; it is never left out."""
+    runs: dict[Path, Path] = {}
+    wholes: dict[Path, Path] = {}
+    for given in map(Path, paths):
+        with reading(given):
+            found = list(_Search(given).runs_at(given, 0))
+            if not found:
+                raise unrecognised(given)
+            for run in found:
+                if run not in wholes:
+                    wholes |= _wholes(run)
+                whole = wholes[run]
+                earlier = runs.setdefault(whole.resolve(), run)
+                is_another_part = earlier != whole and earlier.resolve() != run.resolve()
+                if is_another_part and reader_of(whole):
+                    runs[whole.resolve()] = whole
+    if not runs:
+        raise ProfileError("No profile was given.", KNOWN_INPUTS)
+    return list(runs.values())
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Requires a file or folder, and words what the operating system refuses."""
+    try:
+        if not path.exists():
+            raise ProfileError(f"{path} does not exist.", "Give a run's file or folder, or a folder of runs.")
+        if not path.is_file() and not path.is_dir():
+            raise ProfileError(
+                f"{path} is not an ordinary file or folder.", "Save the profile to a file first."
+            )
+        yield
+    except OSError as error:
+        raise ProfileError(
+            f"Cannot read {error.filename or path}: {error.strerror}.", "Check the path and its permissions."
+        ) from error
+    except MemoryError as error:
+        raise ProfileError(f"{path} does not fit in memory.", "Use a machine with more memory.") from error
+
+
+def unrecognised(path: Path) -> ProfileError:
+    from popassess.profiles import optreport
+
+    if path.name == "assessment.json" or (path.is_dir() and (path / "assessment.json").is_file()):
+        return ProfileError(
+            f"{path} holds a finished assessment and no profiles.",
+            "Use `popassess report` or `popassess compare` on it, or give the profiles behind it.",
+        )
+    if any(map(optreport.recognises, islice(path.rglob("*"), _MAX_GLIMPSED))):
+        return ProfileError(
+            f"{path} holds optimisation reports of Intel's compilers, and no profile.",
+            "Give a profile as the PATH, and pass this folder with --opt-report.",
+        )
+    if path.is_dir():
+        return ProfileError(f"No profile was found in {path}.", KNOWN_INPUTS)
+    if optreport.recognises(path):
+        return ProfileError(
+            f"{path} is an Intel compiler's optimisation report, not a profile.",
+            "Give a profile as the PATH, and pass this file with --opt-report.",
+        )
+    if path.name.lower().endswith((".cube", ".cube.gz")):
+        return ProfileError(f"{path} is in the old Cube 3 format.", "Convert it with cube3to4.")
+    if _ARCHIVE.fullmatch(path.name):
+        return ProfileError(f"{path} is an archive or is compressed.", "Unpack it, and give what it holds.")
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return ProfileError(
+            f"{path} is not a profile.", "To run a study, use `popassess run STUDY --out DIR`."
+        )
+    return ProfileError(f"{path} is not a profile of a known kind.", KNOWN_INPUTS)
+
+
+class _Search:
+    def __init__(self, top: Path) -> None:
+        self._top = top
+        self._seen: set[Path] = set()  # links can form loops
+        self._entries = 0
+
+    def runs_at(self, path: Path, level: int) -> Iterator[Path]:
+        if is_study_folder(path):
+            raise ProfileError(
+                f"{path} is a study's folder, and only its journal tells repeats from variants and retries.",
+                "Repeat its `popassess run` command to analyse it again, or use `popassess report` on it.",
+            )
+        if reader_of(path):
+            yield path
+        elif path.is_dir() and path.resolve() not in self._seen:
+            self._seen.add(path.resolve())
+            found = sorted(self._runs_below(path, level), key=_natural_order)
+            failure = None if found else explain_failed_job(path)
+            if failure:
+                raise failure
+            yield from found
+
+    def _runs_below(self, folder: Path, level: int) -> Iterator[Path]:
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX"))]
+        self._entries += len(entries)
+        if level > MAX_FOLDER_LEVELS or self._entries > MAX_ENTRIES:
+            raise ProfileError(
+                f"{self._top} is too large to search: it has over {MAX_FOLDER_LEVELS} levels of folders "
+                f"or {MAX_ENTRIES:,} entries outside its runs.",
+                "Give the runs, or the folder that holds only them.",
+            )
+        for reader in readers():
+            if hasattr(reader, "runs_in"):
+                yield from reader.runs_in(folder)
+        for entry in sorted(entries):
+            if entry.is_file() or entry.is_dir():
+                owner = reader_of(entry)
+                if owner is None:
+                    yield from self.runs_at(entry, level + 1)
+                elif not hasattr(owner, "runs_in"):
+                    yield entry
+
+
+def _wholes(path: Path) -> dict[Path, Path]:
+    """The whole run of this path and of its other parts, of which a shell pattern can give thousands."""
+    reader = reader_of(path)
+    whole = reader.whole_run(path) if reader and hasattr(reader, "whole_run") else path
+    parts = reader.parts_of(whole) if reader and hasattr(reader, "parts_of") else []
+    return dict.fromkeys([path, *parts], whole)
+
+
+def _natural_order(path: Path) -> list[list[str | int]]:
+    """p2 comes before p16."""
+    return [
+        [int(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"([0-9]+)", part))]
+        for part in path.parts
+    ]

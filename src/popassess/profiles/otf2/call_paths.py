@@ -1,0 +1,122 @@
+"""The call tree, which grows as events enter and leave regions."""
+
+from typing import Any
+
+import numpy as np
+
+from popassess.core import jit
+from popassess.core.arrays import Ints
+from popassess.core.call_tree import CallTree, Region
+from popassess.core.kind import Kind
+from popassess.core.trace import Indices
+from popassess.profiles.cube.limits import CALL_PATHS, DEPTH, DamageError
+from popassess.profiles.otf2.callbacks import ENTER, FLUSH_BEGIN, FLUSH_END, LEAVE, TEAM_BEGIN
+from popassess.profiles.otf2.limits import past_limit
+
+ROOT = 0
+IDLE = -1  # a worker thread outside every region
+
+# These are not among a trace's definitions, whose numbers are never negative.
+_OUTSIDE, FLUSH = -2, -1
+_ARTIFICIAL = {
+    _OUTSIDE: Region("(outside any region)"),
+    FLUSH: Region("TRACE BUFFER FLUSH", Kind.MEASUREMENT),
+}
+
+_PARENT, _REGION, _DEPTH = range(3)
+_COUNT, _CURRENT, _BASE, _DEEPEST = range(4)
+_FINE, _BADLY_NESTED, _TOO_DEEP, _TOO_MANY = range(4)
+_BUCKETS = 1 << 21  # a power of two, well above CALL_PATHS
+
+
+class CallPaths:
+    """Follows one location at a time through a tree that all of them share."""
+
+    def __init__(self, *, fast: bool) -> None:
+        self._nodes = np.zeros((CALL_PATHS + 1, 3), np.int64)  # the last is the one too many
+        self._nodes[ROOT] = (-1, _OUTSIDE, 0)
+        self._buckets = np.zeros(_BUCKETS, np.int32)
+        self._state = np.array([1, ROOT, IDLE, DEPTH], np.int64)
+        self._follow: Any = _follow
+        if fast:
+            self._follow = jit.compiled(
+                _follow, "int64(int64[::1], int64[::1], int32[::1], int64[:, ::1], int32[::1], int64[::1])"
+            )
+
+    def __len__(self) -> int:
+        return int(self._state[_COUNT])
+
+    @property
+    def region(self) -> Ints:
+        """The number of each path's region in the trace."""
+        return self._nodes[: len(self), _REGION]
+
+    @property
+    def parent(self) -> Ints:
+        return self._nodes[: len(self), _PARENT]
+
+    def begin_location(self, *, worker: bool) -> None:
+        self._state[_CURRENT] = ROOT
+        self._state[_BASE] = ROOT if worker else IDLE
+
+    def follow(self, event: Ints, subject: Ints, file: str) -> Indices:
+        """The path after each event. TEAM_BEGIN's subject is the path to go on from, or IDLE to stay."""
+        path = np.empty(len(event), np.int32)
+        fault = self._follow(event, subject, path, self._nodes, self._buckets, self._state)
+        if fault == _BADLY_NESTED:
+            raise DamageError(f"{file} leaves a region that it is not in")
+        if fault == _TOO_DEEP:
+            raise past_limit(DEPTH, "nested calls")
+        if fault == _TOO_MANY:
+            raise past_limit(CALL_PATHS, "call paths")
+        return path
+
+    def tree(self, defined: dict[int, Region]) -> CallTree:
+        used, region = np.unique(self.region, return_inverse=True)
+        return CallTree(tuple(regions_of(used, defined)), region, self.parent.copy())
+
+
+def regions_of(numbers: Ints, defined: dict[int, Region]) -> list[Region]:
+    try:
+        return [_ARTIFICIAL.get(number) or defined[number] for number in numbers.tolist()]
+    except KeyError:
+        raise DamageError("its events enter a region that is not defined") from None
+
+
+def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Indices, state: Ints) -> int:
+    current = state[_CURRENT]
+    for row in range(len(event)):
+        kind = event[row]
+        if kind in (ENTER, FLUSH_BEGIN):
+            if nodes[current, _DEPTH] == state[_DEEPEST]:
+                return _TOO_DEEP
+            current = _child(current, subject[row] if kind == ENTER else FLUSH, nodes, buckets, state)
+            if state[_COUNT] == len(nodes):
+                return _TOO_MANY
+        elif kind in (LEAVE, FLUSH_END):
+            if current == state[_BASE] or (kind == LEAVE and nodes[current, _REGION] != subject[row]):
+                return _BADLY_NESTED
+            current = nodes[current, _PARENT]
+        elif kind == TEAM_BEGIN and subject[row] != IDLE:
+            current = state[_BASE] = subject[row]
+        path[row] = IDLE if current == state[_BASE] else current
+    state[_CURRENT] = current
+    return _FINE
+
+
+@jit.helper
+def _child(parent: int, region: int, nodes: Ints, buckets: Indices, state: Ints) -> int:
+    """Find or add a path. `buckets` is a hash table in which ROOT, nobody's child, marks a free place."""
+    bucket = (parent * 1_000_003 + region * 40_503) % _BUCKETS
+    while buckets[bucket] != ROOT:
+        known = np.int64(buckets[bucket])
+        if nodes[known, _PARENT] == parent and nodes[known, _REGION] == region:
+            return known  # type: ignore[return-value]
+        bucket = (bucket + 1) % _BUCKETS
+    added: int = state[_COUNT]
+    state[_COUNT] += 1
+    buckets[bucket] = added
+    nodes[added, _PARENT] = parent
+    nodes[added, _REGION] = region
+    nodes[added, _DEPTH] = nodes[parent, _DEPTH] + 1
+    return added

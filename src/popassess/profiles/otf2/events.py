@@ -1,0 +1,127 @@
+"""A location's events, in batches of columns, with their times in seconds and their call paths."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from popassess.core.arrays import Floats, Ints
+from popassess.core.profile import Measure
+from popassess.core.trace import Indices
+from popassess.profiles.cube.limits import DamageError
+from popassess.profiles.otf2 import callbacks
+from popassess.profiles.otf2.call_paths import IDLE, ROOT, CallPaths
+from popassess.profiles.otf2.callbacks import (
+    BATCH,
+    CAPACITY,
+    COLUMNS,
+    EVENT,
+    FLUSH_END,
+    HEADER,
+    SUBJECT,
+    TEAM_BEGIN,
+    TIME,
+)
+from popassess.profiles.otf2.definitions import Definitions, Location
+from popassess.profiles.otf2.library import Archive
+
+_ROUNDING_S = 1e-3  # how far a corrected clock may step back
+_CLOCK_MARGIN_S = 1.0  # how far corrected clocks may lie outside the declared span
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`columns` is overwritten by the next batch."""
+
+    columns: Ints
+    time: Floats
+    path: Indices  # after each event
+
+    @property
+    def event(self) -> Ints:
+        return self.columns[EVENT]  # type: ignore[no-any-return]
+
+
+class EventReader:
+    """Creating it loads or compiles all the code that reading needs. Only `open` touches the trace."""
+
+    def __init__(self, definitions: Definitions, *, fast: bool) -> None:
+        self._definitions = definitions
+        self._callbacks = callbacks.event_callbacks(fast=fast)
+        self.paths = CallPaths(fast=fast)
+        self._forks: dict[int, list[Indices]] = defaultdict(list)
+        self._data = np.zeros(HEADER + COLUMNS * CAPACITY, np.int64)
+        self._data[callbacks.COUNTER_CLASS] = definitions.counter_class or 0
+        self._data[callbacks.INSTRUCTIONS_PLACE] = definitions.counters.get(Measure.INSTRUCTIONS, 0)
+        self._data[callbacks.CYCLES_PLACE] = definitions.counters.get(Measure.CYCLES, 0)
+        if not definitions.counters:
+            del self._callbacks["Metric"]
+
+    def open(self, anchor: Path) -> None:
+        self._archive = Archive(anchor)
+        locations = [location.id for location in self._definitions.locations if location.events]
+        self._archive.prepare_events(locations, self._callbacks, ctypes.c_void_p(self._data.ctypes.data))
+
+    def batches(self, location: Location, *, worker: bool) -> Iterator[Batch]:
+        """Read a team's leader before its workers, whose regions then hang below the leader's call path."""
+        if not location.events:
+            return
+        file = self._archive.event_file(location.id)
+        self._archive.open_location(location.id)
+        self.paths.begin_location(worker=worker)
+        self._joined: dict[int, int] = defaultdict(int)
+        self._latest = self._flushed_until = -_CLOCK_MARGIN_S
+        total, found = 0, BATCH
+        while found == BATCH and total <= location.events:
+            self._data[callbacks.ROWS] = 0
+            found = self._archive.read_events(BATCH)
+            total += found
+            columns = self._data[HEADER:].reshape(COLUMNS, CAPACITY)[:, : self._data[callbacks.ROWS]]
+            if columns.size:
+                yield Batch(columns, self._seconds(columns, file), self._follow(columns, location, file))
+        if total != location.events:
+            raise DamageError(f"{file} does not hold the {location.events:,} events declared")
+        self._archive.close_location()
+
+    def _seconds(self, columns: Ints, file: str) -> Floats:
+        """The events after a flush carry times from before its end, so they are moved to its end."""
+        clock = self._definitions
+        time: Floats = (columns[TIME] - clock.first_tick) / float(clock.ticks_per_second)
+        steps = np.diff(time, prepend=self._latest)
+        backwards = np.flatnonzero(steps[1:] < -_ROUNDING_S)
+        beyond = clock.ticks and time.max() > clock.ticks / clock.ticks_per_second + _CLOCK_MARGIN_S
+        if beyond or steps[0] < -_ROUNDING_S or (columns[EVENT, backwards] != FLUSH_END).any():
+            raise DamageError(f"{file} has impossible time stamps")
+        self._latest = time[-2 if columns[EVENT, -1] == FLUSH_END else -1]
+        if time[0] < self._flushed_until or steps.min() < 0:
+            time = np.maximum.accumulate(np.maximum(time, self._flushed_until))
+        self._flushed_until = time[-1]
+        return time
+
+    def _follow(self, columns: Ints, location: Location, file: str) -> Indices:
+        begins = np.flatnonzero(columns[EVENT] == TEAM_BEGIN)
+        teams = columns[SUBJECT, begins]
+        led = {}
+        for team in set(teams.tolist()):
+            rows = begins[teams == team]
+            if self._definitions.team_leaders.get(team, location.id) == location.id:
+                led[team] = rows
+                columns[SUBJECT, rows] = IDLE
+            else:
+                columns[SUBJECT, rows] = self._next_forks(team, len(rows))
+        path = self.paths.follow(columns[EVENT], columns[SUBJECT], file)
+        for team, rows in led.items():
+            self._forks[team].append(np.maximum(path[rows], ROOT))
+        return path
+
+    def _next_forks(self, team: int, count: int) -> Indices:
+        """The leader's call paths in the next `count` parallel regions of a team."""
+        known = self._forks[team]
+        if len(known) != 1:
+            known[:] = [np.concatenate([np.empty(0, np.int32), *known])]
+        forks = known[0][self._joined[team] :][:count]
+        self._joined[team] += count
+        return np.pad(forks, (0, count - len(forks)), constant_values=ROOT)

@@ -1,0 +1,19 @@
+"""Reports as PDF and HTML, with their figures and tables. Matplotlib and WeasyPrint load on first use."""
+
+from popassess.reports.assessment import render_html, summary_text, write_report
+from popassess.reports.comparison import trend_svg, write_comparison
+from popassess.reports.notes.file import check_notes, read_notes
+from popassess.reports.notes.parse import NOTES_FILE
+from popassess.reports.output import Rendered
+
+__all__ = [
+    "NOTES_FILE",
+    "Rendered",
+    "check_notes",
+    "read_notes",
+    "render_html",
+    "summary_text",
+    "trend_svg",
+    "write_comparison",
+    "write_report",
+]

@@ -1,0 +1,109 @@
+"""The report on one assessment."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from popassess.core.approval import Approval
+from popassess.core.assessment import Assessment
+from popassess.core.settings import Branding
+from popassess.reports.facts import Facts
+from popassess.reports.findings import word_findings
+from popassess.reports.formats import NBSP, printable
+from popassess.reports.notes import markdown
+from popassess.reports.notes.file import read_notes, remember, review
+from popassess.reports.notes.parse import Notes, parse_notes
+from popassess.reports.output import Document, Rendered, publish, writing_into
+from popassess.reports.templating import UNBRANDED, templates
+
+
+def write_report(
+    assessment: Assessment,
+    folder: Path,
+    *,
+    branding: Branding = UNBRANDED,
+    approval: Approval | None = None,
+    acknowledge: bool = False,
+) -> Rendered:
+    """Write report.pdf, report.html, figures/ and tables/, with the notes that the folder holds.
+
+    `acknowledge` confirms that the notes hold for this assessment's numbers.
+    """
+    notes = parse_notes(read_notes(folder))
+    notices, basis = review(assessment, notes, folder, acknowledge=acknowledge)
+    with templates(branding) as environment:
+        document = _compose(assessment, notes, approval, environment)
+        starter = environment.get_template("notes-starter.md").render(ids=[f.id for f in assessment.findings])
+    rendered = publish(document, folder, "report")
+    with writing_into(folder):
+        remember(basis, starter, folder)
+    return replace(rendered, notices=(*notices, *rendered.notices))
+
+
+def render_html(
+    assessment: Assessment,
+    notes_text: str = "",
+    *,
+    branding: Branding = UNBRANDED,
+    approval: Approval | None = None,
+) -> str:
+    """The whole report as one self-contained page."""
+    with templates(branding) as environment:
+        return _compose(assessment, parse_notes(notes_text), approval, environment).html
+
+
+def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Branding = UNBRANDED) -> str:
+    """The sentences of page one as plain text, a paragraph or list item to a line."""
+    with templates(branding) as environment:
+        context = _context(assessment, parse_notes(notes_text), environment)
+        html = environment.get_template("summary-text.html").render(context)
+    html = html.replace("<wbr>", "")
+    html = re.sub(r'<a href="([^"]*)"[^>]*>(.*?)</a>', _with_address, html, flags=re.DOTALL)
+    html = html.replace("<li>", "- ").replace("</li>", "<br>").replace("</tr>", "<br>")
+    paragraphs = (
+        "\n".join(filter(None, (Markup(line).striptags() for line in paragraph.split("<br>"))))
+        for paragraph in html.replace("</ul>", "</p>").replace("</ol>", "</p>").split("</p>")
+    )
+    return printable("\n\n".join(filter(None, paragraphs))).replace(NBSP, " ")
+
+
+def _with_address(link: re.Match[str]) -> str:
+    address, text = link.groups()
+    return text if address.removeprefix("mailto:") == text else f"{text} ({address})"
+
+
+def _context(assessment: Assessment, notes: Notes, environment: jinja2.Environment) -> dict[str, Any]:
+    facts = Facts(assessment)
+    return {
+        "assessment": assessment,
+        "facts": facts,
+        "sizes": facts.sizes,
+        "largest": facts.largest,
+        "reference": facts.reference,
+        "thresholds": assessment.thresholds,
+        "findings": word_findings(assessment, notes, environment),
+        "prose": {name: markdown.blocks(text) for name, text in notes.prose.items()},
+    }
+
+
+def _compose(
+    assessment: Assessment, notes: Notes, approval: Approval | None, environment: jinja2.Environment
+) -> Document:
+    from popassess.reports import exhibits
+
+    context = _context(assessment, notes, environment)
+    tables = exhibits.tables(assessment, context["facts"])
+    figures = exhibits.figures(assessment, context["facts"], context["findings"])
+    html = environment.get_template("report.html").render(
+        context,
+        tables=tables,
+        figures=figures.svgs,
+        panels=figures.panels,
+        see_also=figures.see_also,
+        approval=approval,
+    )
+    return Document.of(html, figures.svgs, tables)

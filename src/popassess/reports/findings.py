@@ -1,0 +1,84 @@
+"""Findings in words: the templates' wording, with the consultant's changes on top."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from popassess.core.assessment import Assessment
+from popassess.core.diagnosis import Finding
+from popassess.reports.formats import bare_name
+from popassess.reports.notes import markdown
+from popassess.reports.notes.parse import FindingNote, Notes
+from popassess.reports.sizes import Sizes
+from popassess.reports.templating import code, exported, spoken
+
+_NOTHING = Markup()
+_ABOUT_CALLERS = ("latency", "bandwidth", "transfer", "communication", "io", "io_metadata")
+_PARTS = ("title", "evidence", "cause", "action")
+
+
+@dataclass(frozen=True)
+class WordedFinding:
+    measured: Finding | None  # None: the consultant added it
+    title: Markup
+    evidence: Markup = _NOTHING
+    cause: Markup = _NOTHING
+    action: Markup = _NOTHING
+    gain: Markup = _NOTHING  # the consultant's; otherwise the measured loss is shown
+    comment: Markup = _NOTHING
+    cause_is_consultants: bool = False
+
+    @property
+    def is_artefact(self) -> bool:
+        """Its loss is the profiler's own cost, which the code's owner cannot gain."""
+        return self.measured is not None and self.measured.symptom == "call_overhead"
+
+
+def word_findings(
+    assessment: Assessment, notes: Notes, environment: jinja2.Environment
+) -> list[WordedFinding]:
+    """By loss and then the added ones, except where the notes give a position."""
+    untouched = FindingNote({}, "")
+    noted = [
+        (word(finding, assessment, environment), notes.reworded.get(finding.id, untouched))
+        for finding in assessment.findings
+        if finding.id not in notes.dropped
+    ] + [(WordedFinding(None, markdown.inline(title)), note) for title, note in notes.added.items()]
+    ordered = [_edit(worded, note) for worded, note in noted if note.position is None]
+    for worded, note in sorted(noted, key=lambda pair: pair[1].position or 0):
+        if note.position is not None:
+            ordered.insert(note.position - 1, _edit(worded, note))
+    return ordered
+
+
+def word(finding: Finding, assessment: Assessment, environment: jinja2.Environment) -> WordedFinding:
+    template = environment.select_template([f"findings/{finding.symptom}.html", "findings/general.html"])
+    module = template.make_module(
+        {
+            "finding": finding,
+            "seen": finding.evidence,
+            "region": _region(finding),
+            "metric": next(
+                (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
+            ),
+            "point": Sizes(assessment).largest,
+            "reference": assessment.reference,
+        }
+    )
+    title, evidence, cause, action = (exported(module, part) for part in _PARTS)
+    return WordedFinding(finding, title, evidence, cause, action)
+
+
+def _region(finding: Finding) -> Markup | None:
+    if not finding.region:
+        return None
+    return code(bare_name(finding.region)) if finding.symptom in _ABOUT_CALLERS else spoken(finding.region)
+
+
+def _edit(worded: WordedFinding, note: FindingNote) -> WordedFinding:
+    parts: dict[str, Any] = {name: markdown.inline(text) for name, text in note.fields.items()}
+    return replace(
+        worded, **parts, comment=markdown.blocks(note.comment), cause_is_consultants="cause" in parts
+    )

@@ -1,0 +1,159 @@
+"""Tables of a comparison."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from popassess.core.comparison import Comparison, PointChange
+from popassess.reports import formats
+from popassess.reports.tables import table as column
+from popassess.reports.tables.pop import PopColumn, PopTable
+from popassess.reports.tables.table import Column, Style, Table
+
+Item = TypeVar("Item")
+
+
+def runtimes(pairs: Sequence[PointChange], headline: str = "") -> Table:
+    return Table(
+        pairs,
+        [
+            _size(),
+            column.seconds("Old", lambda pair: pair.old.runtime_s),
+            column.seconds("New", lambda pair: pair.new.runtime_s),
+            Column("Change", lambda pair: pair.change, _signed_percent, "number", "fraction"),
+            column.span("Interval", lambda pair: (pair.change_low, pair.change_high), _signed_percent),
+            Column(
+                "Runs, old and new", lambda pair: f"{pair.old.repeats} and {pair.new.repeats}", style="number"
+            ),
+            Column("Verdict", lambda pair: pair.verdict),
+        ],
+        marked=lambda pair: pair.point == headline and len(pairs) > 1,
+    )
+
+
+def costs(pairs: Sequence[PointChange]) -> Table:
+    both = [cost for pair in pairs for cost in (pair.old, pair.new)]
+    core_hours = max((cost.core_hours for cost in both), default=0)
+    node_hours = max((cost.node_hours or 0 for cost in both), default=0)
+    return Table(
+        pairs,
+        [
+            _size(),
+            column.cost("Old", lambda pair: pair.old.core_hours, core_hours),
+            column.cost("New", lambda pair: pair.new.core_hours, core_hours),
+            column.cost("Old", lambda pair: pair.old.node_hours, node_hours, "node"),
+            column.cost("New", lambda pair: pair.new.node_hours, node_hours, "node"),
+            Column("Old, kJ", lambda pair: _kilo(pair.old.energy_j), formats.number, "number"),
+            Column("New, kJ", lambda pair: _kilo(pair.new.energy_j), formats.number, "number"),
+        ],
+    )
+
+
+def factors(change: PointChange) -> Table:
+    return Table(
+        change.factors,
+        [
+            Column("Factor", lambda factor: factor.label),
+            column.seconds("Old", lambda factor: factor.old_s),
+            column.seconds("New", lambda factor: factor.new_s),
+            _change(lambda factor: factor.change_s),
+        ],
+    )
+
+
+def counters(change: PointChange) -> Table:
+    return Table(
+        change.counters,
+        [
+            Column("Cause", lambda counter: counter.label),
+            column.times("Factor on the time", lambda counter: counter.ratio),
+            _change(lambda counter: counter.change_s),
+        ],
+    )
+
+
+def regions(comparison: Comparison) -> Table:
+    least = comparison.lead.old.runtime_s / 2000
+    return Table(
+        comparison.regions,
+        [
+            column.name("Region", lambda region: region.name),
+            column.source(lambda region: (region.file, region.line)),
+            Column("Status", lambda region: None if region.status == "matched" else region.status),
+            column.seconds("Old", lambda region: region.old_s),
+            column.seconds("New", lambda region: region.new_s),
+            _change(lambda region: region.change_s, "bar"),
+        ],
+        shown=min(12, max(3, sum(abs(region.change_s) > least for region in comparison.regions))),
+    )
+
+
+def side_by_side(comparison: Comparison) -> PopTable:
+    old, new = ({point.label: point for point in side.points} for side in (comparison.old, comparison.new))
+    columns = [
+        column
+        for pair in comparison.points
+        for column in (
+            PopColumn(formats.shape(pair.point), old[pair.old.point], "old"),
+            PopColumn(formats.shape(pair.point), new[pair.new.point], "new"),
+        )
+    ]
+    return PopTable(comparison.new.tree, columns, comparison.new.thresholds)
+
+
+def differences(comparison: Comparison) -> Table:
+    return Table(
+        comparison.differences,
+        [
+            Column("What", lambda difference: difference.name),
+            Column("Old", lambda difference: difference.old or "–"),
+            Column("New", lambda difference: difference.new or "–"),
+            Column("Why that is unfair", lambda difference: difference.unfair),
+        ],
+    )
+
+
+def steps(comparison: Comparison) -> Table:
+    return Table(
+        comparison.steps,
+        [
+            Column("From", lambda step: step.old),
+            Column("To", lambda step: step.new),
+            Column("Size", lambda step: step.point, formats.shape),
+            Column("Change", lambda step: step.change, _signed_percent, "number", "fraction"),
+            Column("Verdict", lambda step: step.verdict),
+            column.name("Led by", lambda step: step.region),
+        ],
+    )
+
+
+def trends(comparison: Comparison) -> Table:
+    return Table(
+        [
+            (side.name, trend.label, cost)
+            for trend in comparison.trends
+            for side, cost in zip(comparison.sides, trend.costs, strict=True)
+            if cost
+        ],
+        [
+            Column(comparison.axis.capitalize(), lambda row: row[0]),
+            Column("Size", lambda row: row[1]),
+            column.seconds("Runtime", lambda row: row[2].runtime_s),
+            Column("Cost", lambda row: row[2].core_hours, unit="core-hours"),
+        ],
+    )
+
+
+def _size() -> Column[PointChange]:
+    return Column("Ranks × threads", lambda pair: pair.point, formats.shape)
+
+
+def _change(seconds: Callable[[Item], float], style: Style = "number") -> Column[Item]:
+    return Column("Change", seconds, lambda value: formats.signed(formats.seconds(value)), style, "s")
+
+
+def _signed_percent(value: float) -> str:
+    return formats.signed(formats.fine_percent(value))
+
+
+def _kilo(value: float | None) -> float | None:
+    return None if value is None else value / 1000

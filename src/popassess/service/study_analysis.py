@@ -1,0 +1,124 @@
+"""From a study's finished runs to its Assessment. As a program, this is the analysis job."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from popassess import profiles
+from popassess.core.assessment import Assessment
+from popassess.core.errors import InputError, PopassessError, ProfileError
+from popassess.core.profile import Profile
+from popassess.core.record import Notice, Record
+from popassess.core.settings import Subject, Thresholds
+from popassess.experiments.config.points import label_of
+from popassess.experiments.runner import FinishedRun, Outcome, load_outcome
+from popassess.experiments.state.journal import Journal
+from popassess.metrics import recompute
+from popassess.service.analysis import Analysis, assess_profiles
+from popassess.support.files import write_whole
+
+UNREADABLE = "unreadable_profile"
+REQUEST_FILE = "analysis.json"
+
+
+class Request(Record):
+    """The choices for the analysis. The study folder keeps them, for the analysis job and for `metrics`."""
+
+    analysis: Analysis
+    subject: Subject
+    thresholds: Thresholds
+    provenance: dict[str, str]
+
+
+def save_request(request: Request, folder: Path) -> None:
+    write_whole(folder / REQUEST_FILE, request.model_dump_json(indent=1))
+
+
+def analyse_again(
+    folder: Path, analysis: Analysis, subject: Subject, thresholds: Thresholds, provenance: dict[str, str]
+) -> Assessment:
+    """Assess a study folder with the study's own choices, except for those that are given."""
+    saved = _load_request(folder)
+    request = Request(
+        analysis=saved.analysis.model_copy(update=analysis.model_dump(exclude_defaults=True)),
+        subject=saved.subject.model_copy(update=subject.model_dump(exclude_defaults=True)),
+        thresholds=saved.thresholds.model_copy(update=thresholds.model_dump(exclude_unset=True)),
+        provenance=saved.provenance | provenance,
+    )
+    return analyse_study(folder, request)
+
+
+def analyse_study(folder: Path, request: Request) -> Assessment:
+    """Assess the runs that can be read, and say which could not."""
+    outcome = load_outcome(folder)
+    if not outcome.runs:
+        first = outcome.failures[0].message if outcome.failures else ""
+        raise PopassessError(
+            f"No profiled run has succeeded, so there is nothing to assess. {first}".strip(),
+            f"`popassess status {shlex.quote(str(folder))}` lists every job.",
+        )
+    unreadable: list[Notice] = []
+    assessment = assess_profiles(
+        _readable_profiles(outcome, unreadable),
+        request.analysis.model_copy(update={"reference": None}),
+        request.subject,
+        request.thresholds,
+        {**outcome.provenance, **request.provenance},
+    )
+    if request.analysis.reference:
+        assessment = _against_reference(assessment, request.analysis.reference, folder)
+    warnings = (*outcome.failures, *unreadable, *outcome.notices, *assessment.warnings)
+    return assessment.model_copy(update={"warnings": warnings})
+
+
+def _against_reference(assessment: Assessment, wanted: str, folder: Path) -> Assessment:
+    """A reference whose runs all failed must not cost the report on the other points."""
+    label = label_of(wanted)
+    if label not in {run.layout.label for run in Journal(folder).manifest().runs}:
+        return recompute(assessment, reference=wanted)
+    if label in {f"{point.ranks}x{point.threads}" for point in assessment.points}:
+        return recompute(assessment, reference=label)
+    instead = next(point.label for point in assessment.points if point.is_reference)
+    message = f"The reference {label} has no result, so the scaling is measured against {instead}."
+    notice = Notice(code="missing_reference", message=message)
+    return assessment.model_copy(update={"warnings": (notice, *assessment.warnings)})
+
+
+def _load_request(folder: Path) -> Request:
+    file = folder / REQUEST_FILE
+    try:
+        return Request.model_validate_json(file.read_bytes())
+    except (OSError, ValidationError) as error:
+        raise InputError(f"{file} is missing or damaged.", "`popassess run` writes it again.") from error
+
+
+def _readable_profiles(outcome: Outcome, unreadable: list[Notice]) -> Iterator[Profile]:
+    lost = dict.fromkeys(map(_point_of, outcome.runs), True)
+    for run in outcome.runs:
+        try:
+            yield replace(profiles.read(run.path, run.context.shape), context=run.context)
+            lost[_point_of(run)] = False
+        except ProfileError as error:
+            again = f"To measure it again, delete {run.path} and repeat the `popassess run` command."
+            unreadable.append(Notice(code=UNREADABLE, message=f"{error}\n{again}"))
+    if len(unreadable) == len(outcome.runs):
+        raise PopassessError(f"No profile of the study can be read. {unreadable[0].message}")
+    if points := ", ".join(point for point, is_lost in lost.items() if is_lost):
+        message = f"No profile can be read at {points}, so the results leave that out."
+        unreadable.append(Notice(code="missing_points", message=message))
+
+
+def _point_of(run: FinishedRun) -> str:
+    return f"{run.context.variant} {run.context.shape.ranks}x{run.context.shape.threads}".lstrip()
+
+
+if __name__ == "__main__":
+    try:
+        study_folder, result = map(Path, sys.argv[1:])
+        write_whole(result, analyse_study(study_folder, _load_request(study_folder)).to_json())
+    except (PopassessError, OSError) as failure:
+        sys.exit(str(failure))

@@ -1,0 +1,1 @@
+"""Plumbing that several parts share: atomic files, YAML, CSV and the home folder."""

@@ -1,0 +1,107 @@
+"""A study's assessment when some of its results are lost, or when it is run again."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from popassess.core.errors import InputError
+from popassess.core.settings import Subject, Thresholds
+from popassess.experiments.runner import run_study, study_status
+from popassess.service.analysis import Analysis
+from popassess.service.study_analysis import Request, analyse_study, save_request
+from tests.helpers.profilers import compiled
+from tests.helpers.studies import Case
+
+pytestmark = pytest.mark.slow
+
+PROGRAM = """#include <mpi.h>
+#include <unistd.h>
+int main(void) { MPI_Init(0, 0); usleep(20000); MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }
+"""
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    (folder / "nap.c").write_text(PROGRAM)
+    compiled(folder, folder / "nap.c")
+    case = Case(folder, command="./nap", points=[1, 2, "2x2"])
+    assert run_study(*case.load(), case.out).failures == ()
+    return case
+
+
+@pytest.fixture
+def case(finished, tmp_path):
+    shutil.copytree(finished.folder, tmp_path, dirs_exist_ok=True)
+    return Case(tmp_path, **finished.keys)
+
+
+def request_for(reference=None):
+    analysis = Analysis(reference=reference)
+    return Request(analysis=analysis, subject=Subject(), thresholds=Thresholds(), provenance={})
+
+
+def assess(case, reference=None):
+    return analyse_study(case.out, request_for(reference))
+
+
+def damage(case, label):
+    (file,) = case.out.glob(f"runs/{label}-*/attempt-1/pmpi/rank-0.pmpi")
+    file.write_bytes(file.read_bytes()[:100])
+
+
+def warning(assessment, code):
+    (message,) = (notice.message for notice in assessment.warnings if notice.code == code)
+    return message
+
+
+def reference_of(assessment):
+    return next(point.label for point in assessment.points if point.is_reference)
+
+
+def test_a_finished_study_run_again_gives_the_same_assessment(case):
+    run_study(*case.load(), case.out)
+    first = assess(case)
+    run_study(*case.load(), case.out)
+    assert assess(case) == first
+    assert [job.attempts for job in study_status(case.out).jobs] == [1, 1, 1]
+
+
+def test_later_runs_have_their_call_sites_named_like_the_first(case):
+    for point in assess(case).points:
+        assert "main (work before MPI_Barrier)" in {region.name for region in point.regions}
+
+
+def test_following_the_warning_about_a_damaged_profile_repeats_only_that_run(case):
+    damage(case, "2x1")
+    assessment = assess(case)
+    assert "at 2x1, so" in warning(assessment, "missing_points")
+    advice = warning(assessment, "unreadable_profile")
+    shutil.rmtree(Path(advice.partition("delete ")[2].partition(" and repeat")[0]))
+    run_study(*case.load(), case.out)
+    assert [point.label for point in assess(case).points] == ["1x1", "2x1", "2x2"]
+    assert [job.attempts for job in study_status(case.out).jobs] == [1, 2, 1]
+
+
+def test_a_lost_reference_is_replaced_openly_and_not_by_a_point_of_the_same_ranks(case):
+    assert reference_of(assess(case, "2 X 1")) == "2x1"
+    damage(case, "2x1")
+    assessment = assess(case, "2")
+    assert reference_of(assessment) == "1x1"
+    assert "2x1 has no result" in warning(assessment, "missing_reference")
+
+
+def test_a_reference_that_was_never_a_point_is_refused(case):
+    with pytest.raises(InputError, match="not one of the points"):
+        assess(case, "16")
+
+
+def test_an_analysis_job_that_cannot_write_its_result_says_so_in_one_line(case):
+    save_request(request_for(), case.out)
+    job = [sys.executable, "-m", analyse_study.__module__, case.out, case.out / "gone/result.json"]
+    done = subprocess.run(job, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, "gone/result.json" in line) == (1, True)
