@@ -1,5 +1,6 @@
 """Finds the runs in the paths that a user gives."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,27 +9,28 @@ from pathlib import Path
 
 from popassess.core.errors import ProfileError
 from popassess.core.study_folder import is_study_folder
-from popassess.profiles.readers import KNOWN_INPUTS, MAX_ENTRIES, reader_of, readers
+from popassess.profiles import optreport
+from popassess.profiles.folders import has_more_entries
+from popassess.profiles.readers import KNOWN_INPUTS, MAX_ENTRIES, READERS, Reader, reader_of
 from popassess.profiles.scorep_failures import explain_failed_job
 
 MAX_FOLDER_LEVELS = 8
-_MAX_GLIMPSED = 1000
+_MAX_FILES_TRIED = 1000  # in the search for a compiler's report
+_MAX_RUN_ENTRIES = 64  # a folder of one run's reports has fewer, and a larger one is slow to look through
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 
 
 def find_runs(paths: Iterable[str | Path]) -> list[Path]:
     """One path for each run. A run that failed is an error here or in `read`; it is never left out."""
     runs: dict[Path, Path] = {}
-    wholes: dict[Path, Path] = {}
+    whole_runs = _WholeRuns()
     for given in map(Path, paths):
         with reading(given):
             found = list(_Search(given).runs_at(given, 0))
             if not found:
                 raise unrecognised(given)
             for run in found:
-                if run not in wholes:
-                    wholes |= _wholes(run)
-                whole = wholes[run]
+                whole = whole_runs.of(run)
                 earlier = runs.setdefault(whole.resolve(), run)
                 is_another_part = earlier != whole and earlier.resolve() != run.resolve()
                 if is_another_part and reader_of(whole):
@@ -58,14 +60,12 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def unrecognised(path: Path) -> ProfileError:
-    from popassess.profiles import optreport
-
     if path.name == "assessment.json" or (path.is_dir() and (path / "assessment.json").is_file()):
         return ProfileError(
             f"{path} holds a finished assessment and no profiles.",
             "Use `popassess report` or `popassess compare` on it, or give the profiles behind it.",
         )
-    if any(map(optreport.recognises, islice(path.rglob("*"), _MAX_GLIMPSED))):
+    if any(map(optreport.recognises, islice(path.rglob("*"), _MAX_FILES_TRIED))):
         return ProfileError(
             f"{path} holds optimisation reports of Intel's compilers, and no profile.",
             "Give a profile as the PATH, and pass this folder with --opt-report.",
@@ -119,9 +119,9 @@ class _Search:
                 f"or {MAX_ENTRIES:,} entries outside its runs.",
                 "Give the runs, or the folder that holds only them.",
             )
-        for reader in readers():
+        for reader in READERS:
             if hasattr(reader, "runs_in"):
-                yield from reader.runs_in(folder)
+                yield from (run for run in reader.runs_in(folder) if reader_of(run) is reader)
         for entry in sorted(entries):
             if entry.is_file() or entry.is_dir():
                 owner = reader_of(entry)
@@ -131,12 +131,35 @@ class _Search:
                     yield entry
 
 
-def _wholes(path: Path) -> dict[Path, Path]:
-    """The whole run of this path and of its other parts, of which a shell pattern can give thousands."""
-    reader = reader_of(path)
-    whole = reader.whole_run(path) if reader and hasattr(reader, "whole_run") else path
-    parts = reader.parts_of(whole) if reader and hasattr(reader, "parts_of") else []
-    return dict.fromkeys([path, *parts], whole)
+class _WholeRuns:
+    """The run that each path is a part of. A shell pattern can give thousands of parts, so it remembers."""
+
+    def __init__(self) -> None:
+        self._whole_of: dict[Path, Path] = {}
+        self._reader_of_folder: dict[Path, Reader | None] = {}
+
+    def of(self, path: Path) -> Path:
+        if path not in self._whole_of:
+            self._whole_of[path] = self._find(path)
+        return self._whole_of[path]
+
+    def _find(self, path: Path) -> Path:
+        reader = reader_of(path)
+        if reader is None:
+            return path
+        if path.is_file() and hasattr(reader, "report_folder"):
+            folder = reader.report_folder(path)
+            return self.of(folder) if self._folder_reader(folder) is reader else path
+        whole = reader.whole_run(path) if hasattr(reader, "whole_run") else path
+        if hasattr(reader, "parts_of"):
+            self._whole_of |= dict.fromkeys(reader.parts_of(whole), whole)
+        return whole
+
+    def _folder_reader(self, folder: Path) -> Reader | None:
+        if folder not in self._reader_of_folder:
+            is_small = os.access(folder, os.R_OK) and not has_more_entries(folder, _MAX_RUN_ENTRIES)
+            self._reader_of_folder[folder] = reader_of(folder) if is_small else None
+        return self._reader_of_folder[folder]
 
 
 def _natural_order(path: Path) -> list[list[str | int]]:

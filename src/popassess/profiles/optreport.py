@@ -6,7 +6,7 @@ from pathlib import Path
 
 from popassess.core.errors import ProfileError
 from popassess.core.node_level import LoopRemark
-from popassess.profiles.report_text import glimpse, read_text
+from popassess.profiles.report_text import head_and_tail, read_text
 
 _FIX = "Compile with -qopt-report=3 (icx, ifx) or -qopt-report=5 (icc, ifort) and give the .optrpt files."
 MAX_NESTING = 1000
@@ -37,7 +37,7 @@ class _Loop:
 
 
 def recognises(path: Path) -> bool:
-    return re.search(rb"(?:begin|global) optimization report for", glimpse(path)) is not None
+    return re.search(rb"(?:begin|global) optimization report for", head_and_tail(path)) is not None
 
 
 def read_loops(path: Path) -> tuple[LoopRemark, ...]:

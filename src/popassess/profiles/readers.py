@@ -1,22 +1,28 @@
-"""The readers, in the order in which they are asked."""
+"""The registry of readers, and the choice of one for a path."""
 
 from collections.abc import Iterator
-from importlib import import_module
+from itertools import islice
 from pathlib import Path
-from typing import Protocol, cast
+from typing import Protocol
 
 from popassess.core.context import Shape
 from popassess.core.profile import Profile
-from popassess.profiles import scorep
-from popassess.profiles.report_text import has_more_entries
+from popassess.profiles import aps, builtin, nsys, scorep, talp, vtune
+from popassess.profiles.folders import children, has_more_entries
 
 
 class Reader(Protocol):
-    """A module that reads one tool's output.
+    """A module that reads one tool's output. It knows nothing of the other readers.
 
-    Where a run is several sibling files or folders, it also offers `runs_in(folder) -> list[Path]`, with one
-    path for each run, or `whole_run(path) -> Path`, the folder that holds all of a file's run.
-    Where that is costly, `parts_of(whole) -> list[Path]` names the paths that need not be asked about again.
+    Where a run is more than one file, it may also define any of these:
+
+    - `may_share_folder(folder) -> bool`: whether a person, not the tool, filled a folder that it recognises.
+      Such a folder is not one run if it also holds another tool's results.
+    - `report_folder(file) -> Path`: the folder whose reports are read together with this one, if that
+      folder is one run.
+    - `runs_in(folder) -> list[Path]`: one path for each run, where a run is several sibling entries.
+    - `whole_run(path) -> Path`: one path that is the same for every part of a run.
+    - `parts_of(whole) -> list[Path]`: those parts, where asking `whole_run` for each would be slow.
     """
 
     def recognises(self, path: Path) -> bool:
@@ -26,25 +32,38 @@ class Reader(Protocol):
         """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
 
 
+# Each reader and what it reads, in the order in which they are asked.
+READERS: dict[Reader, str] = {
+    scorep: "Score-P and Scalasca experiments (.cubex, .otf2)",
+    builtin: "its built-in profiler's folders",
+    talp: "TALP JSON",
+    nsys: "Nsight Systems SQLite exports",
+    aps: "APS reports",
+    vtune: "VTune results and reports",
+}
+KNOWN_INPUTS = f"popassess reads {', '.join(READERS.values())}. Text must be in UTF-8, not UTF-16."
 MAX_ENTRIES = 100_000
-_LATER_READERS = ("builtin", "talp", "nsys", "aps", "vtune")
-KNOWN_INPUTS = (
-    "popassess reads Score-P and Scalasca experiments (.cubex, .otf2), its built-in profiler's folders, "
-    "VTune results and reports, APS reports, Nsight Systems SQLite exports and TALP JSON."
-)
-
-
-def readers() -> Iterator[Reader]:
-    """The later ones are imported only when they are asked, which keeps a command's start short."""
-    yield scorep
-    yield from map(_imported, _LATER_READERS)
-
-
-def _imported(name: str) -> Reader:
-    return cast(Reader, import_module(f".{name}", __package__))
+# How far the search for another tool's results goes.
+_MAX_LEVELS, _MAX_FOLDERS_IN_LEVEL, _MAX_FILES = 3, 64, 256
 
 
 def reader_of(path: Path) -> Reader | None:
-    """Only the built-in profiler, with a file for each rank, fills a folder that is too large to search."""
-    asked = [_imported("builtin")] if has_more_entries(path, MAX_ENTRIES) else readers()
-    return next((reader for reader in asked if reader.recognises(path)), None)
+    """The reader for which this path is one run."""
+    # Only the built-in profiler, with a file for each rank, fills a folder that is too large to search.
+    asked: list[Reader] = [builtin] if has_more_entries(path, MAX_ENTRIES) else list(READERS)
+    return next((each for each in asked if each.recognises(path) and not _hides_other_runs(each, path)), None)
+
+
+def _hides_other_runs(reader: Reader, path: Path) -> bool:
+    """Whether another tool's runs would be lost if this reader took the whole folder."""
+    if not (path.is_dir() and hasattr(reader, "may_share_folder") and reader.may_share_folder(path)):
+        return False
+    return any(reader_of(file) not in (None, reader) for file in islice(_files_below(path), _MAX_FILES))
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    level = [folder]
+    for _ in range(_MAX_LEVELS):
+        level = [entry for each in level[:_MAX_FOLDERS_IN_LEVEL] for entry in children(each)]
+        yield from filter(Path.is_file, level)
+        level = [entry for entry in level if entry.is_dir()]

@@ -1,10 +1,7 @@
 """The text of a vendor's report, and the numbers in it."""
 
-import codecs
-import os
 import re
 from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
@@ -12,30 +9,28 @@ from popassess.core.errors import ProfileError
 MAX_BYTES = 128 << 20
 MAX_LINES = 2_000_000
 _SHORTEN = "Cut the report out of the log, or export it with fewer grouping levels."
-_GLIMPSE_BYTES = 4 << 20
+_END_BYTES = 4 << 20
 _HARD_SPACE = "\u00a0"  # in text that was pasted from a page or a mail
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in the output of a terminal
 _MAIL_QUOTE = re.compile(r"^(?:> ?)+", re.MULTILINE)
 _LARGEST_NUMBER = 1e30
 
 
-def glimpse(path: Path) -> bytes:
+def head_and_tail(path: Path) -> bytes:
     """Both ends of a text file in lower case, enough to tell its kind; nothing for any other path."""
     try:
         if not path.is_file():
             return b""
         with path.open("rb") as file:
             data = file.read(1024)
-            is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            if b"\0" in data and not is_utf16:
+            if b"\0" in data:  # a binary file, such as a trace, is not worth reading further
                 return b""
-            data += file.read(_GLIMPSE_BYTES)
-            file.seek(max(len(data), path.stat().st_size - _GLIMPSE_BYTES))
+            data += file.read(_END_BYTES)
+            file.seek(max(len(data), path.stat().st_size - _END_BYTES))
             data += file.read()
     except OSError:
         return b""
-    # UTF-16 is recognised, so that its refusal can name the cause.
-    return data.translate(None, b"\0").replace(_HARD_SPACE.encode(), b" ").lower()
+    return data.replace(_HARD_SPACE.encode(), b" ").lower()
 
 
 def read_text(path: Path) -> str:
@@ -51,26 +46,7 @@ def read_text(path: Path) -> str:
         raise ProfileError(f"Cannot read {path}: {error.strerror}.") from error
     if text.count("\n") > MAX_LINES:
         raise ProfileError(f"{path} has more than the limit of {MAX_LINES:,} lines for a report.", _SHORTEN)
-    if "\0" in text[:1024]:
-        raise ProfileError(f"{path} is not UTF-8 text; it may be UTF-16.", "Save it again as UTF-8.")
     return _MAIL_QUOTE.sub("", _COLOUR.sub("", text.replace(_HARD_SPACE, " ")))
-
-
-def children(folder: Path) -> list[Path]:
-    """A folder's entries by name, without hidden ones; none for a file or an unreadable folder."""
-    try:
-        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-    except OSError:
-        return []
-
-
-def has_more_entries(folder: Path, most: int) -> bool:
-    """It never lists a large folder to its end. False for a file or an unreadable folder."""
-    try:
-        with os.scandir(folder) as entries:
-            return next(islice(entries, most, None), None) is not None
-    except OSError:
-        return False
 
 
 def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:

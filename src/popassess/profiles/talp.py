@@ -20,7 +20,7 @@ from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice, Record
 from popassess.profiles.flat import MAX_THREADS, Tally
-from popassess.profiles.report_text import glimpse, read_text
+from popassess.profiles.report_text import head_and_tail, read_text
 
 _FIX = "Write it again with DLB_ARGS='--talp --talp-summary=pop-metrics --talp-output-file=talp.json'."
 _WHOLE_RUN = ("Global", "Application", "MPI Execution")  # its name in 3.5 and later, 3.5a, and before
@@ -79,7 +79,7 @@ class _Times(Record):
 
 
 def recognises(path: Path) -> bool:
-    text = glimpse(path)
+    text = head_and_tail(path)
     return b'"dlbversion"' in text and (path.suffix.lower() == ".json" or b"{" in text[:8])
 
 

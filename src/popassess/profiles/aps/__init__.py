@@ -18,8 +18,8 @@ from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.profiles.aps.reports import EXPORT, Report, parse
 from popassess.profiles.flat import Tally, layout
-from popassess.profiles.neighbours import holds_other_tools, may_be_one_run
-from popassess.profiles.report_text import children, glimpse
+from popassess.profiles.folders import children
+from popassess.profiles.report_text import head_and_tail
 
 _KINDS = {
     "summary": re.compile(rb"\| *summary information[\s\S]{0,2000}?(number of ranks|used statistics)"),
@@ -35,7 +35,7 @@ _BY_RANK = (Quantity.USEFUL_MAX, Quantity.OUTSIDE_MPI_MAX)
 
 
 def _kinds(path: Path) -> list[str]:
-    text = glimpse(path)
+    text = head_and_tail(path)
     return [kind for kind, sign in _KINDS.items() if sign.search(text)]
 
 
@@ -58,12 +58,15 @@ def recognises(path: Path) -> bool:
         child.is_dir() and ("result" not in child.name or any(map(_is_text_report, children(child))))
         for child in children(path)
     )
-    return not has_other_runs and not holds_other_tools(path, __name__)
+    return not has_other_runs
 
 
-def whole_run(path: Path) -> Path:
-    """The same path for every report of a run."""
-    return path.parent if path.is_file() and may_be_one_run(path.parent) and recognises(path.parent) else path
+def may_share_folder(folder: Path) -> bool:
+    return not _is_raw(folder)
+
+
+def report_folder(file: Path) -> Path:
+    return file.parent
 
 
 def read(path: Path, shape: Shape) -> Profile:

@@ -13,12 +13,12 @@ from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.profiles.flat import Tally
-from popassess.profiles.neighbours import holds_other_tools
+from popassess.profiles.folders import children
 from popassess.profiles.nsys import files
 from popassess.profiles.nsys.devices import Gpus
 from popassess.profiles.nsys.export import EXPORT, opened_export
 from popassess.profiles.nsys.host import Calls, Window, add_rank
-from popassess.profiles.report_text import children, glimpse
+from popassess.profiles.report_text import head_and_tail
 
 _REPORT_SUFFIXES = (".nsys-rep", ".qdrep")
 _STATS_HEADER = re.compile(rb"time ?\(%\)\W{1,9}total time \(ns\)")
@@ -39,13 +39,17 @@ class _Run:
 
 def recognises(path: Path) -> bool:
     if path.is_dir():
-        is_one = len(files.groups(path)) == 1 and not any(child.is_dir() for child in children(path))
-        return is_one and not holds_other_tools(path, __name__)
+        return len(files.groups(path)) == 1 and not any(child.is_dir() for child in children(path))
     return files.is_export(path) or _is_unreadable(path)
 
 
+def may_share_folder(folder: Path) -> bool:
+    """Nsight Systems writes no folder of its own."""
+    return True
+
+
 def _is_unreadable(path: Path) -> bool:
-    return path.suffix.lower() in _REPORT_SUFFIXES or _STATS_HEADER.search(glimpse(path)) is not None
+    return path.suffix.lower() in _REPORT_SUFFIXES or _STATS_HEADER.search(head_and_tail(path)) is not None
 
 
 def runs_in(folder: Path) -> list[Path]:

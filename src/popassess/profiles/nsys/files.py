@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
+from popassess.profiles.folders import children
 from popassess.profiles.nsys.export import opened_export
-from popassess.profiles.report_text import children
 
 _NAME = re.compile(r"(?i).*\.sqlite3?(\.xz)?")
 _RANK_IN_NAME = re.compile(r"(?i)rank[-_.]?([0-9]{1,7})")

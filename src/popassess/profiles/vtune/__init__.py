@@ -5,9 +5,9 @@ from pathlib import Path
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Profile
-from popassess.profiles.neighbours import holds_other_tools, may_be_one_run
-from popassess.profiles.report_text import children
-from popassess.profiles.vtune import results
+from popassess.profiles.folders import children
+from popassess.profiles.vtune import node, results
+from popassess.profiles.vtune.assembly import assemble
 from popassess.profiles.vtune.data_limit import refuse_cut_off
 from popassess.profiles.vtune.document import outline
 from popassess.profiles.vtune.table import EXPORT_THREADS
@@ -15,10 +15,15 @@ from popassess.profiles.vtune_exports import FOLDER
 
 
 def recognises(path: Path) -> bool:
-    held = results.held_in(path)
-    if not held or path.is_file() or (held[0].path == path and held[0].is_raw):
-        return bool(held)
-    return not holds_other_tools(path, __name__)
+    return bool(results.held_in(path))
+
+
+def may_share_folder(folder: Path) -> bool:
+    return not results.Result.at(folder).is_raw
+
+
+def report_folder(file: Path) -> Path:
+    return file.parent.parent if file.parent.name in (FOLDER, "sqlite-db") else file.parent
 
 
 def runs_in(folder: Path) -> list[Path]:
@@ -35,32 +40,16 @@ def runs_in(folder: Path) -> list[Path]:
 
 
 def whole_run(path: Path) -> Path:
-    """The same path for a run's folder, for each of its nodes and for each of their files."""
-    if path.is_file():
-        folder = path.parent.parent if path.parent.name in (FOLDER, "sqlite-db") else path.parent
-        if not _stands_for_its_files(folder):
-            return path
-        path = folder
-    return next((result.path for result in results.run_at(path)), path)
+    """The same path for a run's folder and for each of its nodes."""
+    return next(iter(parts_of(path)), path)
 
 
 def parts_of(whole: Path) -> list[Path]:
-    nodes = results.run_at(whole) if whole.is_dir() else []
-    files = (file for node in nodes if _stands_for_its_files(node.path) for file in node.files)
-    return [*(node.path for node in nodes), *files]
-
-
-def _stands_for_its_files(folder: Path) -> bool:
-    return may_be_one_run(folder) and recognises(folder)
+    return [node.path for node in results.run_at(whole)] if whole.is_dir() else []
 
 
 def read(path: Path, shape: Shape) -> Profile:
     """One node's result stands for the whole run: those beside it are read too."""
-    from popassess.profiles.vtune import (
-        node,  # late, as every command imports this package to recognise its input
-    )
-    from popassess.profiles.vtune.assembly import assemble
-
     found = results.run_at(path)
     if not found:
         raise ProfileError(f"{path} is not the VTune result of one run.", EXPORT_THREADS)

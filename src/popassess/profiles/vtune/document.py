@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
-from popassess.profiles.report_text import glimpse, read_text
+from popassess.profiles.report_text import head_and_tail, read_text
 from popassess.profiles.vtune import delimited, summary_formats
 from popassess.profiles.vtune.summary import Summary
 from popassess.profiles.vtune.table import EXPORT_THREADS, Table, TableKind
@@ -46,7 +46,7 @@ def outline(path: Path) -> Outline | None:
 
 @lru_cache(maxsize=1 << 14)
 def _outline(path: Path, *_version: int) -> Outline | None:
-    text = glimpse(path)
+    text = head_and_tail(path)
     if not any(sign in text for sign in _SIGNS) and not _TOOL_MESSAGE.search(text):
         return None
     try:

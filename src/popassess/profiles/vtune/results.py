@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
-from popassess.profiles.report_text import children, glimpse
+from popassess.profiles.folders import children
+from popassess.profiles.report_text import head_and_tail
 from popassess.profiles.vtune import dicer
 from popassess.profiles.vtune.document import Outline, outline
 from popassess.profiles.vtune.summary import Summary
@@ -67,7 +68,7 @@ class Result:
             return summaries[0].host.lower(), summaries[0].period
         if self.database and not self.marker:
             return dicer.host_of(self.database).lower(), None
-        marker = glimpse(self.marker).decode(errors="replace") if self.marker else ""
+        marker = head_and_tail(self.marker).decode(errors="replace") if self.marker else ""
         host = re.search(r"<hostname[^>]*>([^<]*)", marker)
         times = re.findall(r"<collectiontime(?:begin|end)[^>]*>([0-9]{1,12})<", marker)
         return host[1] if host else "", (float(times[0]), float(times[1])) if len(times) == 2 else None
