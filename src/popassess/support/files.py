@@ -1,4 +1,4 @@
-"""Where popassess keeps its own state, and how it writes files."""
+"""Writing files so that a failure leaves no half of one."""
 
 import os
 import uuid
@@ -7,24 +7,25 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-import platformdirs
+from popassess.support.home import home as home
+from popassess.support.permissions import copy_access, make_file
 
 _Changes = list[tuple[Path, Path | None]]  # a file, and the one that is to take its place
 _held_back: ContextVar[_Changes | None] = ContextVar("held_back", default=None)
 
 
-def home() -> Path:
-    """The folder of the history and of the embedded Prefect's state."""
-    return Path(os.environ.get("POPASSESS_HOME") or platformdirs.user_data_dir("popassess")).absolute()
-
-
 def write_whole(path: Path, content: str | bytes) -> None:
-    """Replace `path` in one step, so that a crash or a full disk leaves its old content."""
+    """Replace `path` in one step, so that a crash or a full disk leaves its old content.
+
+    A new file is private (see `permissions`). A file that is replaced keeps its group, mode and ACL.
+    """
     with together() as changes:
         partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
         changes.append((path, partial))
         try:
-            with partial.open("wb") as file:
+            with make_file(partial).open("wb") as file:
+                if path.exists():
+                    copy_access(path, partial)
                 file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
