@@ -44,9 +44,11 @@ def _cpu_s() -> float:
 
 
 def _drive(folder: Path) -> float:
+    from popassess.core.study_folder import StudyFolder
     from popassess.experiments.config.site import load_site
     from popassess.experiments.config.study import load_study
-    from popassess.experiments.runner import Progress, run_study
+    from popassess.experiments.runner import run_study
+    from popassess.experiments.state.progress import Progress
 
     starts = []
 
@@ -55,7 +57,7 @@ def _drive(folder: Path) -> float:
             starts.append(_cpu_s())
 
     outcome = run_study(
-        load_study(folder / "study.yaml"), load_site(folder / "site.yaml"), folder / "out", note
+        load_study(folder / "study.yaml"), load_site(folder / "site.yaml"), StudyFolder(folder / "out"), note
     )
     if outcome.failures or len(outcome.runs) != _JOBS // 2:
         sys.exit(f"The study did not complete: {outcome.failures[:1]}")

@@ -19,6 +19,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelling
 
 from popassess.core.errors import InputError, PopassessError
+from popassess.core.study_folder import StudyFolder
 from popassess.support.digests import short_digest
 
 STUDY_FLOW = "assess-study"
@@ -36,7 +37,7 @@ class RunInfo:
     state: str  # Prefect's name for it, such as Running; `Incomplete` is a report on part of the study
     is_final: bool
     created: datetime | None
-    folder: Path | None
+    folder: StudyFolder | None
     message: str
     assessment_id: str | None
     request: dict[str, str] = field(default_factory=dict)  # the study, site, out and cluster that resume it
@@ -121,7 +122,7 @@ def _describe(run: FlowRun) -> RunInfo:
         state=run.state_name or "",
         is_final=bool(run.state and run.state.is_final()),
         created=run.created,
-        folder=Path(str(folder)) if folder else None,
+        folder=StudyFolder(Path(str(folder))) if folder else None,
         message=_BEFORE_OUR_ERRORS.sub("", (run.state and run.state.message) or ""),
         assessment_id=str(assessment) if assessment else None,
         request={name: str(value) for name, value in request.items() if value},

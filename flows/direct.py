@@ -4,7 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from popassess.experiments.runner import Progress, StudyCancelledError, hold
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.jobs.dispatcher import StudyCancelledError
+from popassess.experiments.state.lock import locked
+from popassess.experiments.state.progress import Progress
 from popassess.flows.embedded import prefect_server
 
 if TYPE_CHECKING:
@@ -12,10 +15,10 @@ if TYPE_CHECKING:
 
 
 def run_directly(
-    study: Path, site: Path | None, folder: Path, show: Callable[[Progress], None]
+    study: Path, site: Path | None, folder: StudyFolder, show: Callable[[Progress], None]
 ) -> "StudyResult":
     """SIGTERM is raised as KeyboardInterrupt, like Ctrl-C."""
-    with hold(folder):  # a second process is refused before Prefect's slow start
+    with locked(folder):  # a second process is refused before Prefect's slow start
         show(Progress(message="Starting Prefect"))
         with prefect_server():
             from prefect.exceptions import TerminationSignal
@@ -24,7 +27,7 @@ def run_directly(
 
             watcher.set(show)
             try:
-                state = assess_study(study, site, folder, return_state=True)
+                state = assess_study(study, site, folder.path, return_state=True)
             except TerminationSignal:
                 raise KeyboardInterrupt from None
             if state.is_cancelled():

@@ -22,7 +22,8 @@ from prefect.runtime import flow_run as this_run
 from prefect.states import Cancelled, Failed, Scheduled
 
 from popassess.core.errors import PopassessError
-from popassess.experiments.runner import cancel_study
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.jobs.cancel import cancel_study
 from popassess.flows.client import FOLDER_LABEL
 from popassess.flows.steps import label_run
 from popassess.support.files import home, write_whole
@@ -39,7 +40,7 @@ def default_folder() -> Path:
 
 
 @contextmanager
-def recoverable(folder: Path) -> Iterator[None]:
+def recoverable(folder: StudyFolder) -> Iterator[None]:
     """While jobs may be in the queue, keep a note of their folder, and a lock that ends with the process."""
     label_run(FOLDER_LABEL, str(folder))
     if not deployment.id:  # a run from the command line is resumed or cancelled by its user
@@ -99,7 +100,7 @@ def _recover(client: SyncPrefectClient, run: FlowRun, settling: timedelta) -> No
 def _cancel_jobs(run: FlowRun) -> None:
     note = _note(run.id)
     if note.exists():
-        cancel_study(Path(note.read_text(encoding="utf-8")))
+        cancel_study(StudyFolder(Path(note.read_text(encoding="utf-8"))))
         note.unlink(missing_ok=True)
 
 

@@ -9,7 +9,8 @@ from prefect.states import Completed, Failed
 
 from popassess.core.assessment import Assessment
 from popassess.core.errors import PopassessError
-from popassess.experiments.runner import StudyCancelledError
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.jobs.dispatcher import StudyCancelledError
 from popassess.flows import recovery
 from popassess.flows.steps import Share, TypedPath
 from popassess.flows.study import carry_out, cluster_site
@@ -55,7 +56,8 @@ def check_regressions(
 def _check(file: Path, threshold: float) -> str | None:
     """What staff should know about one study, if anything."""
     try:
-        result = carry_out(file, cluster_site(), recovery.default_folder() / file.name.removesuffix(".yaml"))
+        folder = StudyFolder(recovery.default_folder() / file.name.removesuffix(".yaml"))
+        result = carry_out(file, cluster_site(), folder)
         problem = regression_in(result.published.assessment, result.published.id, threshold)
     except StudyCancelledError:
         raise

@@ -20,7 +20,7 @@ from prefect.runtime import flow_run
 from pydantic import AfterValidator, Field
 
 from popassess.core.assessment import Assessment
-from popassess.experiments.runner import Progress
+from popassess.experiments.state.progress import Progress
 from popassess.flows.client import ASSESSMENT_LABEL
 from popassess.reports import Rendered
 from popassess.service.publishing import Published

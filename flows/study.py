@@ -14,9 +14,14 @@ from prefect.states import Cancelled, Completed
 
 from popassess.core.assessment import Assessment
 from popassess.core.settings import Subject
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site, load_site
 from popassess.experiments.config.study import Study, load_study
-from popassess.experiments.runner import Outcome, Progress, StudyCancelledError, hold, run_as_job, run_study
+from popassess.experiments.jobs.dispatcher import StudyCancelledError
+from popassess.experiments.outcome import Outcome
+from popassess.experiments.runner import run_as_job, run_study
+from popassess.experiments.state.lock import locked
+from popassess.experiments.state.progress import Progress
 from popassess.flows import recovery
 from popassess.flows.client import STUDY_FLOW
 from popassess.flows.steps import ProgressArtifact, TypedPath, show_result, step
@@ -52,7 +57,7 @@ def assess_study(
         out: The study folder. One that was used before is resumed. Default: a new one.
     """
     try:
-        result = carry_out(study, site or cluster_site(), out or recovery.default_folder())
+        result = carry_out(study, site or cluster_site(), StudyFolder(out or recovery.default_folder()))
     except StudyCancelledError as error:
         return Cancelled(message=str(error))
     if result.failed_runs:
@@ -67,32 +72,32 @@ def cluster_site() -> Path | None:
     return Path(named) if named and deployment.id else None
 
 
-def carry_out(study_file: Path, site_file: Path | None, folder: Path) -> StudyResult:
+def carry_out(study_file: Path, site_file: Path | None, folder: StudyFolder) -> StudyResult:
     """The steps of one study, inside a flow run."""
-    study, site, folder = load_study(study_file), load_site(site_file), folder.absolute()
+    study, site = load_study(study_file), load_site(site_file)
     artifact = ProgressArtifact()
 
     def show(progress: Progress) -> None:
         watcher.get()(progress)
         artifact.show(progress)
 
-    with hold(folder), recovery.recoverable(folder):
+    with locked(folder), recovery.recoverable(folder):
         request = _request(study, site, folder, site_file)
         study_analysis.save_request(request, folder)
         outcome = step("measure", lambda: run_study(study, site, folder, show))
         watcher.get()(Progress(message="Analysing the profiles"))
         assessment = step("analyse", lambda: _analyse(request, study, site, folder, outcome))
         watcher.get()(Progress(message="Writing the report"))
-        published = step("report", lambda: publish(assessment, folder, site.branding, study.recipients))
+        published = step("report", lambda: publish(assessment, folder.path, site.branding, study.recipients))
     show_result(published)
     unreadable = sum(warning.code == study_analysis.UNREADABLE for warning in assessment.warnings)
     return StudyResult(published, len(outcome.failures) + unreadable)
 
 
-def _request(study: Study, site: Site, folder: Path, site_file: Path | None) -> study_analysis.Request:
+def _request(study: Study, site: Site, folder: StudyFolder, site_file: Path | None) -> study_analysis.Request:
     given = study.model_fields_set
     site_option = ["--site", str(site_file.resolve())] if site_file else []
-    command = ["popassess", "run", str(study.path), *site_option, "--out", str(folder.resolve())]
+    command = ["popassess", "run", str(study.path), *site_option, "--out", str(folder)]
     return study_analysis.Request(
         analysis=Analysis(
             scaling=study.scaling if "scaling" in given else None,
@@ -109,12 +114,12 @@ def _request(study: Study, site: Site, folder: Path, site_file: Path | None) -> 
 
 
 def _analyse(
-    request: study_analysis.Request, study: Study, site: Site, folder: Path, outcome: Outcome
+    request: study_analysis.Request, study: Study, site: Site, folder: StudyFolder, outcome: Outcome
 ) -> Assessment:
     if study.analysis == "here" or not outcome.runs:
         return study_analysis.analyse_study(folder, request)
     # A finished job is not run again, so its result is named after all that went into it.
-    result = folder / f"analysed-{short_digest(request.to_dict(), repr(outcome))}.json"
+    result = folder.analysis_result(short_digest(request.to_dict(), repr(outcome)))
     words = [sys.executable, "-m", study_analysis.__name__, str(folder), str(result)]
     run_as_job(study, site, folder, "analysis", words)
     return Assessment.load(result)

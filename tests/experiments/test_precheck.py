@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from popassess.core.errors import InputError
-from popassess.experiments.runner import check_study
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.precheck import check_study
 from tests.helpers.profilers import mpich_bin
 from tests.helpers.studies import SLURM_SITE, Case
 
@@ -24,7 +25,7 @@ def few_tools(tmp_path_factory, monkeypatch):
 def refusal(case):
     before = set(case.folder.rglob("*"))
     with pytest.raises(InputError) as caught:
-        check_study(*case.load(), case.out / "deeper")
+        check_study(*case.load(), StudyFolder(case.out / "deeper"))
     assert set(case.folder.rglob("*")) == before
     return str(caught.value)
 
@@ -68,11 +69,11 @@ def test_a_program_left_by_an_earlier_build_is_not_judged(tmp_path):
     case = Case(tmp_path, {"mpicc": str(mpich_bin() / "mpicc")}, build="make")
     (case.out / "builds/default/plain").mkdir(parents=True)
     shutil.copy(shutil.which("lmp"), case.out / "builds/default/plain/program")
-    check_study(*case.load(), case.out)
+    check_study(*case.load(), case.study_folder)
     assert [path.name for path in case.out.iterdir()] == ["builds"]
 
 
 def test_setup_lines_that_use_the_build_are_not_tried_before_it(tmp_path):
     case = Case(tmp_path, build="make", setup="source {build}/env.sh")
-    check_study(*case.load(), case.out)
+    check_study(*case.load(), case.study_folder)
     assert "`setup` lines fail" in refusal(Case(tmp_path, build="make", setup="source {study}/env.sh"))

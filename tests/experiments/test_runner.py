@@ -10,7 +10,10 @@ import subprocess
 import pytest
 
 from popassess.core.errors import InputError, PopassessError
-from popassess.experiments.runner import FolderInUseError, is_held, load_outcome, run_study, study_status
+from popassess.experiments.outcome import load_outcome
+from popassess.experiments.runner import run_study
+from popassess.experiments.state.lock import FolderInUseError, is_locked
+from popassess.experiments.status import study_status
 from tests.helpers.paths import RECORDED
 from tests.helpers.studies import PROGRAM, Case, eventually
 
@@ -183,9 +186,9 @@ def test_an_interrupt_leaves_the_job_and_a_second_process_is_refused(tmp_path):
         case.run()
     os.killpg(driver.pid, signal.SIGINT)
     driver.wait()
-    assert not is_held(case.out)
-    assert [job.state for job in study_status(case.out, ask_scheduler=True).jobs] == ["running"]
-    assert codes(load_outcome(case.out).failures) == ["unfinished"]
+    assert not is_locked(case.study_folder)
+    assert [job.state for job in study_status(case.study_folder, ask_scheduler=True).jobs] == ["running"]
+    assert codes(load_outcome(case.study_folder).failures) == ["unfinished"]
     case.release()
     assert case.run().failures == ()
     assert len(case.starts()) == 1
@@ -256,7 +259,7 @@ def test_the_real_profiler_sees_a_launcher_that_starts_the_wrong_world(tmp_path)
     subprocess.run(["mpicc", RECORDED / "programs/imbalance.c", "-o", tmp_path / "app", "-lm"], check=True)
     one_rank = ["sh", "-c", 'shift 2; exec mpiexec -n 1 "$@"', "sh"]
     case = Case(tmp_path, {"mpiexec": one_rank}, command="./app 1 0.01 0.01 0 0 0", points=[1, 2])
-    outcome = run_study(*case.load(), case.out)
+    outcome = run_study(*case.load(), case.study_folder)
     assert [run.context.shape.ranks for run in outcome.runs] == [1]
     (failure,) = outcome.failures
     assert "world size" in failure.message
@@ -267,15 +270,15 @@ def test_a_score_p_build_has_a_plain_twin_and_an_instrumented_program_is_no_base
     build = {"source": str(RECORDED / "programs"), "command": "$CC imbalance.c -o app -lm"}
     keys = {"profiler": "scorep", "scorep": {"counters": "none"}, "baselines": 1}
     case = Case(tmp_path / "built", command="./app 1 0.01 0.01 0 0 0", build=build, points=[2], **keys)
-    (run,) = run_study(*case.load(), case.out).runs
+    (run,) = run_study(*case.load(), case.study_folder).runs
     assert (run.path / "profile.cubex").exists()
     assert len(run.context.baseline_wall_s) == 1
     case.change(points=[1, 2])
-    assert len(run_study(*case.load(), case.out).runs) == 2
+    assert len(run_study(*case.load(), case.study_folder).runs) == 2
     assert len(list(case.out.glob("trials/*/*"))) == 1
 
     given = Case(
         tmp_path / "given", command=f"{case.out}/builds/default/scorep/app 1 0.01 0.01 0 0 0", **keys
     )
-    outcome = run_study(*given.load(), given.out)
+    outcome = run_study(*given.load(), given.study_folder)
     assert (outcome.runs[0].context.baseline_wall_s, codes(outcome.notices)) == ((), ["no_baseline"])

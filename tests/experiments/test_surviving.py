@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from popassess.core.errors import PopassessError
-from popassess.experiments.runner import load_outcome
+from popassess.experiments.outcome import load_outcome
 from tests.conftest import running_sandbox
 from tests.helpers.studies import SLURM_SITE, Case, eventually, slurm_command
 
@@ -85,7 +85,7 @@ def submissions(cluster):
 
 
 def finish(case, driver):
-    assert driver.wait(120) == 0, (case.progress(), load_outcome(case.out).failures)
+    assert driver.wait(120) == 0, (case.progress(), load_outcome(case.study_folder).failures)
 
 
 def test_kill_9_around_every_write_neither_loses_nor_repeats_a_run(cluster, tmp_path):
@@ -188,7 +188,7 @@ def test_a_budget_without_room_forbids_a_retry(clusters, tmp_path):
     eventually(case.starts)
     fail_node(case, "n2")
     assert driver.wait(120) == 1
-    (failure,) = load_outcome(case.out).failures
+    (failure,) = load_outcome(case.study_folder).failures
     assert "a node failed" in failure.message
     assert "budget leaves no room" in failure.message
 
@@ -248,7 +248,7 @@ def test_energy_is_taken_from_accounting_for_exclusive_jobs(clusters, tmp_path):
 
 def test_a_time_out_is_named_even_if_the_program_exits_with_0(cluster):
     assert cluster.driver.wait(200) == 1
-    (failure,) = load_outcome(cluster.slow.out).failures
+    (failure,) = load_outcome(cluster.slow.study_folder).failures
     assert failure.code == "timeout"
     assert all(text in failure.message for text in ("step 41", "DUE TO TIME LIMIT", "Raise `time_limit`"))
 
@@ -296,4 +296,4 @@ def test_a_step_that_is_stopped_early_is_no_result_even_with_status_0(slurm, tmp
     eventually(lambda: (tmp_path / "ready").exists() and case.attempts()[0].job_id)
     case.slurm("scancel", "--signal=TERM", f"{case.attempts()[0].job_id}.0")
     assert driver.wait(120) == 1
-    assert [failure.code for failure in load_outcome(case.out).failures] == ["cancelled"]
+    assert [failure.code for failure in load_outcome(case.study_folder).failures] == ["cancelled"]

@@ -34,7 +34,7 @@ def extend(case, filler, unit, free):
         said = "\n".join(failure.message for failure in case.run().failures)
     except PopassessError as error:
         said = str(error)
-    folders = [Journal(case.out).folder_of(attempt) for attempt in case.attempts()]
+    folders = [Journal(case.study_folder).folder_of(attempt) for attempt in case.attempts()]
     eventually(lambda: not any(folder.baton_is_held() for folder in folders))
     shutil.rmtree(filler)
     outcome = case.run()

@@ -15,6 +15,7 @@ from unittest import mock
 import yaml
 
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments import runner
 from popassess.experiments.config.site import load_site
 from popassess.experiments.config.study import load_study
@@ -74,12 +75,16 @@ class Case:
         self.keys |= keys
         self.study_file.write_text(yaml.safe_dump(self.keys, sort_keys=False))
 
+    @property
+    def study_folder(self):
+        return StudyFolder(self.out)
+
     def load(self):
         return load_study(self.study_file), load_site(self.site_file)
 
     def run(self, on_progress=lambda _: None):
         with mock.patch.object(runner, "make_profiler", RankCounter), mock.patch.dict(os.environ, self.env):
-            return runner.run_study(*self.load(), self.out, on_progress)
+            return runner.run_study(*self.load(), self.study_folder, on_progress)
 
     def start(self, kill_after_writes=0):
         """In another process, whose progress goes to the file `progress`."""
@@ -104,7 +109,9 @@ class Case:
         return ledger.read_text().split("\0")[:-1] if ledger.exists() else []
 
     def attempts(self):
-        return [attempt for record in Journal(self.out).jobs().values() for attempt in record.attempts]
+        return [
+            attempt for record in Journal(self.study_folder).jobs().values() for attempt in record.attempts
+        ]
 
     def slurm(self, *words):
         return slurm_command(self.env, *words)
@@ -145,7 +152,10 @@ if __name__ == "__main__":
     study_file, site_file, out = map(Path, sys.argv[1:])
     try:
         outcome = runner.run_study(
-            load_study(study_file), load_site(site_file), out, lambda step: print(step.message, flush=True)
+            load_study(study_file),
+            load_site(site_file),
+            StudyFolder(out),
+            lambda step: print(step.message, flush=True),
         )
     except PopassessError as error:
         sys.exit(str(error))

@@ -9,7 +9,8 @@ import pytest
 
 from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
-from popassess.experiments.runner import run_study, study_status
+from popassess.experiments.runner import run_study
+from popassess.experiments.status import study_status
 from popassess.service.analysis import Analysis
 from popassess.service.study_analysis import Request, analyse_study, save_request
 from tests.helpers.profilers import compiled
@@ -29,7 +30,7 @@ def finished(tmp_path_factory):
     (folder / "nap.c").write_text(PROGRAM)
     compiled(folder, folder / "nap.c")
     case = Case(folder, command="./nap", points=[1, 2, "2x2"])
-    assert run_study(*case.load(), case.out).failures == ()
+    assert run_study(*case.load(), case.study_folder).failures == ()
     return case
 
 
@@ -45,7 +46,7 @@ def request_for(reference=None):
 
 
 def assess(case, reference=None):
-    return analyse_study(case.out, request_for(reference))
+    return analyse_study(case.study_folder, request_for(reference))
 
 
 def damage(case, label):
@@ -63,11 +64,11 @@ def reference_of(assessment):
 
 
 def test_a_finished_study_run_again_gives_the_same_assessment(case):
-    run_study(*case.load(), case.out)
+    run_study(*case.load(), case.study_folder)
     first = assess(case)
-    run_study(*case.load(), case.out)
+    run_study(*case.load(), case.study_folder)
     assert assess(case) == first
-    assert [job.attempts for job in study_status(case.out).jobs] == [1, 1, 1]
+    assert [job.attempts for job in study_status(case.study_folder).jobs] == [1, 1, 1]
 
 
 def test_later_runs_have_their_call_sites_named_like_the_first(case):
@@ -81,9 +82,9 @@ def test_following_the_warning_about_a_damaged_profile_repeats_only_that_run(cas
     assert "at 2x1, so" in warning(assessment, "missing_points")
     advice = warning(assessment, "unreadable_profile")
     shutil.rmtree(Path(advice.partition("delete ")[2].partition(" and repeat")[0]))
-    run_study(*case.load(), case.out)
+    run_study(*case.load(), case.study_folder)
     assert [point.label for point in assess(case).points] == ["1x1", "2x1", "2x2"]
-    assert [job.attempts for job in study_status(case.out).jobs] == [1, 2, 1]
+    assert [job.attempts for job in study_status(case.study_folder).jobs] == [1, 2, 1]
 
 
 def test_a_lost_reference_is_replaced_openly_and_not_by_a_point_of_the_same_ranks(case):
@@ -100,7 +101,7 @@ def test_a_reference_that_was_never_a_point_is_refused(case):
 
 
 def test_an_analysis_job_that_cannot_write_its_result_says_so_in_one_line(case):
-    save_request(request_for(), case.out)
+    save_request(request_for(), case.study_folder)
     job = [sys.executable, "-m", analyse_study.__module__, case.out, case.out / "gone/result.json"]
     done = subprocess.run(job, capture_output=True, text=True)
     (line,) = done.stderr.splitlines()

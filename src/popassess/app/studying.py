@@ -12,13 +12,15 @@ from rich import progress as bars
 from popassess.app.results import print_published
 from popassess.app.terminal import err
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import load_site
 from popassess.experiments.config.study import load_study
-from popassess.experiments.runner import Progress, check_study
+from popassess.experiments.precheck import check_study
+from popassess.experiments.state.progress import Progress
 from popassess.flows.direct import run_directly
 
 
-def run_and_show(study_file: Path, site_file: Path | None, folder: Path) -> None:
+def run_and_show(study_file: Path, site_file: Path | None, folder: StudyFolder) -> None:
     check_study(load_study(study_file), load_site(site_file), folder)  # before Prefect's slow start
     try:
         with _live_progress() as show:

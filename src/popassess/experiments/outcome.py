@@ -7,6 +7,7 @@ from pathlib import Path
 
 from popassess.core.context import RunContext, Shape
 from popassess.core.record import Notice
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import describe
 from popassess.experiments.planning.plan import oversubscribed
 from popassess.experiments.state.journal import Attempt, JobRecord, Journal, RunEntry, Stage
@@ -28,7 +29,7 @@ class Outcome:
     provenance: dict[str, str]
 
 
-def load_outcome(folder: Path) -> Outcome:
+def load_outcome(folder: StudyFolder) -> Outcome:
     """Needs no lock. A run that has not ended counts as a failure."""
     journal = Journal.existing(folder)
     manifest, records = journal.manifest(), journal.jobs()

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from popassess.core.study_folder import is_study_folder
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.disk_space import naming_a_full_disk
@@ -17,20 +17,20 @@ from popassess.experiments.planning.plan import make_plan
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.schedulers import Cluster
 from popassess.experiments.state.journal import Journal
-from popassess.experiments.state.lock import refusing_an_unusable
+from popassess.experiments.state.lock import explaining_unusable_folder
 
 
-def check_study(study: Study, site: Site, folder: Path) -> None:
+def check_study(study: Study, site: Site, folder: StudyFolder) -> None:
     """Raise what `run_study` would raise later. A program that is yet to be built is not looked at."""
     journal, shell = Journal(folder), Shell(study.name)
-    plan = make_plan(study, site, journal.folder)
+    plan = make_plan(study, site, folder)
     if not _is_complete(folder):
         Cluster.current(site.scheduler).connect().check()
     has_build = any(run.recipe.build for run in plan.runs)
     if has_build and _surroundings_need_the_build(study, site):
         return
     recipes = {(r.surroundings, r.mpicc, has_build or r.command[0]): r for r in plan.smallest().values()}
-    with naming_a_full_disk(folder), _scratch_in(journal.folder) as scratch:
+    with naming_a_full_disk(folder), _scratch_in(folder) as scratch:
         for recipe in recipes.values():
             make_profiler(study, HostToolchain(recipe, scratch, shell)).check(has_program=not has_build)
     identifier = Identifier(study, site, journal, shell)
@@ -47,20 +47,22 @@ def _surroundings_need_the_build(study: Study, site: Site) -> bool:
     return any("{build}" in each.model_dump_json(include=keys) for each in (study, site))
 
 
-def _is_complete(folder: Path) -> bool:
+def _is_complete(folder: StudyFolder) -> bool:
     """Its report can be written again where there is no scheduler."""
-    return is_study_folder(folder) and bool((done := load_outcome(folder)).runs) and not done.failures
+    return folder.has_study and bool((done := load_outcome(folder)).runs) and not done.failures
 
 
 @contextlib.contextmanager
-def _scratch_in(folder: Path) -> Iterator[Path]:
+def _scratch_in(folder: StudyFolder) -> Iterator[Path]:
     """In the study folder, since a container may not see /tmp, and a login node may forbid programs there."""
     with contextlib.ExitStack() as stack:
-        with refusing_an_unusable(folder):
-            for new in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
+        with explaining_unusable_folder(folder):
+            for new in reversed([path for path in (folder.path, *folder.path.parents) if not path.exists()]):
                 new.mkdir(exist_ok=True)
                 stack.callback(_remove_if_empty, new)
-            scratch = tempfile.TemporaryDirectory(prefix=".check-", dir=folder, ignore_cleanup_errors=True)
+            scratch = tempfile.TemporaryDirectory(
+                prefix=".check-", dir=folder.path, ignore_cleanup_errors=True
+            )
         yield Path(stack.enter_context(scratch))
 
 

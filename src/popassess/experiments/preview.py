@@ -1,16 +1,15 @@
 """The scripts of a plan, before anything is built, tried or written."""
 
-from pathlib import Path
-
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.identity import Identifier, Identity, Program
 from popassess.experiments.jobs.job_script import Watched
 from popassess.experiments.jobs.run import Run
 from popassess.experiments.jobs.shell import Shell
-from popassess.experiments.jobs.toolchain import HostToolchain, profiler_folder
+from popassess.experiments.jobs.toolchain import HostToolchain
 from popassess.experiments.planning.plan import Plan
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.state.journal import Journal
@@ -21,7 +20,7 @@ _UNKNOWN = Identity("DIGEST", Program("", "", instrumented=False, libraries=()),
 class Preview:
     """What would stop a run here is a notice, since a plan may be read on another computer."""
 
-    def __init__(self, study: Study, site: Site, plan: Plan, folder: Path) -> None:
+    def __init__(self, study: Study, site: Site, plan: Plan, folder: StudyFolder) -> None:
         self._study, self._site, self._folder = study, site, folder
         self._shell = Shell(study.name)
         identifier = Identifier(study, site, Journal(folder), self._shell)
@@ -45,7 +44,7 @@ class Preview:
 
     def script(self, run: Run) -> str:
         pilot = self._pilots[run.recipe.variant]
-        folder = profiler_folder(self._folder, pilot.identity.digest)
+        folder = self._folder.profiler(pilot.identity.digest)
         profiler = make_profiler(self._study, HostToolchain(pilot.recipe, folder, self._shell))
         job = run.job(self._study, profiler)
-        return job.script(self._site, job.attempt_folder(self._folder, 1))
+        return job.script(self._site, self._folder.attempt(job.kind, job.key, 1))

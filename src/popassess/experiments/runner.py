@@ -6,48 +6,27 @@ from pathlib import Path
 
 from popassess.core.errors import PopassessError
 from popassess.core.record import Notice
-from popassess.core.study_folder import is_study_folder
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.build import build
-from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.jobs.disk_space import naming_a_full_disk
-from popassess.experiments.jobs.dispatcher import Dispatcher, StudyCancelledError
+from popassess.experiments.jobs.dispatcher import Dispatcher
 from popassess.experiments.jobs.failures import describe
 from popassess.experiments.jobs.identity import Identifier
 from popassess.experiments.jobs.job import Job
 from popassess.experiments.jobs.run import Run
 from popassess.experiments.jobs.shell import Shell
-from popassess.experiments.jobs.toolchain import StudyToolchain, profiler_folder
-from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
+from popassess.experiments.jobs.toolchain import StudyToolchain
+from popassess.experiments.outcome import Outcome, load_outcome
 from popassess.experiments.planning.plan import Plan, make_plan, task_recipe
 from popassess.experiments.planning.recipe import slug
-from popassess.experiments.precheck import check_study
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.provenance import provenance
 from popassess.experiments.state.journal import Journal, Manifest
-from popassess.experiments.state.lock import FolderInUseError, hold, is_held
+from popassess.experiments.state.lock import locked
 from popassess.experiments.state.progress import OnProgress, Progress
-from popassess.experiments.status import Status, study_status
 from popassess.support.digests import short_digest
-
-__all__ = [
-    "FinishedRun",
-    "FolderInUseError",
-    "Outcome",
-    "Progress",
-    "Status",
-    "StudyCancelledError",
-    "cancel_study",
-    "check_study",
-    "hold",
-    "is_held",
-    "is_study_folder",
-    "load_outcome",
-    "run_as_job",
-    "run_study",
-    "study_status",
-]
 
 _NO_BASELINE = Notice(
     code="no_baseline",
@@ -60,14 +39,14 @@ def _silent(_: Progress) -> None:
     """Nobody is watching."""
 
 
-def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = _silent) -> Outcome:
+def run_study(study: Study, site: Site, folder: StudyFolder, on_progress: OnProgress = _silent) -> Outcome:
     """Run what has not been run, and wait. An interrupt leaves the jobs running."""
     journal = Journal(folder)
-    plan = make_plan(study, site, journal.folder)
-    with naming_a_full_disk(folder), hold(folder):
+    plan = make_plan(study, site, folder)
+    with naming_a_full_disk(folder), locked(folder):
         subject = {"code": study.code, "version": study.version, "case": study.case, "machine": site.machine}
         journal.save_manifest(journal.manifest().model_copy(update=subject))
-        journal.cancel_request.unlink(missing_ok=True)
+        folder.cancel_request.unlink(missing_ok=True)
         budget = math.inf if plan.budget_core_hours is None else plan.budget_core_hours
         dispatcher = Dispatcher(journal, site, on_progress, budget - plan.core_hours)
         shell = Shell(study.name)
@@ -76,7 +55,7 @@ def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = 
         identifier = Identifier(study, site, journal, shell)
         identified = [Run(run, identifier.identify(run.recipe)) for run in plan.runs]
         runs = [run for run in identified if run.is_useful]
-        pilots = _pilots(runs, journal)
+        pilots = _pilots(runs, folder)
         manifest = {
             "runs": tuple(run.entry for run in runs),
             "notices": (*plan.notices, *([_NO_BASELINE] if len(runs) < len(plan.runs) else [])),
@@ -99,12 +78,17 @@ def run_study(study: Study, site: Site, folder: Path, on_progress: OnProgress = 
 
 
 def run_as_job(
-    study: Study, site: Site, folder: Path, name: str, words: Sequence[str], on_progress: OnProgress = _silent
+    study: Study,
+    site: Site,
+    folder: StudyFolder,
+    name: str,
+    words: Sequence[str],
+    on_progress: OnProgress = _silent,
 ) -> None:
     """Run one command as a job of one task, and wait. One left by an interrupted process is adopted."""
     journal = Journal(folder)
-    with naming_a_full_disk(folder), hold(folder):
-        results = [run.path for run in load_outcome(folder).runs] if is_study_folder(folder) else []
+    with naming_a_full_disk(folder), locked(folder):
+        results = [run.path for run in load_outcome(folder).runs] if folder.has_study else []
         key = f"{slug(name)}-{short_digest(list(words), results, study.model_dump(mode='json'))}"
         job = Job(key, "tasks", f"The {name} job", task_recipe(study, site, [str(word) for word in words]))
         dispatcher = Dispatcher(journal, site, on_progress)
@@ -123,11 +107,11 @@ def _build_all(study: Study, plan: Plan, dispatcher: Dispatcher, shell: Shell) -
             build(recipe.build, shell, Path(recipe.command[0]), [study.path])
 
 
-def _pilots(runs: Sequence[Run], journal: Journal) -> dict[str, Run]:
+def _pilots(runs: Sequence[Run], folder: StudyFolder) -> dict[str, Run]:
     """The run to tune each variant's profiler on: the same as before, or else the smallest."""
 
     def order(run: Run) -> tuple[bool, int]:
-        return not profiler_folder(journal.folder, run.identity.digest).exists(), run.recipe.layout.cores
+        return not folder.profiler(run.identity.digest).exists(), run.recipe.layout.cores
 
     pilots: dict[str, Run] = {}
     for run in sorted((run for run in runs if run.recipe.profiled), key=order):

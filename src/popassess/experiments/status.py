@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Literal
 
 from popassess.core.errors import PopassessError
 from popassess.core.record import Record
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import has_ended
 from popassess.experiments.schedulers.base import Observation, State, UnreachableError
 from popassess.experiments.state.journal import Attempt, JobRecord, Journal
-from popassess.experiments.state.lock import is_held
+from popassess.experiments.state.lock import is_locked
 
 # `ended` is a job that is over, but that `popassess run` has not judged yet.
 JobState = Literal["waiting", "queued", "running", "ended", "done", "failed", "cancelled"]
@@ -42,7 +42,7 @@ class Status(Record):
         return Counter(job.state for job in self.jobs)
 
 
-def study_status(folder: Path, *, ask_scheduler: bool = False) -> Status:
+def study_status(folder: StudyFolder, *, ask_scheduler: bool = False) -> Status:
     """From the folder alone, which is quick, unless the scheduler is to be asked as well."""
     journal = Journal.existing(folder)
     manifest, records = journal.manifest(), journal.jobs()
@@ -56,8 +56,8 @@ def study_status(folder: Path, *, ask_scheduler: bool = False) -> Status:
         version=manifest.version,
         case=manifest.case,
         machine=manifest.machine,
-        active=is_held(folder),
-        cancelled=journal.cancel_request.exists(),
+        active=is_locked(folder),
+        cancelled=folder.cancel_request.exists(),
         jobs=tuple(
             _row(journal, records[key], seen) if key in records else JobRow(title=title, state="waiting")
             for key, title in titles.items()

@@ -14,7 +14,7 @@ from popassess.core.node_level import LoopRemark
 from popassess.core.profile import Profile
 from popassess.core.record import Record
 from popassess.core.settings import HybridModel, Scaling, Subject, Thresholds
-from popassess.core.study_folder import is_study_folder
+from popassess.core.study_folder import StudyFolder, is_study_folder
 from popassess.metrics import assess
 
 
@@ -53,7 +53,7 @@ def assess_paths(
             raise InputError(
                 f"{studies[0]} is a study folder.", "Analyse it alone, or use `popassess compare`."
             )
-        return analyse_again(studies[0], analysis, subject, thresholds, provenance)
+        return analyse_again(StudyFolder(studies[0]), analysis, subject, thresholds, provenance)
     shape = Shape(ranks=analysis.ranks, threads=analysis.threads)
     runs = (profiles.read(run, shape) for run in profiles.find_runs(paths))
     return assess_profiles(runs, analysis, subject, thresholds, provenance)

@@ -14,15 +14,15 @@ from popassess.core.errors import InputError, PopassessError, ProfileError
 from popassess.core.profile import Profile
 from popassess.core.record import Notice, Record
 from popassess.core.settings import Subject, Thresholds
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.points import label_of
-from popassess.experiments.runner import FinishedRun, Outcome, load_outcome
+from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
 from popassess.experiments.state.journal import Journal
 from popassess.metrics import recompute
 from popassess.service.analysis import Analysis, assess_profiles
 from popassess.support.files import write_whole
 
 UNREADABLE = "unreadable_profile"
-REQUEST_FILE = "analysis.json"
 
 
 class Request(Record):
@@ -34,12 +34,16 @@ class Request(Record):
     provenance: dict[str, str]
 
 
-def save_request(request: Request, folder: Path) -> None:
-    write_whole(folder / REQUEST_FILE, request.model_dump_json(indent=1))
+def save_request(request: Request, folder: StudyFolder) -> None:
+    write_whole(folder.analysis_request, request.model_dump_json(indent=1))
 
 
 def analyse_again(
-    folder: Path, analysis: Analysis, subject: Subject, thresholds: Thresholds, provenance: dict[str, str]
+    folder: StudyFolder,
+    analysis: Analysis,
+    subject: Subject,
+    thresholds: Thresholds,
+    provenance: dict[str, str],
 ) -> Assessment:
     """Assess a study folder with the study's own choices, except for those that are given."""
     saved = _load_request(folder)
@@ -52,7 +56,7 @@ def analyse_again(
     return analyse_study(folder, request)
 
 
-def analyse_study(folder: Path, request: Request) -> Assessment:
+def analyse_study(folder: StudyFolder, request: Request) -> Assessment:
     """Assess the runs that can be read, and say which could not."""
     outcome = load_outcome(folder)
     if not outcome.runs:
@@ -75,7 +79,7 @@ def analyse_study(folder: Path, request: Request) -> Assessment:
     return assessment.model_copy(update={"warnings": warnings})
 
 
-def _against_reference(assessment: Assessment, wanted: str, folder: Path) -> Assessment:
+def _against_reference(assessment: Assessment, wanted: str, folder: StudyFolder) -> Assessment:
     """A reference whose runs all failed must not cost the report on the other points."""
     label = label_of(wanted)
     if label not in {run.layout.label for run in Journal(folder).manifest().runs}:
@@ -88,8 +92,8 @@ def _against_reference(assessment: Assessment, wanted: str, folder: Path) -> Ass
     return assessment.model_copy(update={"warnings": (notice, *assessment.warnings)})
 
 
-def _load_request(folder: Path) -> Request:
-    file = folder / REQUEST_FILE
+def _load_request(folder: StudyFolder) -> Request:
+    file = folder.analysis_request
     try:
         return Request.model_validate_json(file.read_bytes())
     except (OSError, ValidationError) as error:
@@ -118,7 +122,7 @@ def _point_of(run: FinishedRun) -> str:
 
 if __name__ == "__main__":
     try:
-        study_folder, result = map(Path, sys.argv[1:])
+        study_folder, result = StudyFolder(Path(sys.argv[1])), Path(sys.argv[2])
         write_whole(result, analyse_study(study_folder, _load_request(study_folder)).to_json())
     except (PopassessError, OSError) as failure:
         sys.exit(str(failure))

@@ -11,9 +11,10 @@ import pytest
 
 from popassess.core.errors import MAKE_ROOM, PopassessError
 from popassess.experiments.attempt_folder import FACTS, PRIVATE, AttemptFolder
+from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.jobs.failures import job_failure
 from popassess.experiments.jobs.job_script import Watched
-from popassess.experiments.runner import cancel_study, check_study
+from popassess.experiments.precheck import check_study
 from popassess.experiments.schedulers.base import State
 from tests.helpers.paths import ROOT
 from tests.helpers.studies import Case, eventually
@@ -52,7 +53,7 @@ def test_a_build_is_not_blamed_for_a_full_disk(tmp_path):
 def test_a_folder_is_not_blamed_for_a_full_disk(tmp_path, monkeypatch):
     case = Case(tmp_path)
     monkeypatch.setattr(os, "mkdir", no_space)
-    for start in (case.run, lambda: check_study(*case.load(), case.out)):
+    for start in (case.run, lambda: check_study(*case.load(), case.study_folder)):
         with pytest.raises(PopassessError, match="out: No space left") as caught:
             start()
         assert (caught.value.fix, caught.value.exit_status) == (MAKE_ROOM, 1)
@@ -67,7 +68,7 @@ def test_a_full_disk_does_not_keep_a_cancelled_job_running(tmp_path, monkeypatch
     driver.wait()
     monkeypatch.setattr(Path, "touch", no_space)
     with pytest.raises(OSError, match="No space"):
-        cancel_study(case.out)
+        cancel_study(case.study_folder)
     assert "ended" in AttemptFolder(Path(case.starts()[0])).facts()
 
 

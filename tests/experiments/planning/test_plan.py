@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from popassess.core.errors import InputError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.placeholders import fill, fill_shell
 from popassess.experiments.jobs.job import Job
 from popassess.experiments.planning.plan import make_plan
@@ -13,7 +14,9 @@ from tests.helpers.studies import SLURM_SITE, Case
 
 @pytest.fixture
 def plan(tmp_path):
-    return lambda site=SLURM_SITE, **keys: make_plan(*Case(tmp_path, site, **keys).load(), tmp_path / "out")
+    return lambda site=SLURM_SITE, **keys: make_plan(
+        *Case(tmp_path, site, **keys).load(), StudyFolder(tmp_path / "out")
+    )
 
 
 def test_repeats_and_baselines_are_interleaved(plan):

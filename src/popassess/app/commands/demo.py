@@ -3,13 +3,15 @@
 from pathlib import Path
 
 from popassess.app import options
+from popassess.core.study_folder import StudyFolder
 
 
 def command(out: options.Out = Path("popassess-demo")) -> None:
     """Build a small MPI solver, assess it on this computer and write its report."""
     from popassess.app.demo_study import write_demo_study
     from popassess.app.studying import run_and_show
-    from popassess.experiments.state.lock import hold
+    from popassess.experiments.state.lock import locked
 
-    with hold(out):
-        run_and_show(*write_demo_study(out / "example"), out)
+    folder = StudyFolder(out)
+    with locked(folder):
+        run_and_show(*write_demo_study(out / "example"), folder)

@@ -8,6 +8,7 @@ import typer
 from popassess.app import options
 from popassess.app.plain_table import print_rows
 from popassess.app.terminal import warn
+from popassess.core.study_folder import StudyFolder
 
 if TYPE_CHECKING:
     from popassess.experiments.planning.plan import Plan
@@ -29,8 +30,8 @@ def command(
     from popassess.experiments.preview import Preview
 
     what, where = load_study(study), load_site(site)
-    plan = make_plan(what, where, folder.resolve(), within_budget=False)
-    preview = Preview(what, where, plan, folder.resolve())
+    plan = make_plan(what, where, StudyFolder(folder), within_budget=False)
+    preview = Preview(what, where, plan, StudyFolder(folder))
     if scripts:
         _print_scripts(plan, preview)
     _print_jobs(preview)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from popassess.app import options
+from popassess.core.study_folder import StudyFolder
 
 
 def command(
@@ -16,4 +17,4 @@ def command(
     """Run a study and write its report. The same command again resumes it."""
     from popassess.app.studying import run_and_show
 
-    run_and_show(study, site, out)
+    run_and_show(study, site, StudyFolder(out))

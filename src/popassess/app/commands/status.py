@@ -7,6 +7,7 @@ import typer
 
 from popassess.app.plain_table import print_rows, shown
 from popassess.app.terminal import Format, FormatOption, err
+from popassess.core.study_folder import StudyFolder
 from popassess.support.csv_text import to_csv
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def command(
     """Show where each job of a study stands."""
     from popassess.experiments.status import JobRow, study_status
 
-    status = study_status(folder, ask_scheduler=True)
+    status = study_status(StudyFolder(folder), ask_scheduler=True)
     if output_format is Format.JSON:
         print(status.model_dump_json(indent=1))
     elif output_format is Format.CSV:

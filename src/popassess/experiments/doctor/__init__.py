@@ -6,6 +6,7 @@ from pathlib import Path
 
 from popassess.collector.pmpi.build import find_mpi
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.points import Layout
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
@@ -32,7 +33,7 @@ _PATIENCE_S = 60  # someone is waiting at a terminal
 def examine(study: Study | None, site: Site, folder: Path, on_progress: OnProgress) -> Iterator[Check]:
     """`folder` is new, and compute nodes must see it. No job outlives the examination."""
     subject = study or Study.model_validate({"code": "doctor", "command": "true", "points": [1]})
-    journal = Journal(folder)
+    journal = Journal(StudyFolder(folder))
     plan = make_plan(subject, site, journal.folder, within_budget=False)
     recipes = list(plan.smallest().values())
     if site.scheduler == "slurm":

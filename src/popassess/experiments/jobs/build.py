@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from popassess.core.errors import InputError, PopassessError
-from popassess.core.study_folder import JOURNAL
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.planning.recipe import BuildStep
@@ -71,7 +71,7 @@ def _source_files(source: Path, left_out: Collection[Path | None]) -> Iterator[P
 
     def wanted(path: Path) -> bool:
         generated = any(fnmatch.fnmatch(path.name, pattern) for pattern in _NOT_COPIED)
-        return not generated and path not in left_out and not (path / JOURNAL / "holder").exists()
+        return not generated and path not in left_out and not (path.is_dir() and StudyFolder(path).was_locked)
 
     count = size = 0
     for parent, folders, names in os.walk(source):

@@ -1,21 +1,21 @@
 """Stopping a study's jobs, from what is on disk alone."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import has_ended
 from popassess.experiments.schedulers.base import UnreachableError
 from popassess.experiments.state.journal import Attempt, Journal
 
 
-def cancel_study(folder: Path) -> int:
+def cancel_study(folder: StudyFolder) -> int:
     """Gives the number of jobs stopped. A process that drives the study stops too."""
     journal = Journal.existing(folder)
     # Counted first, since the driver also stops them once it sees the request.
     count = sum(not journal.folder_of(attempt).is_cancelled for attempt in _alive(journal, _open(journal)))
     try:
-        journal.cancel_request.touch()
+        folder.cancel_request.touch()
     finally:  # a full disk must not keep the jobs running
         cancel_open_attempts(journal)
     return count

@@ -5,16 +5,16 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from popassess.core.errors import MAKE_ROOM, NO_ROOM, InputError, PopassessError
+from popassess.core.study_folder import StudyFolder
 
 COMPLAINT = re.compile("No space left on device|Disk quota exceeded")
 PROBE_BYTES = 65536  # random ones, which no file system can compress or keep beside the file's name
 
 
 @contextlib.contextmanager
-def naming_a_full_disk(folder: Path) -> Iterator[None]:
+def naming_a_full_disk(folder: StudyFolder) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -34,10 +34,10 @@ def naming_a_full_disk(folder: Path) -> Iterator[None]:
         raise
 
 
-def _lack_of_room(folder: Path) -> str | None:
+def _lack_of_room(folder: StudyFolder) -> str | None:
     """A quota does not show in the free space, so this writes."""
     try:
-        with tempfile.TemporaryFile(dir=folder) as probe:
+        with tempfile.TemporaryFile(dir=folder.path) as probe:
             probe.write(os.urandom(PROBE_BYTES))
             probe.flush()
             os.fsync(probe.fileno())

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import JobKind
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.cancel import cancel_attempts
 from popassess.experiments.jobs.failures import has_ended
@@ -21,7 +22,7 @@ from popassess.experiments.schedulers.base import (
     State,
     UnreachableError,
 )
-from popassess.experiments.state.journal import Attempt, Failure, JobKind, JobRecord, Journal, Stage
+from popassess.experiments.state.journal import Attempt, Failure, JobRecord, Journal, Stage
 from popassess.experiments.state.progress import OnProgress, Progress, progress_of
 
 _BACK_OFF = 1.3
@@ -229,7 +230,7 @@ class Dispatcher:
                 self._update(key, reported=True)
 
     def _stop_if_cancelled(self) -> None:
-        if self.journal.cancel_request.exists():
+        if self.journal.folder.cancel_request.exists():
             cancel_attempts(self.journal, [self._records[key].last for key in self._open])
             raise StudyCancelledError(
                 f"The study in {shlex.quote(str(self.journal.folder))} was cancelled.",
@@ -238,7 +239,7 @@ class Dispatcher:
 
     def _sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > 0 and not self.journal.cancel_request.exists():
+        while (left := until - time.monotonic()) > 0 and not self.journal.folder.cancel_request.exists():
             time.sleep(min(left, _CANCEL_CHECK_S))
 
     def _update(self, key: str, **fields: Any) -> Attempt:

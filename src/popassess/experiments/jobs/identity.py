@@ -73,7 +73,7 @@ class Identifier:
             sort_keys=True,
         )
         # The contents are in the digest, so the folders may move.
-        for folder in sorted((self._journal.folder, self._study.folder), key=lambda f: -len(f.parts)):
+        for folder in sorted((self._journal.folder.path, self._study.folder), key=lambda f: -len(f.parts)):
             description = re.sub(re.escape(json.dumps(str(folder))[1:-1]) + r"(?![\w.-])", ".", description)
         fixed = inputs if recipe.surroundings.container else {program.path: program.sha256, **inputs}
         return Identity(short_digest(description), program, Watched(_hashed(fixed), _hashed(arguments)))
@@ -130,7 +130,7 @@ class Identifier:
         )
 
     def _input(self, path: Path) -> str:
-        if self._journal.folder.is_relative_to(path.resolve()):
+        if self._journal.folder.path.is_relative_to(path.resolve()):
             raise InputError(
                 f"{self._study.name}: the input {path} holds the study folder, so it cannot be copied there.",
                 "List the files that the program needs, or choose another --out.",

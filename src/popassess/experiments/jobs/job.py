@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import JobKind, StudyFolder
 from popassess.experiments.attempt_folder import PRIVATE, AttemptFolder, end_of, last_lines
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.failures import job_failure, pattern_failure
@@ -18,7 +19,7 @@ from popassess.experiments.planning.recipe import Recipe
 from popassess.experiments.profilers.base import Launch, Launching, RunSpec
 from popassess.experiments.schedulers import Cluster
 from popassess.experiments.schedulers.base import State
-from popassess.experiments.state.journal import Attempt, Failure, JobKind, Stage
+from popassess.experiments.state.journal import Attempt, Failure, Stage
 from popassess.support.files import write_whole
 
 
@@ -42,18 +43,15 @@ class Job:
         launch = self.launch(self._spec(folder))
         return job_script(self.recipe, site, folder, launch, self.watched, mpi=self.kind != "tasks")
 
-    def attempt_folder(self, study_folder: Path, number: int) -> Path:
-        return study_folder / self.kind / self.key / f"attempt-{number}"
-
-    def new_attempt(self, site: Site, study_folder: Path, number: int) -> Attempt:
+    def new_attempt(self, site: Site, study_folder: StudyFolder, number: int) -> Attempt:
         """Make a fresh folder with the script in it."""
-        while (folder := self.attempt_folder(study_folder, number)).exists():
+        while (folder := study_folder.attempt(self.kind, self.key, number)).exists():
             number += 1
         (folder / PRIVATE).mkdir(parents=True)
         write_whole(AttemptFolder(folder).script, os.fsencode(self.script(site, folder)))
         return Attempt(
             name=f"pop-{self.recipe.layout.label}-{uuid.uuid4().hex[:12]}",
-            folder=str(folder.relative_to(study_folder)),
+            folder=str(folder.relative_to(study_folder.path)),
             cluster=Cluster.current(site.scheduler),
             created=time.time(),
             cores=charged_cores(self.recipe, site),

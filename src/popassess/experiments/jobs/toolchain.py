@@ -14,10 +14,6 @@ from popassess.experiments.planning.recipe import Recipe, slug
 from popassess.experiments.profilers.base import Launching, Trial
 
 
-def profiler_folder(study_folder: Path, digest: str) -> Path:
-    return study_folder / "profiler" / digest
-
-
 @dataclass
 class HostToolchain:
     """For checking a profiler, or showing its command line, before there is a study to hold its jobs."""
@@ -47,7 +43,7 @@ class StudyToolchain(HostToolchain):
     def __init__(
         self, recipe: Recipe, digest: str, dispatcher: Dispatcher, host: Shell, watched: Watched | None = None
     ) -> None:
-        super().__init__(recipe, profiler_folder(dispatcher.journal.folder, digest), host)
+        super().__init__(recipe, dispatcher.journal.folder.profiler(digest), host)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.digest, self.dispatcher, self.watched = digest, dispatcher, watched or Watched()
 

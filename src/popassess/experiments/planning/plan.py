@@ -8,6 +8,7 @@ from pathlib import Path
 
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.attempt_folder import RESERVED_NAMES
 from popassess.experiments.config.job_settings import combined
 from popassess.experiments.config.placeholders import PlaceholderError
@@ -17,6 +18,7 @@ from popassess.experiments.config.study import Study
 from popassess.experiments.planning.recipe import Recipe, RecipeBook, Surroundings, variants
 
 MAX_RUNS = 10_000
+_ANY_FOLDER = StudyFolder(Path("/OUT"))
 _MAX_TRIALS = {"scorep": 2, "vtune": 1}  # for each variant, at its smallest point
 
 
@@ -59,8 +61,11 @@ class Plan:
             )
 
 
-def make_plan(study: Study, site: Site, folder: Path = Path("/OUT"), *, within_budget: bool = True) -> Plan:
-    """`folder` is the study folder, which the paths of builds start from."""
+def make_plan(
+    study: Study, site: Site, folder: StudyFolder | Path = _ANY_FOLDER, *, within_budget: bool = True
+) -> Plan:
+    """The paths of builds start from `folder`."""
+    folder = StudyFolder(folder) if isinstance(folder, Path) else folder
     if site.scheduler == "slurm" and "\\" in str(folder):
         raise InputError(f"{folder}: Slurm cannot write a log below a backslash.", "Choose another --out.")
     points = _placed(study, site)

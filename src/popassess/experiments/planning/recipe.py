@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from popassess.core.errors import InputError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.job_settings import JobSettings, combined
 from popassess.experiments.config.placeholders import fill, fill_shell
 from popassess.experiments.config.points import Layout, StudyPoint
@@ -82,7 +83,7 @@ def variants(study: Study) -> dict[str, Variant]:
 class RecipeBook:
     """The recipes of one variant."""
 
-    def __init__(self, study: Study, site: Site, folder: Path, name: str, variant: Variant) -> None:
+    def __init__(self, study: Study, site: Site, folder: StudyFolder, name: str, variant: Variant) -> None:
         self._study, self._site, self._folder = study, site, folder
         self._name, self._variant = name, variant
         self._settings = combined(site, study)
@@ -127,13 +128,8 @@ class RecipeBook:
     def _build_folder(self, profiled: bool) -> Path | None:
         if not (self._variant.build or self._study.build):
             return None
-        instrumented = profiled and build_environment(self._study)
-        return (
-            self._folder
-            / "builds"
-            / (slug(self._name) or "default")
-            / ("scorep" if instrumented else "plain")
-        )
+        instrumented = profiled and bool(build_environment(self._study))
+        return self._folder.build(slug(self._name), instrumented=instrumented)
 
     def _build_step(self, folder: Path | None, profiled: bool, point: StudyPoint) -> BuildStep | None:
         build = self._variant.build or self._study.build

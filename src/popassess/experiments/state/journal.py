@@ -3,11 +3,11 @@
 import json
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from popassess.core.errors import InputError
 from popassess.core.record import Notice, Record
-from popassess.core.study_folder import JOURNAL, MANIFEST, is_study_folder
+from popassess.core.study_folder import JobKind, StudyFolder
 from popassess.experiments.attempt_folder import AttemptFolder
 from popassess.experiments.config.points import Layout
 from popassess.experiments.schedulers import Cluster
@@ -17,7 +17,6 @@ from popassess.support.files import write_whole
 FORMAT = 1
 
 Stored = TypeVar("Stored", bound=Record)
-JobKind = Literal["runs", "trials", "tasks"]  # also the folders that hold them
 
 
 class Stage(StrEnum):
@@ -96,15 +95,12 @@ class Manifest(Record):
 
 
 class Journal:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
-        self._manifest = self.folder / MANIFEST
-        self._jobs = self.folder / JOURNAL / "jobs"
-        self.cancel_request = self.folder / JOURNAL / "cancelled"
+    def __init__(self, folder: StudyFolder | Path) -> None:
+        self.folder = StudyFolder(folder) if isinstance(folder, Path) else folder
 
     @classmethod
-    def existing(cls, folder: Path) -> "Journal":
-        if not is_study_folder(folder):
+    def existing(cls, folder: StudyFolder) -> "Journal":
+        if not folder.has_study:
             raise InputError(
                 f"{folder} is not a study folder: it has no journal.",
                 "Give the folder that `popassess run` was given as --out.",
@@ -112,20 +108,20 @@ class Journal:
         return cls(folder)
 
     def manifest(self) -> Manifest:
-        return _read(self._manifest, Manifest) if self._manifest.exists() else Manifest()
+        return _read(self.folder.manifest, Manifest) if self.folder.manifest.exists() else Manifest()
 
     def save_manifest(self, manifest: Manifest) -> None:
-        _write(self._manifest, manifest)
+        _write(self.folder.manifest, manifest)
 
     def jobs(self) -> dict[str, JobRecord]:
-        records = (_read(path, JobRecord) for path in sorted(self._jobs.glob("[!.]*.json")))
+        records = (_read(path, JobRecord) for path in sorted(self.folder.job_records.glob("[!.]*.json")))
         return {record.key: record for record in records}
 
     def save(self, record: JobRecord) -> None:
-        _write(self._jobs / f"{record.key}.json", record)
+        _write(self.folder.job_records / f"{record.key}.json", record)
 
     def folder_of(self, attempt: Attempt) -> AttemptFolder:
-        return AttemptFolder(self.folder / attempt.folder)
+        return AttemptFolder(self.folder.path / attempt.folder)
 
     def ticket(self, attempt: Attempt) -> Ticket:
         return Ticket(attempt.name, self.folder_of(attempt), attempt.created)

@@ -4,16 +4,15 @@ import contextlib
 import os
 import socket
 from collections.abc import Iterator
-from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from popassess.core.errors import NO_ROOM, InputError
-from popassess.core.study_folder import JOURNAL
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.attempt_folder import end_of
 from popassess.support.files import write_whole
 
-_GLANCE_S = 0.5  # `is_held` takes the lock for a moment
+_LOCK_WAIT_S = 0.5  # `is_locked` takes the lock for a moment
 
 
 class FolderInUseError(InputError):
@@ -21,28 +20,27 @@ class FolderInUseError(InputError):
 
 
 @contextlib.contextmanager
-def hold(folder: Path) -> Iterator[None]:
+def locked(folder: StudyFolder) -> Iterator[None]:
     """Re-entrant. The system releases the lock when its process dies."""
-    journal = folder.resolve() / JOURNAL
-    with refusing_an_unusable(folder):
-        journal.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(journal / "lock", timeout=_GLANCE_S, thread_local=False, is_singleton=True)
+    with explaining_unusable_folder(folder):
+        folder.journal.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder.lock, timeout=_LOCK_WAIT_S, thread_local=False, is_singleton=True)
         try:
             lock.acquire()
         except Timeout:
             raise FolderInUseError(
-                f"{folder} is in use by another popassess ({end_of(journal / 'holder') or 'starting'}).",
+                f"{folder} is in use by another popassess ({end_of(folder.lock_holder) or 'starting'}).",
                 "Wait for it, or follow it with `popassess status`, or stop it with `popassess cancel`.",
             ) from None
     try:
-        write_whole(journal / "holder", f"process {os.getpid()} on {socket.gethostname()}")
+        write_whole(folder.lock_holder, f"process {os.getpid()} on {socket.gethostname()}")
         yield
     finally:
         lock.release()
 
 
 @contextlib.contextmanager
-def refusing_an_unusable(folder: Path) -> Iterator[None]:
+def explaining_unusable_folder(folder: StudyFolder) -> Iterator[None]:
     try:
         yield
     except (OSError, NotImplementedError) as error:
@@ -54,9 +52,9 @@ def refusing_an_unusable(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def is_held(folder: Path) -> bool:
+def is_locked(folder: StudyFolder) -> bool:
     try:
-        with FileLock(folder / JOURNAL / "lock", timeout=0):
+        with FileLock(folder.lock, timeout=0):
             return False
     except OSError as error:  # Timeout is one; so is another user's folder, where we cannot tell
         return isinstance(error, Timeout)
