@@ -2,6 +2,10 @@
 
 from popassess.core.record import Record
 
+# The region for sampled time that the profiler gives to no function. It counts in every total and share,
+# but it is no place in the code, so it is never listed or advised.
+NOT_BROKEN_DOWN = "[not broken down]"
+
 
 class Indicator(Record):
     """One figure, such as CPI or a top-down category. `depth` nests it under the one before."""
