@@ -5,18 +5,20 @@ import shutil
 import pytest
 
 from popassess.core.errors import InputError, PopassessError
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.profilers.base import RunSpec
 from popassess.experiments.profilers.options import ProfilerOptions
+from popassess.experiments.profilers.registry import PROFILERS
 from popassess.experiments.runner import run_study
 from popassess.metrics import assess
 from popassess.profiles import read
 from tests.helpers.profilers import PROGRAMS, Bench, compiled, needs_scorep, with_stand_ins
 
 every_profiler = pytest.mark.parametrize(
-    "name", ["builtin", pytest.param("scorep", marks=needs_scorep), "vtune", "aps", "nsys"]
+    "name", [pytest.param(name, marks=[needs_scorep] if name == "scorep" else []) for name in PROFILERS]
 )
 
 
@@ -43,7 +45,7 @@ def test_a_missing_result_names_its_folder(tmp_path, name):
     assert error.value.fix
 
 
-@pytest.mark.parametrize("name", ["scorep", "vtune", "aps", "nsys"])
+@pytest.mark.parametrize("name", [name for name, profiler in PROFILERS.items() if profiler.commands])
 def test_a_missing_tool_is_named(tmp_path, name):
     for tool in ("env", "sh"):
         (tmp_path / tool).symlink_to(shutil.which(tool))
@@ -88,7 +90,7 @@ def study_on_two_nodes(folder, **options):
         **options,
     )
     site = Site(scheduler="slurm", cores_per_node=4, mpi_plugin="pmix", poll_interval=1, file_delay=1)
-    outcome = run_study(study, site, folder / "a b $(c) 'é")
+    outcome = run_study(study, site, StudyFolder(folder / "a b $(c) 'é"))
     assert not outcome.failures
     (run,) = outcome.runs
     return run.path, assess([read(run.path, run.context.shape)]).points[0]

@@ -8,9 +8,9 @@ import pytest
 
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.profile import Measure
-from popassess.experiments.profilers import build_environment
+from popassess.experiments.profilers import instrumentation
 from popassess.experiments.profilers.options import ProfilerOptions
-from popassess.experiments.profilers.scorep.experiment import metric_names
+from popassess.experiments.profilers.scorep.profile import has_counters
 from popassess.profiles import read
 from tests.helpers.profilers import HEAT, PROGRAMS, Bench, by_region, compiled, needs_scorep
 
@@ -60,7 +60,7 @@ def test_a_filter_in_the_environment_is_kept(tmp_path, hot):
 
 def test_counters_are_probed(tmp_path, hot):
     result = measure(Bench(tmp_path / "good", hot), filter="none", counters=["ru_utime"], exclude="*")
-    assert "ru_utime" in metric_names(result / "profile.cubex")
+    assert has_counters(result / "profile.cubex", ["ru_utime"])
     for name in ("no-such-counter", "PAPI_NO_SUCH"):
         with pytest.raises(InputError, match=f"cannot read the counters {name}"):
             measure(Bench(tmp_path / name, hot), counters=[name])
@@ -112,6 +112,7 @@ def test_the_wrappers_instrument_a_build_but_not_its_baseline(tmp_path, script, 
         "cmake_minimum_required(VERSION 3.21)\nproject(heat C)\nfind_package(MPI REQUIRED)\n"
         "add_executable(heat heat.c)\ntarget_link_libraries(heat MPI::MPI_C m)\n"
     )
-    variables = build_environment(ProfilerOptions(profiler="scorep"), baseline=baseline)
-    subprocess.run(script, shell=True, cwd=tmp_path, env=os.environ | variables, check=True)
+    setup = instrumentation(ProfilerOptions(profiler="scorep"), baseline=baseline)
+    words = ["bash", "-e", "-c", setup.lookup + script]
+    subprocess.run(words, cwd=tmp_path, env=os.environ | setup.variables, check=True)
     assert ("libscorep" in subprocess.check_output(["ldd", tmp_path / "heat"], text=True)) != baseline

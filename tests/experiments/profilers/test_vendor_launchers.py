@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from popassess.core.errors import PopassessError, ProfileError
-from popassess.experiments.profilers.options import Analysis
+from popassess.experiments.profilers.vtune import Analysis
 from popassess.profiles import read
 from tests.helpers.profilers import PROGRAMS, Bench, compiled, with_stand_ins
 

@@ -6,12 +6,17 @@ from pathlib import Path
 import pytest
 
 from popassess.core.errors import PopassessError
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.jobs.job import Job
+from popassess.experiments.outcome import load_outcome
 from popassess.experiments.planning.plan import task_recipe
-from popassess.experiments.runner import cancel_study, hold, load_outcome, run_as_job, study_status
+from popassess.experiments.runner import run_as_job
 from popassess.experiments.schedulers import Cluster
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Journal
+from popassess.experiments.state.lock import locked
+from popassess.experiments.status import study_status
 from tests.helpers.studies import SLURM_SITE, Case, eventually
 
 pytestmark = pytest.mark.slow
@@ -36,7 +41,7 @@ def ticket(site, tmp_path):
     def make(script):
         study, where = Case(tmp_path, site).load()
         job = Job("job", "tasks", "", task_recipe(study, where, ["bash", "-c", script]))
-        return Journal(tmp_path).ticket(job.new_attempt(where, tmp_path, 1))
+        return Journal(StudyFolder(tmp_path)).ticket(job.new_attempt(where, StudyFolder(tmp_path), 1))
 
     return make
 
@@ -88,7 +93,7 @@ def test_a_study_records_what_ran(site, tmp_path):
     steps = []
     outcome = case.run(steps.append)
     assert outcome.failures == ()
-    assert outcome == load_outcome(case.out)
+    assert outcome == load_outcome(case.study_folder)
     assert [(run.context.shape.ranks, run.context.shape.threads) for run in outcome.runs] == [(1, 1), (2, 2)]
     last = outcome.runs[-1]
     assert (last.path.parent / "job.log").read_text().count("threads=2") == 2
@@ -148,13 +153,13 @@ def test_cancel_stops_the_driver_and_the_same_command_resumes(site, tmp_path, mo
     case = Case(tmp_path, site | {"max_queued": 2}, behaviour="wait_for go", repeats=3)
     driver = case.start()
     eventually(case.starts)
-    assert study_status(case.out, ask_scheduler=True).active
+    assert study_status(case.study_folder, ask_scheduler=True).active
     with monkeypatch.context() as elsewhere:
         elsewhere.delenv("SLURM_CONF", raising=False)
-        assert cancel_study(case.out) in (1, 2)
+        assert cancel_study(case.study_folder) in (1, 2)
     assert driver.wait(60) == 1
     assert "was cancelled" in case.progress()
-    status = study_status(case.out)
+    status = study_status(case.study_folder)
     assert (set(status.counts), status.active, status.cancelled) == ({"cancelled", "waiting"}, False, True)
     eventually(lambda: all(seen.state.is_final for seen in observed(case)))
     case.release()
@@ -168,23 +173,28 @@ def test_cancel_counts_the_jobs_that_the_driver_stops_first(tmp_path, monkeypatc
     eventually(case.starts)
     touch = Path.touch
     monkeypatch.setattr(Path, "touch", lambda path: (touch(path), driver.wait(60)))
-    assert cancel_study(case.out) == 1
+    assert cancel_study(case.study_folder) == 1
 
 
 def observed(case):
     attempts = case.attempts()
-    return attempts[0].cluster.connect().observe([Journal(case.out).ticket(a) for a in attempts]).values()
+    return (
+        attempts[0]
+        .cluster.connect()
+        .observe([Journal(case.study_folder).ticket(a) for a in attempts])
+        .values()
+    )
 
 
 def test_a_single_task_runs_as_a_job_each_time_it_is_asked_for(site, tmp_path):
     case = Case(tmp_path, site)
     words = ["sh", "-c", 'echo x >>"$0"', str(tmp_path / "count")]
-    with hold(case.out):
+    with locked(case.study_folder):
         for _ in range(2):
-            run_as_job(*case.load(), case.out, "analysis", words)
+            run_as_job(*case.load(), case.study_folder, "analysis", words)
     assert (tmp_path / "count").read_text() == "x\nx\n"
     with pytest.raises(PopassessError, match=r"(?s)The analysis job failed.*exit status 4.*no memory"):
-        run_as_job(*case.load(), case.out, "analysis", ["sh", "-c", "echo no memory; exit 4"])
+        run_as_job(*case.load(), case.study_folder, "analysis", ["sh", "-c", "echo no memory; exit 4"])
 
 
 def test_local_runs_never_overlap_and_keep_to_their_limit(tmp_path):

@@ -19,7 +19,6 @@ from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import StudyToolchain
 from popassess.experiments.planning.plan import make_plan
 from popassess.experiments.planning.recipe import Recipe
-from popassess.experiments.profilers import make_profiler
 from popassess.experiments.profilers.base import RunSpec
 from popassess.experiments.profilers.commands import Program, locate
 from popassess.experiments.profilers.linkage import require_same_mpi
@@ -80,13 +79,13 @@ def _examine_variant(study: Study, toolchain: StudyToolchain, *, has_program: bo
         mpi = find_mpi(toolchain)
         # Launching a program of another MPI would blame the launcher, or vouch for it, wrongly.
         require_same_mpi(toolchain, Program(toolchain), mpi.library)
-    except PopassessError as error:  # the other profilers do without a compiler
-        yield from_error("MPI", error, Verdict.FAILED if study.profiler == "builtin" else Verdict.NOTE)
+    except PopassessError as error:
+        yield from_error("MPI", error, Verdict.FAILED if study.profiler_type.needs_mpicc else Verdict.NOTE)
     else:
         hello = mpi.hello
         yield ok("MPI", f"{toolchain.mpicc} builds for {mpi.library}.")
 
-    trial = node.visit(toolchain, hello)
+    trial = node.probe_node(toolchain, hello)
     facts = node.facts_of(trial)
     if not facts:
         yield failed(
@@ -102,7 +101,7 @@ def _examine_variant(study: Study, toolchain: StudyToolchain, *, has_program: bo
         yield world
         hello = hello if world.verdict is Verdict.OK else None
     yield from node.check_node(facts, study)
-    if hello or study.profiler != "builtin":
+    if hello or not study.profiler_type.needs_mpicc:
         yield _check_profiler(study, toolchain, hello)
 
 
@@ -122,18 +121,17 @@ def _check_program(toolchain: StudyToolchain) -> Check:
 
 
 def _check_profiler(study: Study, toolchain: StudyToolchain, hello: Path | None) -> Check:
-    # Score-P's trial run would be the whole program.
-    scorep = study.scorep.model_copy(update={"filter": "none", "trace": False})
-    profiler = make_profiler(study.model_copy(update={"scorep": scorep}), toolchain)
+    kind = study.profiler_type
+    profiler = kind(toolchain, kind.without_running_program(study.options_of(study.profiler)))
     try:
         profiler.prepare()
-        if not hello or study.profiler == "scorep":
+        if not hello or not profiler.measures_plain_programs:
             return ok("Profiler", f"{study.profiler} is ready.")
         command = (str(hello),)
         trial = toolchain.trial("profiler", lambda run: profiler.launch(replace(run, command=command)))
         if not trial.succeeded:
             finding = f"A small MPI program fails under {study.profiler}:\n{trial.log_tail}"
-            return failed("Profiler", finding, "Mend what the log names, or choose another `profiler`.")
+            return failed("Profiler", finding, "Correct what the log names, or choose another `profiler`.")
         profiler.result(RunSpec(trial.folder, command, node.RANKS, 1))
     except PopassessError as error:
         return from_error("Profiler", error)

@@ -1,34 +1,33 @@
 """What a job finds on a compute node, and what that means for a study."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from popassess.experiments.doctor.check import Check, Verdict, failed, note, ok
 from popassess.experiments.profilers.base import Launch, Toolchain, Trial
 from popassess.experiments.profilers.options import ProfilerOptions
-from popassess.profiles.vtune_exports import PROGRAMS
+from popassess.experiments.profilers.registry import PROFILERS
 
 RANKS = 2
 _SOURCES = Path(__file__).parent
-_TOOLS = {"scorep": ("scorep",), "vtune": PROGRAMS, "aps": ("aps",), "nsys": ("nsys",)}
 _SLOW_CLOCKS = ("hpet", "acpi_pm", "jiffies")
 _SYSCTL = "Ask an administrator for `sysctl kernel.{}`."
 Facts = Mapping[str, str]
 
 
-def visit(toolchain: Toolchain, hello: Path | None) -> Trial:
+def probe_node(toolchain: Toolchain, hello: Path | None) -> Trial:
     probe = toolchain.folder / "counters"
     probe.with_suffix(".c").write_bytes((_SOURCES / "counters.c").read_bytes())
     toolchain.shell([toolchain.mpicc if hello else "cc", "counters.c", "-o", probe.name], toolchain.folder)
     script = (_SOURCES / "node.sh").read_text(encoding="utf-8")
-    tools = (name for names in _TOOLS.values() for name in names)
+    tools = (command for profiler in PROFILERS.values() for command in profiler.commands)
     command = ("sh", "-c", script, "node.sh", str(probe), str(hello or ""), *tools)
     return toolchain.trial("node", lambda _: Launch(command))
 
 
 def facts_of(trial: Trial) -> Facts:
-    """Those of the first node; none if no rank started."""
+    """What the job recorded on its first node. It is empty if no rank started."""
     files = sorted(trial.folder.glob("node-*.txt"))
     lines = files[0].read_text(encoding="utf-8", errors="replace").splitlines() if files else []
     return {name: value for name, _, value in (line.partition("=") for line in lines)}
@@ -52,14 +51,18 @@ def check_world(trial: Trial, launcher: str) -> Check:
 
 
 def check_node(facts: Facts, options: ProfilerOptions) -> Iterator[Check]:
-    found = [tool for tool, names in _TOOLS.items() if any(facts.get(f"tool:{name}") for name in names)]
-    if options.profiler in ("builtin", "scorep", *found):  # an instrumented program needs no command there
+    found = [
+        name
+        for name, profiler in PROFILERS.items()
+        if any(facts.get(f"tool:{command}") for command in profiler.commands)
+    ]
+    if options.profiler in found or not options.profiler_type.wraps_program:
         yield ok("Tools", f"On {facts['host']}: {', '.join(found) or 'no profiler but the built-in one'}.")
     else:
         fix = "Add its module to `modules`, or install it where compute nodes see it."
         yield failed("Tools", f"{options.profiler} is not on PATH on {facts['host']}.", fix)
     yield _check_counters(facts)
-    yield from list(_check_kernel(facts, options)) or [ok("Kernel", "No setting hinders a profiler.")]
+    yield from list(_check_kernel(facts, options, found)) or [ok("Kernel", "No setting hinders a profiler.")]
 
 
 def _check_counters(facts: Facts) -> Check:
@@ -75,29 +78,19 @@ def _check_counters(facts: Facts) -> Check:
     return note("Counters", "They were not tried, for want of a C compiler.", "Load a compiler's module.")
 
 
-def _check_kernel(facts: Facts, options: ProfilerOptions) -> Iterator[Check]:
-    def above(setting: str, most: int) -> bool:
-        return facts.get(setting, "").isdecimal() and int(facts[setting]) > most
-
-    user_mode = options.vtune.sampling == "sw" and options.vtune.collect in ("hotspots", "threading")
-    if above("yama/ptrace_scope", 0):
-        verdict = Verdict.FAILED if options.profiler == "vtune" and user_mode else Verdict.NOTE
-        finding = f"ptrace_scope is {facts['yama/ptrace_scope']}, which stops VTune's user-mode sampling."
-        yield Check("Kernel", verdict, finding, _SYSCTL.format("yama.ptrace_scope=0"))
-    if above("perf_event_paranoid", 0):
-        finding = (
-            f"perf_event_paranoid is {facts['perf_event_paranoid']}: without Intel's driver, "
-            "VTune and APS get no uncore events, such as memory bandwidth."
-        )
-        yield note("Kernel", finding, _SYSCTL.format("perf_event_paranoid=0"))
-    if options.profiler == "vtune" and above("kptr_restrict", 0):
-        finding = f"kptr_restrict is {facts['kptr_restrict']}, so kernel functions have no names."
-        yield note("Kernel", finding, _SYSCTL.format("kptr_restrict=0"))
+def _check_kernel(facts: Facts, options: ProfilerOptions, installed: Sequence[str]) -> Iterator[Check]:
+    for name in dict.fromkeys((options.profiler, *installed)):
+        for limit in PROFILERS[name].kernel_limits(options.options_of(name)):
+            value = facts.get(limit.setting.replace(".", "/"), "")
+            if value.isdecimal() and int(value) > limit.highest:
+                verdict = Verdict.FAILED if limit.fatal and name == options.profiler else Verdict.NOTE
+                finding = f"{limit.setting} is {value}, so {limit.effect}."
+                yield Check("Kernel", verdict, finding, _SYSCTL.format(f"{limit.setting}={limit.highest}"))
     if facts.get("governor") not in (None, "", "performance"):
         finding = f"The frequency governor is {facts['governor']}, so runtimes may vary with the load."
         yield note(
             "Kernel", finding, "Add --cpu-freq=Performance to `srun_options`, or ask an administrator."
         )
     if facts.get("clock") in _SLOW_CLOCKS:
-        finding = f"The clock source is {facts['clock']}, which makes every measured call far dearer."
+        finding = f"The clock source is {facts['clock']}, which makes every measured call much slower."
         yield note("Kernel", finding, "Ask an administrator why the kernel does not use the TSC.")

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from popassess.core.errors import PopassessError
-from popassess.experiments.profilers.base import Launch, RunSpec, Toolchain
+from popassess.experiments.fields import Options, Section
+from popassess.experiments.profilers.base import KernelLimit, Launch, Profiler, RunSpec
 from popassess.experiments.profilers.commands import in_new_folder, require_tool
-from popassess.experiments.profilers.options import ApsOptions
 
 _OUTPUT = "aps"
 _RESULT = f"{_OUTPUT}/aps_result"
@@ -13,23 +13,30 @@ _REPORTS = {"summary.txt": (), "metrics.txt": ("--metrics=MPI Time",), "ranks.tx
 _SAVE_OUTPUT = '"$@" > "$0" || rm -f "$0"'
 
 
-class Aps:
-    def __init__(self, options: ApsOptions, toolchain: Toolchain) -> None:
-        self._options = options
-        self._toolchain = toolchain
+class ApsOptions(Section):
+    flags: Options = ()
+
+
+class Aps(Profiler):
+    options: ApsOptions
+    options_type = ApsOptions
+    commands = ("aps",)
+    wraps_program = True
+
+    @classmethod
+    def kernel_limits(cls, options: ApsOptions) -> tuple[KernelLimit, ...]:
+        effect = "APS needs Intel's driver to measure memory bandwidth"
+        return (KernelLimit("perf_event_paranoid", 0, effect),)
 
     def check(self, *, has_program: bool) -> None:
-        require_tool(self._toolchain, "aps")
-
-    def prepare(self) -> None:
-        self.check(has_program=True)
+        require_tool(self.toolchain, *self.commands)
 
     def launch(self, run: RunSpec) -> Launch:
         reports = tuple(
             ("sh", "-c", _SAVE_OUTPUT, f"{_OUTPUT}/{name}", "aps", "--report", *flags, _RESULT)
             for name, flags in _REPORTS.items()
         )
-        command = ("aps", *self._options.flags, "-r", _RESULT, *run.command)
+        command = ("aps", *self.options.flags, "-r", _RESULT, *run.command)
         return Launch(in_new_folder(_OUTPUT, command), afterwards=reports)
 
     def result(self, run: RunSpec) -> Path:

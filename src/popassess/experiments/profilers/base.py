@@ -1,10 +1,13 @@
 """What a study needs from a profiler, and what it offers one."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
+
+from popassess.experiments.fields import Section
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,24 @@ class Trial:
     log_tail: str
 
 
+@dataclass(frozen=True)
+class Instrumentation:
+    """What a profiler adds to a study's build step. With no variables, it needs no build of its own."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    lookup: str = ""  # bash lines that follow the variables, and may correct them to what is installed
+
+
+@dataclass(frozen=True)
+class KernelLimit:
+    """A kernel setting that hinders a profiler when it is too high."""
+
+    setting: str  # as sysctl names it, without `kernel.`
+    highest: int
+    effect: str
+    fatal: bool = False
+
+
 class Launching(Protocol):
     def __call__(self, run: RunSpec, /) -> Launch: ...
 
@@ -58,16 +79,44 @@ class Toolchain(Protocol):
         """Run one job at the smallest point and wait. A finished trial of this name is not run again."""
 
 
-class Profiler(Protocol):
-    """Made for one variant, from the study's options and a Toolchain."""
+class Profiler(ABC):
+    """Made for one variant. A subclass needs `check`, `launch` and `result`; the rest has defaults."""
 
+    options_type: ClassVar[type[Section]] = Section  # its section of the study file
+    commands: ClassVar[tuple[str, ...]] = ()  # the names that its tool goes by
+    wraps_program: ClassVar[bool] = False  # the tool starts each rank, so compute nodes need it on PATH
+    needs_mpicc: ClassVar[bool] = False
+    measures_plain_programs: ClassVar[bool] = True  # those that were not built for it
+    max_trials: ClassVar[int] = 0  # the jobs that `prepare` may run, for the budget
+
+    def __init__(self, toolchain: Toolchain, options: Section | None = None) -> None:
+        self.toolchain = toolchain
+        self.options = options or self.options_type()
+
+    @classmethod
+    def instrumentation(cls, options: Any, *, baseline: bool) -> Instrumentation:
+        return Instrumentation()
+
+    @classmethod
+    def kernel_limits(cls, options: Any) -> Sequence[KernelLimit]:
+        return ()
+
+    @classmethod
+    def without_running_program(cls, options: Any) -> Any:
+        """Options with which `prepare` does not start the study's program, for `popassess doctor`."""
+        return options
+
+    @abstractmethod
     def check(self, *, has_program: bool) -> None:
         """Raise what can be told without a job: a missing tool and, if it is built, an unfit program."""
 
     def prepare(self) -> None:
         """Check and build what the runs need. Called by every process that picks the study up."""
+        self.check(has_program=True)
 
+    @abstractmethod
     def launch(self, run: RunSpec) -> Launch: ...
 
+    @abstractmethod
     def result(self, run: RunSpec) -> Path:
         """The path for `profiles.read`. Raises PopassessError if it is missing or has the wrong ranks."""

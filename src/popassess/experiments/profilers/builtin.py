@@ -7,15 +7,18 @@ from popassess.collector.pmpi.build import Mpi, build_library, find_mpi
 from popassess.collector.pmpi.symbols import Resolver
 from popassess.collector.pmpi_format import PLACES, rank_files, read_ranks
 from popassess.core.errors import PopassessError
-from popassess.experiments.profilers.base import Launch, RunSpec, Toolchain
+from popassess.experiments.fields import Section
+from popassess.experiments.profilers.base import Launch, Profiler, RunSpec, Toolchain
 from popassess.experiments.profilers.commands import Program, preloading, with_variables
 from popassess.experiments.profilers.linkage import require_preloadable
 from popassess.support.files import write_whole
 
 
-class Builtin:
-    def __init__(self, toolchain: Toolchain) -> None:
-        self._toolchain = toolchain
+class Builtin(Profiler):
+    needs_mpicc = True
+
+    def __init__(self, toolchain: Toolchain, options: Section | None = None) -> None:
+        super().__init__(toolchain, options)
         self._library = toolchain.folder / "libpopassess.so"
         self._resolver = Resolver(toolchain)
 
@@ -23,12 +26,12 @@ class Builtin:
         self._fitting_mpi(has_program)
 
     def prepare(self) -> None:
-        build_library(self._toolchain, self._fitting_mpi(has_program=True), self._library)
+        build_library(self.toolchain, self._fitting_mpi(has_program=True), self._library)
 
     def _fitting_mpi(self, has_program: bool) -> Mpi:
-        mpi = find_mpi(self._toolchain)
+        mpi = find_mpi(self.toolchain)
         if has_program:
-            require_preloadable(self._toolchain, Program(self._toolchain), mpi.library)
+            require_preloadable(self.toolchain, Program(self.toolchain), mpi.library)
         return mpi
 
     def launch(self, run: RunSpec) -> Launch:

@@ -1,9 +1,13 @@
 """`profiler: nsys`: Nsight Systems, with one report and one SQLite export for each rank."""
 
 from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from popassess.core.errors import PopassessError
-from popassess.experiments.profilers.base import Launch, RunSpec, Toolchain
+from popassess.experiments.fields import AnyCase, Names, Options, Section
+from popassess.experiments.profilers.base import Launch, Profiler, RunSpec, Toolchain
 from popassess.experiments.profilers.commands import (
     Program,
     in_new_folder,
@@ -11,7 +15,6 @@ from popassess.experiments.profilers.commands import (
     require_tool,
     unless_given,
 )
-from popassess.experiments.profilers.options import NsysOptions
 
 _OUTPUT = "nsys"  # relative, because nsys reads patterns such as %p in a report's path
 _FLAGS = ("--sample=none", "--cpuctxsw=none", "--export=sqlite")
@@ -19,23 +22,33 @@ _NAME_RANK = 'POPASSESS_RANK=${OMPI_COMM_WORLD_RANK:-${PMI_RANK:-${SLURM_PROCID:
 _FAMILIES = {"40": "openmpi", "12": "mpich"}  # by the library's ABI version
 
 
-class Nsys:
-    def __init__(self, options: NsysOptions, toolchain: Toolchain) -> None:
-        self._options = options
-        self._toolchain = toolchain
-        self._family = None if options.mpi_impl == "auto" else str(options.mpi_impl)
+class NsysOptions(Section):
+    trace: Annotated[Names, AnyCase] = Field(("mpi", "cuda", "nvtx"), min_length=1)
+    mpi_impl: Annotated[Literal["auto", "openmpi", "mpich"], AnyCase] = "auto"
+    flags: Options = ()
+
+
+class Nsys(Profiler):
+    options: NsysOptions
+    options_type = NsysOptions
+    commands = ("nsys",)
+    wraps_program = True
+
+    def __init__(self, toolchain: Toolchain, options: NsysOptions | None = None) -> None:
+        super().__init__(toolchain, options)
+        self._family = None if self.options.mpi_impl == "auto" else str(self.options.mpi_impl)
 
     def check(self, *, has_program: bool) -> None:
-        require_tool(self._toolchain, "nsys")
+        require_tool(self.toolchain, *self.commands)
 
     def prepare(self) -> None:
         self.check(has_program=True)
         if not self._family:  # nsys assumes Open MPI when it cannot tell
-            soname = mpi_among(Program(self._toolchain).libraries) or ""
+            soname = mpi_among(Program(self.toolchain).libraries) or ""
             self._family = _FAMILIES.get(soname.rpartition(".")[2])
 
     def launch(self, run: RunSpec) -> Launch:
-        options = self._options
+        options = self.options
         command = (
             *("sh", "-c", _NAME_RANK, "sh", "nsys", "profile", f"--trace={','.join(options.trace)}"),
             *([f"--mpi-impl={self._family}"] if self._family and "mpi" in options.trace else []),

@@ -1,63 +1,37 @@
-"""The keys of a study file that choose and tune its profiler."""
+"""The keys of a study file that choose and tune its profiler. They follow from the registry."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, create_model
 
-from popassess.experiments.fields import AnyCase, Names, Options, Section
+from popassess.experiments.fields import AnyCase, Section
+from popassess.experiments.profilers.base import Profiler
+from popassess.experiments.profilers.registry import PROFILERS
 
+if TYPE_CHECKING:
 
-def _plain_truth(value: str) -> str:
-    return value.lower() if value.lower() in ("true", "false") else value
+    class _Keys(BaseModel):
+        profiler: str = "builtin"
 
-
-class ScorepOptions(Section):
-    mode: Annotated[Literal["auto", "instrumented", "preload", "python"], AnyCase] = "auto"
-    trace: bool = False
-    filter: Annotated[Literal["auto", "none"], AnyCase] = "auto"
-    exclude: Names = ()  # patterns of region names, left out as well as what the trial run suggests
-    include: Names = ()  # patterns that are kept whatever it suggests
-    counters: Annotated[Literal["auto", "none"], AnyCase] | Names = "auto"
-    total_memory: str | None = Field(None, pattern=r"^\d+[kKmMgG]?[bB]?$")
-    instrumenter_flags: Options = ()  # for the build step, such as --io=posix
-
-
-Analysis = Literal[
-    "hotspots",
-    "hpc-performance",
-    "uarch-exploration",
-    "threading",
-    "memory-access",
-    "performance-snapshot",
-    "gpu-offload",
-    "gpu-hotspots",
-]
+else:
+    _Keys = create_model(
+        "_Keys",
+        profiler=(Annotated[Literal[*PROFILERS], AnyCase], "builtin"),
+        **{
+            name: (profiler.options_type, profiler.options_type())
+            for name, profiler in PROFILERS.items()
+            if profiler.options_type.model_fields
+        },
+    )
 
 
-class VtuneOptions(Section):
-    collect: Annotated[Analysis, AnyCase] = "hotspots"
-    sampling: Annotated[Literal["sw", "hw"], AnyCase] = "sw"  # for hotspots and threading
-    ranks: Annotated[Literal["all", "one-per-node"], AnyCase] = "all"
-    trace_mpi: bool = True
-    knobs: dict[str, Annotated[str, AfterValidator(_plain_truth)]] = {}
-    flags: Options = ()
-
-
-class ApsOptions(Section):
-    flags: Options = ()
-
-
-class NsysOptions(Section):
-    trace: Annotated[Names, AnyCase] = Field(("mpi", "cuda", "nvtx"), min_length=1)
-    mpi_impl: Annotated[Literal["auto", "openmpi", "mpich"], AnyCase] = "auto"
-    flags: Options = ()
-
-
-class ProfilerOptions(BaseModel):
+class ProfilerOptions(_Keys):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    profiler: Annotated[Literal["builtin", "scorep", "vtune", "aps", "nsys"], AnyCase] = "builtin"
-    scorep: ScorepOptions = ScorepOptions()
-    vtune: VtuneOptions = VtuneOptions()
-    aps: ApsOptions = ApsOptions()
-    nsys: NsysOptions = NsysOptions()
+    @property
+    def profiler_type(self) -> type[Profiler]:
+        return PROFILERS[self.profiler]
+
+    def options_of(self, name: str) -> Section:
+        """The section of the profiler with this name; an empty one if it has no options."""
+        return getattr(self, name, None) or PROFILERS[name].options_type()

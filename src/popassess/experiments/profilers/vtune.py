@@ -4,11 +4,14 @@ import hashlib
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from popassess.core.errors import PopassessError
-from popassess.experiments.profilers.base import Launch, RunSpec, Toolchain
+from popassess.experiments.fields import AnyCase, Options, Section
+from popassess.experiments.profilers.base import KernelLimit, Launch, Profiler, RunSpec
 from popassess.experiments.profilers.commands import in_new_folder, require_tool, unless_given
-from popassess.experiments.profilers.options import VtuneOptions
 from popassess.profiles.vtune_exports import EXPORTS, FOLDER, PROGRAMS
 
 _OUTPUT = "vtune"  # relative, because VTune reads patterns such as @@@ in a result's path
@@ -30,26 +33,62 @@ _OBSTACLES = {
 }
 
 
-class Vtune:
-    def __init__(self, options: VtuneOptions, toolchain: Toolchain) -> None:
-        self._options = options
-        self._toolchain = toolchain
-        self._program = PROGRAMS[0]
+Analysis = Literal[
+    "hotspots",
+    "hpc-performance",
+    "uarch-exploration",
+    "threading",
+    "memory-access",
+    "performance-snapshot",
+    "gpu-offload",
+    "gpu-hotspots",
+]
+
+
+def _lower_case_boolean(value: str) -> str:
+    return value.lower() if value.lower() in ("true", "false") else value
+
+
+class VtuneOptions(Section):
+    collect: Annotated[Analysis, AnyCase] = "hotspots"
+    sampling: Annotated[Literal["sw", "hw"], AnyCase] = "sw"  # for hotspots and threading
+    ranks: Annotated[Literal["all", "one-per-node"], AnyCase] = "all"
+    trace_mpi: bool = True
+    knobs: dict[str, Annotated[str, AfterValidator(_lower_case_boolean)]] = {}
+    flags: Options = ()
+
+
+class Vtune(Profiler):
+    options: VtuneOptions
+    options_type = VtuneOptions
+    commands = PROGRAMS
+    wraps_program = True
+    max_trials = 1
+    _program = PROGRAMS[0]
+
+    @classmethod
+    def kernel_limits(cls, options: VtuneOptions) -> tuple[KernelLimit, ...]:
+        user_mode = options.sampling == "sw" and options.collect in _SAMPLING_KNOBS
+        return (
+            KernelLimit("yama.ptrace_scope", 0, "VTune's user-mode sampling cannot start", fatal=user_mode),
+            KernelLimit("perf_event_paranoid", 0, "VTune needs Intel's driver to measure memory bandwidth"),
+            KernelLimit("kptr_restrict", 0, "VTune cannot name kernel functions"),
+        )
 
     def check(self, *, has_program: bool) -> None:
-        self._program = require_tool(self._toolchain, *PROGRAMS)
+        self._program = require_tool(self.toolchain, *self.commands)
 
     def prepare(self) -> None:
         """Collect for a moment on a compute node, where the kernel's settings may differ from here."""
         self.check(has_program=True)
         name = f"vtune-{hashlib.sha256(repr(self._collector()).encode()).hexdigest()[:8]}"
-        trial = self._toolchain.trial(
+        trial = self.toolchain.trial(
             name, lambda run: Launch(self.launch(replace(run, command=_BUSY_MOMENT)).command)
         )
         if not trial.succeeded:
             known = (fix for sign, fix in _OBSTACLES.items() if sign in trial.log_tail)
             raise PopassessError(
-                f"VTune cannot collect {self._options.collect} on a compute node. The log in {trial.folder} "
+                f"VTune cannot collect {self.options.collect} on a compute node. The log in {trial.folder} "
                 f"ends:\n{trial.log_tail}",
                 next(known, "Check `knobs` and `flags` under `vtune:`, and run `popassess doctor`."),
             )
@@ -57,7 +96,7 @@ class Vtune:
     def launch(self, run: RunSpec) -> Launch:
         collector = self._collector()
         command = (*collector, *run.command)
-        if self._options.ranks == "one-per-node":
+        if self.options.ranks == "one-per-node":
             command = ("sh", "-c", _ONE_PER_NODE, str(len(collector)), *command)
         return Launch(
             in_new_folder(_OUTPUT, command), afterwards=(("sh", "-c", _export_script(), self._program),)
@@ -78,7 +117,7 @@ class Vtune:
         return folder
 
     def _collector(self) -> tuple[str, ...]:
-        options = self._options
+        options = self.options
         sampling = _SAMPLING_KNOBS.get(options.collect)
         knobs = {**({sampling: options.sampling} if sampling else {}), **options.knobs}
         return (

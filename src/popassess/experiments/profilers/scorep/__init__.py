@@ -4,18 +4,19 @@ import re
 from pathlib import Path
 
 from popassess.core.errors import InputError, PopassessError
-from popassess.experiments.profilers.base import Launch, RunSpec, Toolchain
+from popassess.experiments.profilers.base import Instrumentation, Launch, Profiler, RunSpec, Toolchain
 from popassess.experiments.profilers.commands import Program, preloading, require_tool, with_variables
-from popassess.experiments.profilers.options import ScorepOptions
 from popassess.experiments.profilers.scorep import counters, scoring
-from popassess.experiments.profilers.scorep.experiment import PROFILE, count_processes
 from popassess.experiments.profilers.scorep.instrumentation import (
     Preload,
+    compiler_wrappers,
     interpreter_position,
     require_instrumented,
     require_uninstrumented,
     through_bindings,
 )
+from popassess.experiments.profilers.scorep.options import ScorepOptions
+from popassess.experiments.profilers.scorep.profile import PROFILE, count_ranks
 
 _EXPERIMENT = "scorep"  # Score-P renames a folder that exists, so only Score-P creates it
 _FIXED = {
@@ -31,11 +32,16 @@ _DEFAULTS = {
 }
 
 
-class Scorep:
-    def __init__(self, options: ScorepOptions, toolchain: Toolchain) -> None:
-        self._options = options
-        self._toolchain = toolchain
-        self._mode = options.mode
+class Scorep(Profiler):
+    options: ScorepOptions
+    options_type = ScorepOptions
+    commands = ("scorep",)
+    measures_plain_programs = False
+    max_trials = 2  # one for the counters and one for the filter
+
+    def __init__(self, toolchain: Toolchain, options: ScorepOptions | None = None) -> None:
+        super().__init__(toolchain, options)
+        self._mode = self.options.mode
         if self._mode == "auto":
             self._mode = "instrumented" if interpreter_position(toolchain.command) is None else "python"
         self._preload = Preload(toolchain)
@@ -43,8 +49,18 @@ class Scorep:
         self._set_by_user: set[str] = set()
         self._trace_mb = 0.0
 
+    @classmethod
+    def instrumentation(cls, options: ScorepOptions, *, baseline: bool) -> Instrumentation:
+        if options.mode in ("preload", "python"):
+            return Instrumentation()
+        return compiler_wrappers(options.instrumenter_flags, baseline=baseline)
+
+    @classmethod
+    def without_running_program(cls, options: ScorepOptions) -> ScorepOptions:
+        return options.model_copy(update={"filter": "none", "trace": False})
+
     def check(self, *, has_program: bool) -> None:
-        toolchain = self._toolchain
+        toolchain = self.toolchain
         if self._mode == "preload":
             require_tool(toolchain, "scorep-preload-init")
         elif self._mode == "python":
@@ -61,7 +77,7 @@ class Scorep:
             require_tool(toolchain, "scorep-score")
 
     def prepare(self) -> None:
-        toolchain, options = self._toolchain, self._options
+        toolchain, options = self.toolchain, self.options
         self.check(has_program=True)
         if self._mode == "preload":
             self._preload.build()
@@ -77,17 +93,17 @@ class Scorep:
         self._tuned = {**chosen, **({"SCOREP_FILTERING_FILE": str(filter_file)} if filter_file else {})}
 
     def launch(self, run: RunSpec) -> Launch:
-        return self._launch(run, trace=self._options.trace)
+        return self._launch(run, trace=self.options.trace)
 
     def result(self, run: RunSpec) -> Path:
         experiment = self._finished_experiment(run.folder)
-        ranks = count_processes(experiment / PROFILE)
+        ranks = count_ranks(experiment / PROFILE)
         if ranks != run.ranks:
             raise PopassessError(
                 f"{experiment / PROFILE}: the MPI world size was {ranks}, not {run.ranks}.",
                 "Check that the launcher matches the program's MPI (`mpi_plugin` in the site file).",
             )
-        if self._options.trace and not (experiment / "traces.otf2").is_file():
+        if self.options.trace and not (experiment / "traces.otf2").is_file():
             raise PopassessError(
                 f"{experiment} has no traces.otf2.", "Check the run's log and the disk quota."
             )
@@ -95,7 +111,7 @@ class Scorep:
 
     @property
     def _counters_to_probe(self) -> str | tuple[str, ...]:
-        wanted = self._options.counters
+        wanted = self.options.counters
         return () if wanted == "none" or self._set_by_user & counters.VARIABLES else wanted
 
     @property
@@ -104,15 +120,15 @@ class Scorep:
 
     @property
     def _suggests_filter(self) -> bool:
-        return self._options.filter == "auto" and self._mode != "preload" and not self._has_own_filter
+        return self.options.filter == "auto" and self._mode != "preload" and not self._has_own_filter
 
     @property
     def _sizes_trace(self) -> bool:
-        given = self._options.total_memory or "SCOREP_TOTAL_MEMORY" in self._set_by_user
-        return self._options.trace and not given
+        given = self.options.total_memory or "SCOREP_TOTAL_MEMORY" in self._set_by_user
+        return self.options.trace and not given
 
     def _require_program(self) -> None:
-        toolchain = self._toolchain
+        toolchain = self.toolchain
         if self._mode == "instrumented":
             require_instrumented(Program(toolchain))
         elif self._mode == "preload":
@@ -126,7 +142,7 @@ class Scorep:
                 )
 
     def _trial_profile(self) -> Path:
-        trial = self._toolchain.trial(f"score-{self._mode}", lambda run: self._launch(run, trace=False))
+        trial = self.toolchain.trial(f"score-{self._mode}", lambda run: self._launch(run, trace=False))
         if not trial.succeeded:
             raise PopassessError(
                 f"Score-P's trial run in {trial.folder} failed. Its log ends:\n{trial.log_tail}",
@@ -142,8 +158,8 @@ class Scorep:
         variables |= _FIXED
         variables["SCOREP_EXPERIMENT_DIRECTORY"] = str(run.folder / _EXPERIMENT)
         variables["SCOREP_ENABLE_TRACING"] = str(trace).lower()
-        if self._options.total_memory:
-            variables["SCOREP_TOTAL_MEMORY"] = self._options.total_memory
+        if self.options.total_memory:
+            variables["SCOREP_TOTAL_MEMORY"] = self.options.total_memory
         command = run.command
         if self._mode == "python":
             command = through_bindings(command)

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from popassess.collector.tools import output_of
 from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.profilers.base import Launch, Toolchain
-from popassess.experiments.profilers.scorep.experiment import PROFILE, metric_names
+from popassess.experiments.profilers.scorep.profile import PROFILE, has_counters
 from popassess.support.files import write_whole
 
 _PAPI, _PERF, _RUSAGE = "SCOREP_METRIC_PAPI", "SCOREP_METRIC_PERF", "SCOREP_METRIC_RUSAGE"
@@ -38,7 +38,7 @@ def choose(toolchain: Toolchain, wanted: str | tuple[str, ...]) -> dict[str, str
         )
     for number, names in enumerate(candidates):
         profile = next(trial.folder.glob(f"counters-{number}-*/{PROFILE}"), None)
-        if profile and metric_names(profile) >= set(names):
+        if profile and has_counters(profile, names):
             return _variables(names)
     if wanted == "auto":
         return {}

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from popassess.collector.tools import output_of
 from popassess.core.errors import InputError
-from popassess.experiments.profilers.base import Toolchain
+from popassess.experiments.profilers.base import Instrumentation, Toolchain
 from popassess.experiments.profilers.commands import Program, linked_libraries, mpi_among
-from popassess.experiments.profilers.options import ScorepOptions
 
 _WRAPPERS = {
     "scorep-mpicc": ("CC", "MPICC"),
@@ -16,6 +15,23 @@ _WRAPPERS = {
     "scorep-mpif90": ("FC", "F90", "MPIFC", "MPIF90"),
     "scorep-mpif77": ("F77", "MPIF77"),
 }
+# An installation has wrappers only for the compilers that it was built with, which scorep-config names.
+# Failing that, the usual names are tried: Open MPI's and MPICH's, Intel's, Fujitsu's and Cray's.
+_FIND_WRAPPERS = """
+popassess_wrapper() {
+    local configured name
+    read -r configured _ <<<"$(scorep-config "$1" 2>/dev/null)"
+    for name in "${configured##*/}" "${@:2}"; do
+        if command -v "scorep-$name" >/dev/null; then echo "scorep-$name"; return; fi
+    done
+    echo "scorep-$2"
+}
+CC=$(popassess_wrapper --mpicc mpicc mpiicx mpiicc mpifcc mpifccpx cc)
+CXX=$(popassess_wrapper --mpicxx mpicxx mpic++ mpiCC mpiicpx mpiicpc mpiFCC mpiFCCpx CC)
+FC=$(popassess_wrapper --mpifc mpif90 mpifort mpiifx mpiifort mpifrt mpifrtpx ftn)
+[[ $FC == scorep-mpif90 ]] && command -v "$F77" >/dev/null || F77=$FC
+MPICC=$CC MPICXX=$CXX F90=$FC MPIFC=$FC MPIF90=$FC MPIF77=$F77
+"""
 # scorep-preload-init cannot take a path with a space, so it works in a temporary folder.
 _BUILD_PRELOAD = """
 scratch=$(mktemp -d) && trap 'rm -rf "$scratch"' EXIT &&
@@ -24,15 +40,14 @@ cp "$scratch/.scorep_preload/program.so" "$0.new" && mv "$0.new" "$0"
 """
 
 
-def wrapper_variables(options: ScorepOptions, *, baseline: bool) -> dict[str, str]:
-    if options.mode in ("preload", "python"):
-        return {}
-    return {
+def compiler_wrappers(flags: Sequence[str], *, baseline: bool) -> Instrumentation:
+    variables = {
         **{name: wrapper for wrapper, names in _WRAPPERS.items() for name in names},
         "CMAKE_TOOLCHAIN_FILE": str(Path(__file__).with_name("cmake-toolchain.txt")),
         "SCOREP_WRAPPER": "off" if baseline else "on",
-        "SCOREP_WRAPPER_INSTRUMENTER_FLAGS": " ".join(options.instrumenter_flags),
+        "SCOREP_WRAPPER_INSTRUMENTER_FLAGS": " ".join(flags),
     }
+    return Instrumentation(variables, _FIND_WRAPPERS)
 
 
 def require_instrumented(program: Program) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from popassess.collector.tools import output_of
 from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.profilers.base import Toolchain
-from popassess.experiments.profilers.options import ScorepOptions
+from popassess.experiments.profilers.scorep.options import ScorepOptions
 from popassess.support.files import write_whole
 
 LEAST_MEMORY_MB = 256  # reserved, but not touched until it is needed
