@@ -15,16 +15,16 @@ from popassess.metrics import variants
 from popassess.metrics.checks import check_points
 from popassess.metrics.diagnosis import diagnose
 from popassess.metrics.loops import attach_loops
-from popassess.metrics.points import gather
+from popassess.metrics.points import merge_repeats
 from popassess.metrics.reduction import reduce_profile
 from popassess.metrics.same_program import check_same_program
 from popassess.metrics.series import evaluate_series
 
 __all__ = ["assess", "recompute"]
 
-_MAX_ALIKE = 5  # warnings of one code from single runs; values of one provenance key
-_UNNAMED = Subject()
-_USUAL = Thresholds()
+_MAX_LISTED = 5  # warnings of one code from single runs; values of one provenance key
+_NO_SUBJECT = Subject()
+_DEFAULT_THRESHOLDS = Thresholds()
 
 
 def assess(
@@ -34,11 +34,10 @@ def assess(
     focus: str | None = None,
     model: HybridModel | None = None,
     reference: str | int | None = None,
-    subject: Subject = _UNNAMED,
-    thresholds: Thresholds = _USUAL,
+    subject: Subject = _NO_SUBJECT,
+    thresholds: Thresholds = _DEFAULT_THRESHOLDS,
     loops: Iterable[LoopRemark] = (),
     provenance: Mapping[str, str] = MappingProxyType({}),
-    notices: Iterable[Notice] = (),
 ) -> Assessment:
     """Assess a series. Each profile is reduced and let go before the next is taken from `profiles`."""
     runs: dict[str, list[Point]] = defaultdict(list)
@@ -52,7 +51,7 @@ def assess(
         del profile
     if not runs:
         raise InputError("There are no runs to assess.", "Give the file or folder of at least one run.")
-    by_variant = {name: gather(members) for name, members in runs.items()}
+    by_variant = {name: merge_repeats(members) for name, members in runs.items()}
     chosen = variants.fastest(by_variant)
     points = by_variant[chosen]
     by_size = [notice for _, notice in sorted(from_runs, key=lambda each: each[0])]
@@ -64,8 +63,7 @@ def assess(
         thresholds=thresholds,
         points=tuple(points),
         warnings=(
-            *notices,
-            *_condense([*check_same_program(runs[chosen]), *by_size]),
+            *_limit_repeated([*check_same_program(runs[chosen]), *by_size]),
             *check_points(points, thresholds),
             *variants.check_coverage(by_variant),
         ),
@@ -99,15 +97,15 @@ def recompute(
     return diagnose(evaluate_series(declared, scaling or assessment.scaling, model, reference))
 
 
-def _condense(notices: Iterable[Notice]) -> list[Notice]:
+def _limit_repeated(notices: Iterable[Notice]) -> list[Notice]:
     """A fault that every run of a long study shares must not bury the other warnings. The last stay."""
     by_code: dict[str, list[Notice]] = defaultdict(list)
     for notice in dict.fromkeys(notices):
         by_code[notice.code].append(notice)
     for code, alike in by_code.items():
-        if len(alike) > _MAX_ALIKE + 1:
-            more = f"{len(alike) - _MAX_ALIKE} more warnings of this kind are not listed."
-            alike[:] = [*alike[-_MAX_ALIKE:], Notice(code=code, message=more)]
+        if len(alike) > _MAX_LISTED + 1:
+            more = f"{len(alike) - _MAX_LISTED} more warnings of this kind are not listed."
+            alike[:] = [*alike[-_MAX_LISTED:], Notice(code=code, message=more)]
     return [notice for alike in by_code.values() for notice in alike]
 
 
@@ -117,7 +115,7 @@ def _merge_provenance(facts: Iterable[Mapping[str, str]]) -> dict[str, str]:
         for key, value in fact.items():
             distinct[key][value] = None
     return {
-        key: "; ".join(list(values)[:_MAX_ALIKE])
-        + (f"; and {len(values) - _MAX_ALIKE} more" if len(values) > _MAX_ALIKE else "")
+        key: "; ".join(list(values)[:_MAX_LISTED])
+        + (f"; and {len(values) - _MAX_LISTED} more" if len(values) > _MAX_LISTED else "")
         for key, values in distinct.items()
     }

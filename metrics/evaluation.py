@@ -19,9 +19,9 @@ _NOTHING_MEASURED = (
 
 
 def evaluate(formula: Formula, own: Point, reference: Point) -> Metric:
-    if reason := _lack(own, formula.needs):
+    if reason := _missing_reason(own, formula.needs):
         return Metric(value=None, reason=reason)
-    if reason := _lack(reference, formula.reference_needs):
+    if reason := _missing_reason(reference, formula.reference_needs):
         return Metric(value=None, reason=f"at the reference, {reference.label}: {reason}")
 
     def compute(values: Values, reference_values: Values) -> float | None:
@@ -64,7 +64,7 @@ def _runs_with(point: Point, needs: Sequence[Quantity]) -> list[Run]:
     return [run for run in runs if all(quantity in run.quantities for quantity in needs)]
 
 
-def _lack(point: Point, needs: Sequence[Quantity]) -> str | None:
+def _missing_reason(point: Point, needs: Sequence[Quantity]) -> str | None:
     """Why a need is not met. A reason that a reader gave is preferred."""
     missing = [quantity for quantity in needs if quantity not in point.quantities]
     given = (run.gaps[quantity] for quantity in missing for run in point.runs if quantity in run.gaps)

@@ -13,7 +13,7 @@ from popassess.core.point import Point
 FEWEST_POINTS = 4
 REACH = (2, 4)  # times the largest point's cores
 CONFIDENCE = 0.9
-_LEAST_ERROR = 0.05  # per doubling: a smooth series says nothing of the next node or switch
+_MIN_ERROR = 0.05  # per doubling: a smooth series says nothing of the next node or switch
 # Ways to write global efficiency as a product, the finest first.
 _FACTORS = (
     ("load_balance", "serialisation_efficiency", "transfer_efficiency", "computation_scaling"),
@@ -41,11 +41,11 @@ class Extrapolation:
 
 
 def forecast(points: Sequence[Point]) -> Forecast:
-    series = _one_direction(
+    series = _scaling_series(
         [point for point in points if point.runtime_s and point.value("global_efficiency")]
     )
     if len(series) < FEWEST_POINTS:
-        return Forecast(reason=_too_few(points, series))
+        return Forecast(reason=_why_no_forecast(points, series))
     last = series[-1]
     growth = _work_growth(series)
     if growth is None:
@@ -93,16 +93,18 @@ def extrapolate(
     for metric, values in factors.items():
         factor = np.array(values)
         misses = {form: _held_out_misses(form, measured, factor) for form in _FORMS}
-        errors = {form: round(_typical(missed), 6) for form, missed in misses.items()}
+        errors = {form: round(_root_mean_square(missed), 6) for form, missed in misses.items()}
         best = min(errors, key=errors.__getitem__)
         efficiency *= _predict(best, measured, factor, wanted)
         product_misses += misses[best]
         fits.append(FactorFit(metric=metric, form=best, held_out_error=math.expm1(errors[best])))
     # The error is taken to grow with each doubling past the data, as that of a wrong slope does.
-    per_doubling = _typical(product_misses / np.maximum(np.diff(np.log2(measured))[1:], 0.5))
+    per_doubling = _root_mean_square(product_misses / np.maximum(np.diff(np.log2(measured))[1:], 0.5))
     quantile = float(stdtrit(len(product_misses), (1 + CONFIDENCE) / 2))
-    width = quantile * max(per_doubling, _LEAST_ERROR) * np.log2(wanted / measured[-1])
-    return Extrapolation(efficiency, np.exp(width), tuple(fits), math.expm1(_typical(product_misses)))
+    width = quantile * max(per_doubling, _MIN_ERROR) * np.log2(wanted / measured[-1])
+    return Extrapolation(
+        efficiency, np.exp(width), tuple(fits), math.expm1(_root_mean_square(product_misses))
+    )
 
 
 def _held_out_misses(form: str, cores: Floats, factor: Floats) -> Floats:
@@ -111,7 +113,7 @@ def _held_out_misses(form: str, cores: Floats, factor: Floats) -> Floats:
     return np.asarray(np.log(np.array(predicted) / factor[2:]))
 
 
-def _typical(misses: Floats) -> float:
+def _root_mean_square(misses: Floats) -> float:
     return float(np.sqrt(np.mean(np.square(misses))))
 
 
@@ -126,7 +128,7 @@ def _predict(form: str, cores: Floats, factor: Floats, targets: Floats) -> Float
     return np.asarray(1 / (1 / factor[-1] + max(slope, 0.0) * (growth(targets) - growth(cores)[-1])))
 
 
-def _one_direction(points: Sequence[Point]) -> list[Point]:
+def _scaling_series(points: Sequence[Point]) -> list[Point]:
     """The longest series up to the largest size in which only ranks, or only threads, grow."""
     largest = [point for point in points if point.cores == points[-1].cores]
     candidates = [[point for point in points if point.threads == end.threads] for end in largest]
@@ -139,19 +141,19 @@ def _one_direction(points: Sequence[Point]) -> list[Point]:
     return list(max(by_cores, key=len, default={}).values())
 
 
-def _too_few(points: Sequence[Point], series: Sequence[Point]) -> str:
+def _why_no_forecast(points: Sequence[Point], series: Sequence[Point]) -> str:
     sizes = len({point.cores for point in points})
     if sizes < FEWEST_POINTS:
-        return f"a forecast needs at least four job sizes with sound data, and there {_there(sizes)}"
+        return f"a forecast needs at least four job sizes with sound data, and there {_is_or_are(sizes)}"
     if not series:
         return "a forecast needs the global efficiency, which this profiler does not give"
     return (
         "a forecast needs at least four job sizes that differ only in ranks or only in threads, "
-        f"and there {_there(len(series))}"
+        f"and there {_is_or_are(len(series))}"
     )
 
 
-def _there(count: int) -> str:
+def _is_or_are(count: int) -> str:
     return "is 1" if count == 1 else f"are {count}"
 
 

@@ -15,7 +15,11 @@ def growth_by_region(point: Point, reference: Point) -> dict[str, float]:
     if not names_same_code(point, reference):  # any of the reference's time may now be in any region
         before = dict.fromkeys(now, sum(before.values()))
     ideal = point.work * reference.cores / point.cores
-    return {name: seconds - ideal * before.get(name, 0.0) for name, seconds in now.items()}
+    # A region that the reference does not list may be in the time that it did not break down.
+    listed = sum(region.share for region in reference.regions)
+    unlisted = sum(region.time_s for region in reference.regions) * max(1 / listed - 1, 0) if listed else 0.0
+    unlisted /= summed_threads(reference)
+    return {name: seconds - ideal * before.get(name, unlisted) for name, seconds in now.items()}
 
 
 def names_same_code(point: Point, reference: Point) -> bool:

@@ -11,8 +11,8 @@ from popassess.core.node_level import LoopRemark
 from popassess.core.point import Point, RegionResult
 
 _SAMPLED_LOOP = re.compile(r"\[Loop(?: at line (\d{1,9})|@\w+) in (.+)\]")
-_INTEL_OUTLINED = re.compile(r"\$omp\$.*[@:](\d{1,9})$")  # as in solve$omp$parallel_for@350
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
+_OUTLINED_LINE = re.compile(r"[@:](\d{1,9})$")  # as in Intel's solve$omp$parallel_for@350
+_ANGLE_BRACKET = re.compile(r"([<>])")
 
 
 def attach_loops(loops: Iterable[LoopRemark], points: Sequence[Point]) -> tuple[LoopRemark, ...]:
@@ -20,10 +20,10 @@ def attach_loops(loops: Iterable[LoopRemark], points: Sequence[Point]) -> tuple[
     regions = {
         each.name: each for point in reversed(points) for each in point.regions if each.kind is Kind.USEFUL
     }
-    heat = {name: place for place, name in enumerate(regions)}
+    place_of = {name: place for place, name in enumerate(regions)}
     places = _Places(regions.values())
     attached = [loop.model_copy(update={"region": places.holder(loop)}) for loop in loops]
-    return tuple(sorted(attached, key=lambda loop: heat.get(loop.region, len(heat))))
+    return tuple(sorted(attached, key=lambda loop: place_of.get(loop.region, len(place_of))))
 
 
 class _Places:
@@ -35,7 +35,7 @@ class _Places:
         for region in regions:
             sampled = _SAMPLED_LOOP.fullmatch(region.name)
             function = sampled[2] if sampled else region.name
-            with_line = sampled or _INTEL_OUTLINED.search(function)
+            with_line = sampled or ("$omp$" in function and _OUTLINED_LINE.search(function))
             own_line = int(with_line[1]) if with_line and with_line[1] else None
             if line := own_line or region.line:
                 self._starting.setdefault(
@@ -64,9 +64,21 @@ def _file_name(path: str) -> str:
 
 def _bare_name(name: str) -> str:
     """A function without its arguments, return type, scope, Fortran decoration or outlining suffix."""
-    plain, count = name.replace("(anonymous namespace)::", ""), 1
-    while count:
-        plain, count = _TEMPLATE_ARGUMENTS.subn("", plain)
+    plain = _without_template_arguments(name.replace("(anonymous namespace)::", ""))
     head = re.split(r"[(<$]|\.(?:DIR|_omp_fn|extracted)", plain)[0]
     last = re.split(r"::|_mp_|_MOD_|[ *&]", head.strip())[-1]
     return last.rstrip("_").casefold() or name
+
+
+def _without_template_arguments(name: str) -> str:
+    """One pass, however deep they nest. A bracket without a partner, as in `operator<`, stays."""
+    kept: list[str] = []
+    opened: list[int] = []
+    for piece in _ANGLE_BRACKET.split(name):
+        if piece == ">" and opened:
+            del kept[opened.pop() :]
+            continue
+        if piece == "<":
+            opened.append(len(kept))
+        kept.append(piece)
+    return "".join(kept)

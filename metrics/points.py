@@ -18,10 +18,10 @@ from popassess.metrics.repeats import REPLAY, centre, half_width, outliers
 MAX_WAITS = 100
 MAX_KERNELS = 100
 # These process their data for minutes inside the launcher, when that can no longer disturb the program.
-_WORK_AFTERWARDS = ("vtune", "nsys")
+_POSTPROCESSING_TOOLS = ("vtune", "nsys")
 
 # What, besides ranks and threads, keeps two runs from being repeats; each as the words for a label.
-_DISTINCTIONS: tuple[Callable[[Point], str], ...] = (
+_QUALIFIERS: tuple[Callable[[Point], str], ...] = (
     lambda run: _counted(run.runs[0].context.nodes, "node"),
     lambda run: _counted(run.runs[0].context.gpus, "GPU"),
     lambda run: "" if (work := run.runs[0].context.work) is None else f"work {work:.15g}",
@@ -31,16 +31,16 @@ _DISTINCTIONS: tuple[Callable[[Point], str], ...] = (
 )
 
 
-def gather(runs: Iterable[Point]) -> list[Point]:
+def merge_repeats(runs: Iterable[Point]) -> list[Point]:
     """Merge points of one run each into points with repeats, sorted by cores."""
     shapes: dict[tuple[int, int], dict[tuple[str, ...], list[Point]]] = defaultdict(lambda: defaultdict(list))
     unsized = []
     for run in runs:
         if run.runs[0].shape_known:
-            shapes[run.ranks, run.threads][tuple(describe(run) for describe in _DISTINCTIONS)].append(run)
+            shapes[run.ranks, run.threads][tuple(describe(run) for describe in _QUALIFIERS)].append(run)
         else:
             unsized.append(run)
-    points = list(_apart(unsized))
+    points = list(_unsized_points(unsized))
     for groups in shapes.values():
         differing = [len(set(words)) > 1 for words in zip(*groups, strict=True)]
         for words, repeats in groups.items():
@@ -51,7 +51,7 @@ def gather(runs: Iterable[Point]) -> list[Point]:
     )
 
 
-def _apart(unsized: Sequence[Point]) -> Iterator[Point]:
+def _unsized_points(unsized: Sequence[Point]) -> Iterator[Point]:
     """Nothing says that runs of unknown size are repeats, so each is a point, named after its source."""
     by_source: dict[tuple[str, ...], list[Point]] = defaultdict(list)
     for run in unsized:
@@ -109,7 +109,7 @@ def _longest(kernels: Sequence[Kernel]) -> tuple[Kernel, ...]:
 def wall_times(runs: Sequence[Run]) -> tuple[list[float], list[float]]:
     """With the profiler, and without it."""
     walls = (
-        run.quantities.get(Quantity.RUNTIME) if run.tool in _WORK_AFTERWARDS else run.context.wall_s
+        run.quantities.get(Quantity.RUNTIME) if run.tool in _POSTPROCESSING_TOOLS else run.context.wall_s
         for run in runs
     )
     profiled = [wall_s for wall_s in walls if wall_s]

@@ -9,7 +9,7 @@ from popassess.core.kind import Kind
 from popassess.core.point import Point
 from popassess.core.record import Notice
 
-_LEAST_SHARED = 0.02  # of the time in named functions
+_MIN_SHARED = 0.02  # of the time in named functions
 _SAME = 1e-7  # two views of one run sum their times in different orders
 
 
@@ -41,7 +41,7 @@ def _difference(one: Point, other: Point) -> str:
     if ours and theirs:
         shared = ours.keys() & theirs.keys()
         overlap = max(sum(each[name] for name in shared) / sum(each.values()) for each in (ours, theirs))
-        return "spend their time in different functions" if overlap < _LEAST_SHARED else ""
+        return "spend their time in different functions" if overlap < _MIN_SHARED else ""
     names = one.runs[0].program, other.runs[0].program
     stems = {re.sub(r"\d+", "", name) for name in names}  # a program may be built once for each size
     return f"ran {names[0]} and {names[1]}" if all(names) and len(stems) > 1 else ""

@@ -20,7 +20,7 @@ def evaluate_series(
 ) -> Assessment:
     model = choose_model(assessment.points, wanted)
     chosen = _find_reference(assessment.points, reference)
-    placed = [_against(point, chosen, scaling) for point in assessment.points]
+    placed = [_relative_to(point, chosen, scaling) for point in assessment.points]
     base = next(point for point in placed if point.is_reference)
     points = [_evaluate_point(model, point, base) for point in placed]
     notices, doubts = check_series(points, model, scaling)
@@ -56,7 +56,7 @@ def _find_reference(points: Sequence[Point], wanted: str | int | None) -> Point:
     raise InputError(f"The reference {wanted!r} {problem}.", f"Choose one of: {labels}.")
 
 
-def _against(point: Point, reference: Point, scaling: Scaling) -> Point:
+def _relative_to(point: Point, reference: Point, scaling: Scaling) -> Point:
     declared, declared_at_reference = point.runs[0].context.work, reference.runs[0].context.work
     if declared and declared_at_reference:
         work = declared / declared_at_reference

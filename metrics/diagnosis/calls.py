@@ -11,9 +11,9 @@ from popassess.metrics.diagnosis.ledger import CALLS, MPI_IO, OPENMP, Part
 
 def in_calls(case: Case) -> Iterator[Cause]:
     yield _io(case)
-    call = _heaviest(case, Kind.OTHER_RUNTIME)
-    region, loss = call and case.named(call.caller), case.ledger[Part.OTHER_RUNTIME]
-    yield Cause("other_runtime", ("outside_mpi_efficiency",), loss, region, case.about_call(call))
+    call = _longest_call(case, Kind.OTHER_RUNTIME)
+    region, loss = call and case.region_named(call.caller), case.ledger[Part.OTHER_RUNTIME]
+    yield Cause("other_runtime", ("outside_mpi_efficiency",), loss, region, case.call_evidence(call))
     offload = _offload(case)
     yield offload
     if Quantity.KERNEL_MAX in case.values:
@@ -26,10 +26,12 @@ def unattributed(case: Case) -> Iterator[Cause]:
         (Part.MPI, "mpi_unsplit", ("mpi_parallel_efficiency", "process_efficiency"), (Kind.MPI,)),
         (Part.OTHER, "unattributed", ("openmp_parallel_efficiency", "thread_efficiency"), OPENMP),
     ):
-        yield Cause(symptom, metrics, case.ledger[part], None, case.about_call(_heaviest(case, *kinds)))
+        yield Cause(
+            symptom, metrics, case.ledger[part], None, case.call_evidence(_longest_call(case, *kinds))
+        )
 
 
-def _heaviest(case: Case, *kinds: Kind) -> RegionResult | None:
+def _longest_call(case: Case, *kinds: Kind) -> RegionResult | None:
     return max(case.of(*kinds), key=lambda call: call.max_s or case.mean_s(call), default=None)
 
 
@@ -37,9 +39,9 @@ def _io(case: Case) -> Cause:
     values = case.values
     data, metadata = values.get(Quantity.IO_DATA_MEAN, 0.0), values.get(Quantity.IO_METADATA_MEAN, 0.0)
     most = values.get(Quantity.IO_MAX)
-    call = _heaviest(case, *CALLS[Part.IO], *MPI_IO)
+    call = _longest_call(case, *CALLS[Part.IO], *MPI_IO)
     evidence = {
-        **case.about_call(call),
+        **case.call_evidence(call),
         "data_s": data,
         "metadata_s": metadata,
         "max_s": most,
@@ -47,23 +49,23 @@ def _io(case: Case) -> Cause:
     }
     symptom = "io_metadata" if metadata > data else "io"
     return Cause(
-        symptom, ("io_efficiency",), case.ledger[Part.IO], call and case.named(call.caller), evidence
+        symptom, ("io_efficiency",), case.ledger[Part.IO], call and case.region_named(call.caller), evidence
     )
 
 
 def _offload(case: Case) -> Cause:
     """A host that waits for a busy device loses nothing that overlapping could win back."""
-    call, kernels = _heaviest(case, Kind.ACCELERATOR_API), case.point.kernels
+    call, kernels = _longest_call(case, Kind.ACCELERATOR_API), case.point.kernels
     loss = case.ledger[Part.OFFLOAD]
     if Quantity.KERNEL_MAX in case.values and all(run.streams_merged for run in case.point.runs):
         loss = min(loss, case.values[Quantity.RUNTIME] - case.values[Quantity.KERNEL_MAX])
     evidence = {
-        **case.about_call(call),
+        **case.call_evidence(call),
         "api_s": case.values.get(Quantity.ACCELERATOR_API_MEAN),
         "kernel_s": case.values.get(Quantity.KERNEL_MEAN),
         "kernel": kernels[0].name if kernels else None,
     }
-    return Cause("offload", ("offload_efficiency",), loss, call and case.named(call.caller), evidence)
+    return Cause("offload", ("offload_efficiency",), loss, call and case.region_named(call.caller), evidence)
 
 
 def _on_devices(case: Case, offload_s: float) -> Iterator[Cause]:
@@ -85,6 +87,6 @@ def _on_devices(case: Case, offload_s: float) -> Iterator[Cause]:
     computing = values.get(Quantity.USEFUL_MEAN, 0.0)
     others = runtime - computing - case.ledger[Part.OFFLOAD] + offload_s
     loss = runtime - busy - others
-    region, explained = case.culprit(loss, case.mean_s)
+    region, explained = case.main_contributor(loss, case.mean_s)
     idle = {**explained, "idle_s": runtime - busy, "kernel_s": mean}
     yield Cause("device_idle", ("device_orchestration_efficiency",), loss, region, idle)

@@ -11,7 +11,7 @@ from popassess.metrics.diagnosis.ledger import Ledger
 from popassess.metrics.growth import summed_threads
 
 Evidence = Mapping[str, float | str | None]  # None: not measured
-LEAST_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause
+MIN_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Case:
         return self.point.quantities
 
     @cached_property
-    def columns(self) -> int:
+    def summed_threads(self) -> int:
         return summed_threads(self.point)
 
     @cached_property
@@ -46,23 +46,23 @@ class Case:
         return [region for region in self.point.regions if region.kind in kinds]
 
     def mean_s(self, region: RegionResult) -> float:
-        return region.time_s / self.columns
+        return region.time_s / self.summed_threads
 
     def excess_s(self, region: RegionResult) -> float:
         """How much longer it takes on its slowest thread than on the average one."""
         return 0.0 if region.max_s is None else region.max_s - self.mean_s(region)
 
-    def culprit(
+    def main_contributor(
         self, loss_s: float, seconds: Callable[[RegionResult], float | None]
     ) -> tuple[RegionResult | None, Evidence]:
         """The useful region that accounts for most of a loss, and for how much."""
         region = max(self.useful.values(), key=lambda each: seconds(each) or 0.0, default=None)
         explained = (seconds(region) or 0.0) if region else 0.0
-        if region is None or explained <= 0 or explained < LEAST_EXPLAINED * loss_s or self._names_no_code:
+        if region is None or explained <= 0 or explained < MIN_EXPLAINED * loss_s or self._names_no_code:
             return None, {}
         return region, {"region_s": min(explained, loss_s)}
 
-    def named(self, name: str) -> RegionResult | None:
+    def region_named(self, name: str) -> RegionResult | None:
         """A function that only calls others may be too short to be listed, and still has its name."""
         if not name or self._names_no_code:
             return None
@@ -85,10 +85,10 @@ class Case:
         """The useful region of that name and those that it calls, longest first."""
         return [each for each in self.useful.values() if each.name == name or name in self.callers(each)]
 
-    def about_call(self, call: RegionResult | None) -> Evidence:
+    def call_evidence(self, call: RegionResult | None) -> Evidence:
         if call is None:
             return {}
         # Only main threads call MPI, as a rule.
-        callers = self.point.ranks if call.kind.is_mpi else self.columns
+        callers = self.point.ranks if call.kind.is_mpi else self.summed_threads
         calls = None if call.visits is None else round(call.visits / callers)
         return {"call": call.name, "call_s": call.time_s / callers, "calls": calls or None}

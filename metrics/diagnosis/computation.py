@@ -51,7 +51,7 @@ def in_computation(case: Case) -> Iterator[Cause]:
 
 
 def _cause(case: Case, symptom: str, key: str, loss: float, seconds: _Seconds) -> Cause:
-    region, explained = case.culprit(loss, seconds)
+    region, explained = case.main_contributor(loss, seconds)
     evidence = {
         key: case.point.value(key),
         "region_scaling": region.scaling if region else None,
@@ -76,7 +76,7 @@ def _call_overhead(case: Case) -> Iterator[Cause]:
     if tiny and case.point.runs[0].tool == "scorep":  # other tools do not record each call of a function
         worst, visits = tiny[0], tiny[0].visits or 1
         evidence = {
-            "calls": round(visits / case.columns),
+            "calls": round(visits / case.summed_threads),
             "per_call_s": worst.time_s / visits,
             "region_s": case.mean_s(worst),
         }

@@ -13,22 +13,24 @@ from popassess.metrics.diagnosis.ranks import between_ranks
 from popassess.metrics.diagnosis.threads import between_threads
 
 _RULES = (between_ranks, between_threads, in_computation, in_calls, unattributed)
-_LEAST_SHARE = 1e-6  # rounding is no finding, even where a site's threshold is 0
+_MIN_SHARE = 1e-6  # rounding is no finding, even where a site's threshold is 0
 _NEARLY_ALL = 0.9
-_LONGEST_SLUG = 60
+_MAX_SLUG_LENGTH = 60
 # Line numbers, addresses and parameter lists change from one version of a code to the next.
 _UNSTABLE = re.compile(r"(?<=\w)\(.*|:\d+\b|\+?0x[0-9a-f]+|@\d+\b")
 
 
 def find(case: Case, assessment: Assessment) -> tuple[Finding, ...]:
     runtime = case.point.runtime_s or 0.0
-    least = max(assessment.thresholds.finding, _LEAST_SHARE) * runtime
-    causes = [_narrowed(cause, least) for rule in _RULES for cause in rule(case) if cause.loss_s >= least]
+    least = max(assessment.thresholds.finding, _MIN_SHARE) * runtime
+    causes = [
+        _limited_to_region(cause, least) for rule in _RULES for cause in rule(case) if cause.loss_s >= least
+    ]
     shown = {row.key for row in assessment.tree}
     return tuple(_finding(case, cause, shown, runtime) for cause in sorted(causes, key=lambda c: -c.loss_s))
 
 
-def _narrowed(cause: Cause, least: float) -> Cause:
+def _limited_to_region(cause: Cause, least: float) -> Cause:
     """A loss that is nearly all one region's is cured there, which gains that region's part."""
     own = cause.evidence.get("region_s")
     if isinstance(own, float) and own >= max(_NEARLY_ALL * cause.loss_s, least):
@@ -40,7 +42,7 @@ def _finding(case: Case, cause: Cause, shown: set[str], runtime: float) -> Findi
     point, region = case.point, cause.region
     metric = next((key for key in cause.metrics if key in shown), "parallel_efficiency")
     evidence = {"efficiency": point.value(metric), **cause.evidence}
-    slug = "-".join(re.findall(r"\w+", _UNSTABLE.sub("", region.name)))[:_LONGEST_SLUG] if region else ""
+    slug = "-".join(re.findall(r"\w+", _UNSTABLE.sub("", region.name)))[:_MAX_SLUG_LENGTH] if region else ""
     return Finding(
         id=f"{cause.symptom}:{slug}" if slug else cause.symptom,
         metric=metric,

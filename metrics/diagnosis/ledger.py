@@ -116,14 +116,14 @@ def split_runtime(point: Point, reference: Point) -> Ledger:
     )
     ledger[Part.COMPUTATION] = values[work] - ledger[Part.IDEAL]
     ledger[Part.OTHER] = _split_ranks(ledger, point, values) - values[work]
-    _book_mpi_io(ledger, point, values)
-    _book_calls(ledger, point, values)
+    _assign_mpi_io(ledger, point, values)
+    _assign_calls(ledger, point, values)
     _split_threads(ledger, point, values)
     return ledger
 
 
 def _split_ranks(ledger: Ledger, point: Point, values: Values) -> float:
-    """Book the losses between ranks, and return the time that they leave."""
+    """Enter the losses between ranks, and return the remaining time."""
     runtime = values[Quantity.RUNTIME]
     levels = [(Quantity.OUTSIDE_MPI_MEAN, Quantity.OUTSIDE_MPI_MAX)]
     if point.threads == 1:
@@ -143,7 +143,7 @@ def _split_ranks(ledger: Ledger, point: Point, values: Values) -> float:
     return mean
 
 
-def _book_mpi_io(ledger: Ledger, point: Point, values: Values) -> None:
+def _assign_mpi_io(ledger: Ledger, point: Point, values: Values) -> None:
     """The table counts it as communication, but its cure is another."""
     seconds = kind_seconds(point, *MPI_IO) * (point.threads if Quantity.USEFUL_MEAN in values else 1)
     if any(run.ideal_method == WAIT_STATES for run in point.runs):  # its ideal runtime keeps the data
@@ -153,7 +153,7 @@ def _book_mpi_io(ledger: Ledger, point: Point, values: Values) -> None:
         seconds = ledger.move(seconds, source, Part.IO)
 
 
-def _book_calls(ledger: Ledger, point: Point, values: Values) -> None:
+def _assign_calls(ledger: Ledger, point: Point, values: Values) -> None:
     """A call costs its own time, and that of the threads and ranks that wait for it."""
     if Quantity.USEFUL_MEAN not in values:
         return
@@ -184,7 +184,7 @@ def _split_threads(ledger: Ledger, point: Point, values: Values) -> None:
         return
     locks = kind_seconds(point, Kind.OPENMP_LOCK)
     ledger.move(locks, Part.OTHER, Part.LOCKS)
-    if sees_teams(point):
+    if has_parallel_regions(point):
         ledger.move(kind_seconds(point, Kind.OPENMP_MANAGEMENT), Part.OTHER, Part.OPENMP)
         uneven = _over_regions(point, (Kind.USEFUL,), lambda region: region.thread_excess_s)
     else:  # only each thread's total is known
@@ -199,7 +199,7 @@ def _split_threads(ledger: Ledger, point: Point, values: Values) -> None:
     ledger.move(ledger[Part.OTHER], Part.OTHER, Part.OPENMP)
 
 
-def sees_teams(point: Point) -> bool:
+def has_parallel_regions(point: Point) -> bool:
     """Whether the profiler tells parallel regions from serial code."""
     return any(region.thread_excess_s is not None for region in point.regions)
 
@@ -210,7 +210,7 @@ def on_one_thread(point: Point, region: RegionResult) -> bool:
 
 def serial_idle_s(point: Point, region: RegionResult) -> float:
     """How long the average thread is idle while one runs this region alone."""
-    if sees_teams(point):
+    if has_parallel_regions(point):
         return (region.serial_s or 0.0) * (1 - 1 / point.threads)
     if region.max_s is None or point.ranks > 1 or not on_one_thread(point, region):
         return 0.0

@@ -9,7 +9,7 @@ from popassess.core.kind import Kind
 from popassess.core.point import RegionResult
 from popassess.core.quantity import Quantity
 from popassess.core.replay import Wait
-from popassess.metrics.diagnosis.case import LEAST_EXPLAINED, Case, Cause, Evidence
+from popassess.metrics.diagnosis.case import MIN_EXPLAINED, Case, Cause, Evidence
 from popassess.metrics.diagnosis.ledger import Part
 
 _BALANCE = ("mpi_load_balance", "process_load_balance", "load_balance")
@@ -23,7 +23,7 @@ _COMMUNICATION = (
 _LARGE_MESSAGE_BYTES = 32 * 1024  # about what a fast network moves during one latency
 _POINT_TO_POINT = ("send", "recv", "wait", "test", "probe", "start")
 _MINORITY = 0.51  # the balance of code that at most half of the ranks run
-_STANDS_OUT = 3  # a slow node's lead over the others, in their own spread and in its extra instructions
+_SLOW_NODE_FACTOR = 3  # a slow node's lead over the others, in their own spread and in its extra instructions
 
 
 def between_ranks(case: Case) -> Iterator[Cause]:
@@ -36,10 +36,10 @@ def between_ranks(case: Case) -> Iterator[Cause]:
     yield imbalance
     waiting -= max(imbalance.loss_s - ledger[Part.IMBALANCE], 0.0)
     explained = [imbalance.loss_s]
-    if lone := _lone_phase(case, waiting, _SERIALISATION if is_split else _COMMUNICATION):
-        yield lone
-        waiting -= lone.loss_s
-        explained.append(lone.loss_s)
+    if phase := _phase_on_few_ranks(case, waiting, _SERIALISATION if is_split else _COMMUNICATION):
+        yield phase
+        waiting -= phase.loss_s
+        explained.append(phase.loss_s)
     if is_split:
         yield _serialisation(case, waiting, explained)
         yield _transfer(case)
@@ -49,19 +49,21 @@ def between_ranks(case: Case) -> Iterator[Cause]:
 
 def _imbalance(case: Case, waiting: float) -> Cause:
     loss = case.ledger[Part.IMBALANCE]
-    region, explained = case.culprit(loss, lambda each: each.rank_excess_s)
+    region, explained = case.main_contributor(loss, lambda each: each.rank_excess_s)
     excess = (region.rank_excess_s or 0.0) if region else 0.0
     # Where another phase is heavy on other ranks, the totals hide part of this imbalance as waiting.
     if loss < excess <= 2 * loss:
         loss = min(excess, loss + waiting)
         explained = {"region_s": loss}
-    if case.columns > case.point.ranks:  # the excess is the main thread's, whose barriers hold the rest
+    if (
+        case.summed_threads > case.point.ranks
+    ):  # the excess is the main thread's, whose barriers hold the rest
         explained = {}
     evidence = {
         "slowest_rank": _slowest_rank(case),
         "max_s": case.values.get(Quantity.OUTSIDE_MPI_MAX),
         "mean_s": case.values.get(Quantity.OUTSIDE_MPI_MEAN),
-        "region_balance": region.load_balance if region and case.columns == case.point.ranks else None,
+        "region_balance": region.load_balance if region and case.summed_threads == case.point.ranks else None,
     }
     return Cause("imbalance", _BALANCE, loss, region, {**explained, **evidence})
 
@@ -86,11 +88,11 @@ def _slow_node(case: Case) -> Cause | None:
     *others, slow = hosts
     usual = median(host.useful_mean_s for host in others)
     lead = slow.useful_mean_s - usual
-    if usual <= 0 or lead < loss / 2 or _STANDS_OUT * (others[-1].useful_mean_s - usual) >= lead:
+    if usual <= 0 or lead < loss / 2 or _SLOW_NODE_FACTOR * (others[-1].useful_mean_s - usual) >= lead:
         return None
     counted = [host.instructions_mean for host in others if host.instructions_mean]
     ratio = slow.instructions_mean / median(counted) if slow.instructions_mean and counted else None
-    if ratio is not None and _STANDS_OUT * (ratio - 1) > lead / usual:
+    if ratio is not None and _SLOW_NODE_FACTOR * (ratio - 1) > lead / usual:
         return None
     if ratio is None and (len(others) < 2 or slow.ranks < 2 or not _slow_throughout(case, lead / usual)):
         return None
@@ -106,7 +108,9 @@ def _slow_node(case: Case) -> Cause | None:
 def _slow_throughout(case: Case, lead: float) -> bool:
     """A slow node slows most of the code; extra work sits in a part of it."""
     regions = case.useful.values()
-    slowed = [each for each in regions if (each.rank_excess_s or 0) > lead / _STANDS_OUT * case.mean_s(each)]
+    slowed = [
+        each for each in regions if (each.rank_excess_s or 0) > lead / _SLOW_NODE_FACTOR * case.mean_s(each)
+    ]
     return sum(each.time_s for each in slowed) >= 0.75 * sum(each.time_s for each in regions)
 
 
@@ -120,8 +124,13 @@ def _serialisation(case: Case, loss: float, explained: list[float]) -> Cause:
     elif calls and not point.waits:
         call, callers = calls[0], list(case.callers(calls[0]))
     method = next(filter(None, (run.ideal_method for run in point.runs)), None)
-    evidence = {**case.about_call(call), **waited, "method": method, "waiting_in": next(iter(callers), None)}
-    return Cause("serialisation", _SERIALISATION, loss, _computation_beside(case, callers, loss), evidence)
+    evidence = {
+        **case.call_evidence(call),
+        **waited,
+        "method": method,
+        "waiting_in": next(iter(callers), None),
+    }
+    return Cause("serialisation", _SERIALISATION, loss, _awaited_computation(case, callers, loss), evidence)
 
 
 def _unexplained_wait(case: Case, loss: float, explained: list[float]) -> Wait | None:
@@ -130,10 +139,10 @@ def _unexplained_wait(case: Case, loss: float, explained: list[float]) -> Wait |
     for seconds in explained:
         same = [wait for wait in waits if isclose(wait.time_s / ranks, seconds, rel_tol=0.2)]
         waits = [wait for wait in waits if wait not in same[:1]]
-    return waits[0] if waits and waits[0].time_s / ranks >= LEAST_EXPLAINED * loss else None
+    return waits[0] if waits and waits[0].time_s / ranks >= MIN_EXPLAINED * loss else None
 
 
-def _lone_phase(case: Case, waiting: float, metrics: tuple[str, ...]) -> Cause | None:
+def _phase_on_few_ranks(case: Case, waiting: float, metrics: tuple[str, ...]) -> Cause | None:
     """Code that other ranks than the busiest run alone, for about as long as the busiest waits.
 
     The totals hide its imbalance, and the table shows it as serialisation.
@@ -146,21 +155,21 @@ def _lone_phase(case: Case, waiting: float, metrics: tuple[str, ...]) -> Cause |
         and 0.7 * waiting <= case.excess_s(region) <= 1.5 * waiting
     )
     region = max(fitting, key=case.excess_s, default=None)
-    if region is None or case.columns > case.point.ranks:
+    if region is None or case.summed_threads > case.point.ranks:
         return None
     loss = min(waiting, case.excess_s(region))
     evidence = {"region_s": loss, "slowest_rank": region.slowest_rank, "region_balance": region.load_balance}
     return Cause("imbalance", metrics, loss, region, evidence)
 
 
-def _computation_beside(case: Case, callers: list[str], loss: float) -> RegionResult | None:
+def _awaited_computation(case: Case, callers: list[str], loss: float) -> RegionResult | None:
     """What the ranks wait for lies in the innermost caller that computes for long enough to delay them."""
     everything = sum(map(case.mean_s, case.useful.values()))
     for name in callers:
         regions = case.below(name)
         seconds = sum(map(case.mean_s, regions))
         if regions and seconds >= min(loss, everything / 2):
-            return regions[0] if case.mean_s(regions[0]) > seconds / 2 else case.named(name)
+            return regions[0] if case.mean_s(regions[0]) > seconds / 2 else case.region_named(name)
     return None
 
 
@@ -171,14 +180,16 @@ def _transfer(case: Case) -> Cause:
     call = max(case.of(Kind.MPI), key=lambda each: each.time_s - waited[each.name], default=None)
     size = _message_bytes(case, call)
     symptom = "transfer" if size is None else "latency" if size < _LARGE_MESSAGE_BYTES else "bandwidth"
-    evidence = {**case.about_call(call), "message_bytes": size}
-    return Cause(symptom, _TRANSFER, case.ledger[Part.TRANSFER], call and case.named(call.caller), evidence)
+    evidence = {**case.call_evidence(call), "message_bytes": size}
+    return Cause(
+        symptom, _TRANSFER, case.ledger[Part.TRANSFER], call and case.region_named(call.caller), evidence
+    )
 
 
 def _communication(case: Case, loss: float) -> Cause:
     call = next(iter(case.of(Kind.MPI)), None)
-    evidence = {**case.about_call(call), "message_bytes": _message_bytes(case, call)}
-    return Cause("communication", _COMMUNICATION, loss, call and case.named(call.caller), evidence)
+    evidence = {**case.call_evidence(call), "message_bytes": _message_bytes(case, call)}
+    return Cause("communication", _COMMUNICATION, loss, call and case.region_named(call.caller), evidence)
 
 
 def _message_bytes(case: Case, call: RegionResult | None) -> float | None:

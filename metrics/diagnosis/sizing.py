@@ -6,12 +6,12 @@ from popassess.core.diagnosis import Recommendation, SizeOption
 from popassess.core.point import Point
 from popassess.metrics.diagnosis.ledger import core_hours
 
-_JUDGED = ("global_efficiency", "parallel_efficiency", "mpi_parallel_efficiency", "process_efficiency")
+_EFFICIENCIES = ("global_efficiency", "parallel_efficiency", "mpi_parallel_efficiency", "process_efficiency")
 
 
 def recommend(points: Sequence[Point], trusted: Sequence[Point], threshold: float) -> Recommendation | None:
     """Every point with a runtime is an option; only a trusted one is chosen."""
-    metric = next((key for key in _JUDGED if any(point.value(key) for point in trusted)), None)
+    metric = next((key for key in _EFFICIENCIES if any(point.value(key) for point in trusted)), None)
     if metric is None:
         return None
     judged = [(point.cores, value, point.label) for point in trusted if (value := point.value(metric))]

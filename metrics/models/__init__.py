@@ -96,24 +96,28 @@ def choose_model(points: Sequence[Point], wanted: HybridModel | None) -> Model:
         and all(point.ranks == 1 for point in points)
         and not _differ(runs, Quantity.OUTSIDE_MPI_MAX, Quantity.RUNTIME)
     )
-    by_node = any((point.nodes or 1) > 1 for point in points) and _held(runs, Quantity.OUTSIDE_MPI_NODE_MAX)
+    by_node = any((point.nodes or 1) > 1 for point in points) and _measured(
+        runs, Quantity.OUTSIDE_MPI_NODE_MAX
+    )
     name: Name
     if wanted == "additive":
         name, parts = "additive", _additive_openmp() if only_openmp else _additive(by_node)
     elif only_openmp:
         with_workers = [run for point in points if point.threads > 1 for run in point.runs]
-        name, parts = "openmp", _openmp(_held(with_workers, Quantity.SERIAL_IDLE_MEAN))
+        name, parts = "openmp", _openmp(_measured(with_workers, Quantity.SERIAL_IDLE_MEAN))
     elif threaded or wanted == "multiplicative":
         name, parts = "multiplicative", _multiplicative(by_node)
     else:
         name, parts = "standard", _standard(by_node, _loses_outside_mpi(runs))
     extras = list(parts.beside)
-    if _held(runs, Quantity.IO_DATA_MEAN):
+    if _measured(runs, Quantity.IO_DATA_MEAN):
         extras += [
             split(io_and_devices.IO, io_and_devices.IO_DATA, io_and_devices.IO_METADATA),
             Node(io_and_devices.IO_WORST_THREAD),
         ]
-    has_devices = _mentioned(runs, Quantity.KERNEL_MEAN) or _held(runs, Quantity.ACCELERATOR_API_MEAN)
+    has_devices = _measured_or_withheld(runs, Quantity.KERNEL_MEAN) or _measured(
+        runs, Quantity.ACCELERATOR_API_MEAN
+    )
     if has_devices:
         extras.append(Node(io_and_devices.OFFLOAD))
     host = split(standard.GLOBAL, parts.parallel, _COMPUTATION)
@@ -168,12 +172,12 @@ def _loses_outside_mpi(runs: Sequence[Run]) -> bool:
     )
 
 
-def _held(runs: Sequence[Run], quantity: Quantity) -> bool:
+def _measured(runs: Sequence[Run], quantity: Quantity) -> bool:
     return any(quantity in run.quantities for run in runs)
 
 
-def _mentioned(runs: Sequence[Run], quantity: Quantity) -> bool:
-    return _held(runs, quantity) or any(quantity in run.gaps for run in runs)
+def _measured_or_withheld(runs: Sequence[Run], quantity: Quantity) -> bool:
+    return _measured(runs, quantity) or any(quantity in run.gaps for run in runs)
 
 
 def _differ(runs: Sequence[Run], part: Quantity, whole: Quantity) -> bool:

@@ -32,7 +32,7 @@ IO_WORST_THREAD = Formula(
     "I/O on the worst thread",
     "1 - largest I/O time / runtime",
     "The share of the runtime that the thread with most I/O spends on other things. "
-    "It shows a lone writer, which I/O efficiency averages away.",
+    "It shows a phase writer, which I/O efficiency averages away.",
     lambda io_max, runtime: 1 - io_max / runtime,
 )
 OFFLOAD = Formula(

@@ -14,7 +14,7 @@ from popassess.core.settings import Thresholds
 from popassess.metrics.reduction.checks import check_run
 from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
-from popassess.metrics.reduction.layout import lay_out
+from popassess.metrics.reduction.layout import job_layout
 from popassess.metrics.reduction.quantities import COUNTERS, Values, measure_quantities
 from popassess.metrics.reduction.ranks import measure_bands, measure_hosts
 from popassess.metrics.reduction.regions import measure_regions
@@ -32,7 +32,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
             f"{profile.source} cannot be focused on {focus!r}: it holds no elapsed time by region.",
             "Leave out --focus, or pause the collection outside that region and run again.",
         )
-    layout, notices = lay_out(profile)
+    layout, notices = job_layout(profile)
     times = Times(profile, focus, select(profile, focus), layout)
     if not np.isfinite(times.measured).all():
         raise ProfileError(

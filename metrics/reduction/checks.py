@@ -17,7 +17,7 @@ _SAMPLING_SLACK = 0.05
 _MANY_VISITS = 1_000_000
 _TINY_VISIT_S = 1e-6  # recording a visit costs about a tenth of this
 _NOTICEABLE_SHARE = 0.01
-_NAMED = 3
+_MAX_NAMED = 3
 
 
 def slack(estimated: bool) -> float:
@@ -37,7 +37,7 @@ def check_run(
 def _time_sums(times: Times, runtime: float) -> Iterator[tuple[str, str]]:
     profile = times.profile
     allowed = slack(profile.estimated) * runtime
-    if times.resolved and (longest := float(times.measured.max())) > runtime + allowed:
+    if times.has_rank_times and (longest := float(times.measured.max())) > runtime + allowed:
         column = int(times.measured.argmax())
         yield (
             "time_sum",
@@ -83,8 +83,8 @@ def _tiny_functions(times: Times, regions: Sequence[RegionResult]) -> Iterator[t
         and region.time_s < visits * _TINY_VISIT_S
     }
     if sum(share for _, share in tiny.values()) >= _NOTICEABLE_SHARE:
-        names = ", ".join(list(tiny)[:_NAMED]) + (
-            f" and {len(tiny) - _NAMED} more" if len(tiny) > _NAMED else ""
+        names = ", ".join(list(tiny)[:_MAX_NAMED]) + (
+            f" and {len(tiny) - _MAX_NAMED} more" if len(tiny) > _MAX_NAMED else ""
         )
         yield (
             "overhead",

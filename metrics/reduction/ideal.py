@@ -51,7 +51,9 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
     try:
         replayed = replay(profile.trace, times.focus)
     except ProfileError as error:
-        _refuse(found, "replay_failed", f"the trace could not be replayed: {error.cause} {error.fix}".strip())
+        _skip_replay(
+            found, "replay_failed", f"the trace could not be replayed: {error.cause} {error.fix}".strip()
+        )
         return None
     runtime = found.values[Quantity.RUNTIME]
     if abs(replayed.runtime_s - runtime) > _MAX_DISAGREEMENT * runtime:
@@ -59,7 +61,7 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
             f"the trace in {profile.source} covers {replayed.runtime_s:.4g} s and its profile {runtime:.4g} "
             "s, so the trace is not used. Record both in one run, with a buffer that holds the whole trace."
         )
-        _refuse(found, "trace_mismatch", reason)
+        _skip_replay(found, "trace_mismatch", reason)
         return None
     if replayed.file_io_s > _NOTICEABLE_IO * runtime:
         message = (
@@ -70,6 +72,6 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
     return replayed
 
 
-def _refuse(found: Quantities, code: str, reason: str) -> None:
+def _skip_replay(found: Quantities, code: str, reason: str) -> None:
     found.withhold(reason, Quantity.IDEAL_RUNTIME)
     found.notices.append(Notice(code=code, message=reason[0].upper() + reason[1:]))

@@ -59,7 +59,7 @@ class Layout:
         return np.asarray(np.bincount(self.node_of_rank, rank_sums) / np.bincount(self.node_of_rank, counts))
 
 
-def lay_out(profile: Profile) -> tuple[Layout, list[Notice]]:
+def job_layout(profile: Profile) -> tuple[Layout, list[Notice]]:
     """Reconcile the planned shape with the profile's. A tool that records every rank overrules the plan."""
     main = np.flatnonzero(profile.thread == 0)
     cores_by_rank = np.diff(main, append=len(profile.thread))
@@ -70,9 +70,11 @@ def lay_out(profile: Profile) -> tuple[Layout, list[Notice]]:
         quantity in profile.stated or quantity in profile.gaps for quantity in _PER_THREAD
     )
     ranks = seen_ranks if exact else max(seen_ranks, planned_ranks)
-    threads = max(seen_threads, planned_threads)
+    # An instrumented parallel region records every thread of its team, so the others never ran.
+    saw_every_thread = exact and profile.sees_threads and any(r.opens_team for r in profile.tree.regions)
+    threads = seen_threads if saw_every_thread else max(seen_threads, planned_threads)
     # One thread where several were planned may be a threaded code whose threads were not instrumented.
-    blind = not profile.sees_threads or (exact and seen_threads == 1)
+    mpi_only = not profile.sees_threads or (exact and seen_threads == 1)
     if threads > seen_threads:
         cores_by_rank = np.full_like(main, threads)
     notices = []
@@ -81,7 +83,7 @@ def lay_out(profile: Profile) -> tuple[Layout, list[Notice]]:
     elif exact and profile.sees_threads and threads > seen_threads:
         notices.append(
             "only the MPI factors are given. Instrument the threads too."
-            if blind
+            if mpi_only
             else "the other threads count as idle."
         )
     layout = Layout(
@@ -89,7 +91,7 @@ def lay_out(profile: Profile) -> tuple[Layout, list[Notice]]:
         threads=threads,
         main=main,
         cores_by_rank=cores_by_rank,
-        sees_threads=threads == 1 or not blind,
+        sees_threads=threads == 1 or not mpi_only,
         hosts=profile.hosts if len(profile.hosts) == seen_ranks and all(profile.hosts) else (),
     )
     found = (

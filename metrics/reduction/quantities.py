@@ -65,7 +65,7 @@ def measure_quantities(times: Times) -> Quantities:
         found.values |= totals
     for quantity, reason in profile.gaps.items():
         found.withhold(reason, quantity)
-    _follow_overruled(found, times)
+    _apply_stated_values(found, times)
     _reject_impossible(found, times)
     found.gaps = {quantity: reason for quantity, reason in found.gaps.items() if quantity not in found.values}
     return found
@@ -105,7 +105,7 @@ def _over_ranks(times: Times) -> Values:
         values[Quantity.OUTSIDE_MPI_NODE_MAX] = float(by_node.max())
     if layout.threads == 1:
         values[Quantity.SERIAL_IDLE_MEAN] = 0.0
-    elif times.sees_teams:
+    elif times.has_parallel_regions:
         idle = times.serial * (layout.cores_by_rank - 1)
         values[Quantity.SERIAL_IDLE_MEAN] = float(idle.sum()) / layout.cores
     return values
@@ -129,12 +129,12 @@ def _over_devices(times: Times) -> Values:
     return values
 
 
-def _follow_overruled(found: Quantities, times: Times) -> None:
-    """Mend what was reduced from the columns where the reader has said that they are not the whole truth."""
+def _apply_stated_values(found: Quantities, times: Times) -> None:
+    """Drop or correct the quantities that depend on one that the reader stated or withheld."""
     profile = times.profile
-    overruled = {*profile.stated, *profile.gaps}
+    from_reader = {*profile.stated, *profile.gaps}
     for node_mean, largest in _NODE_MEANS.items():
-        if largest in overruled and node_mean not in overruled:
+        if largest in from_reader and node_mean not in from_reader:
             found.values.pop(node_mean, None)
     if Quantity.KERNEL_MEAN in found.gaps:
         found.withhold(found.gaps[Quantity.KERNEL_MEAN], Quantity.KERNEL_SUM)
@@ -146,7 +146,7 @@ def _follow_overruled(found: Quantities, times: Times) -> None:
         and Quantity.RUNTIME in found.values
     ):
         for quantity in (Quantity.OUTSIDE_MPI_MEAN, Quantity.OUTSIDE_MPI_MAX, Quantity.OUTSIDE_MPI_NODE_MAX):
-            if quantity in found.values and quantity not in overruled:
+            if quantity in found.values and quantity not in from_reader:
                 found.values[quantity] = found.values[Quantity.RUNTIME]
 
 

@@ -15,7 +15,7 @@ MAX_HOSTS = 128
 
 
 def measure_bands(times: Times) -> tuple[RankBand, ...]:
-    if not times.resolved:
+    if not times.has_rank_times:
         return ()
     layout, useful = times.layout, times.useful
     bands = min(layout.ranks, MAX_BANDS)
@@ -47,7 +47,7 @@ def mean_bands(repeats: Sequence[Sequence[RankBand]]) -> tuple[RankBand, ...]:
 
 def measure_hosts(times: Times, counters: Sequence[Measure]) -> tuple[HostResult, ...]:
     layout = times.layout
-    if not (layout.hosts and times.resolved):
+    if not (layout.hosts and times.has_rank_times):
         return ()
     by_thread = {"useful_mean_s": times.useful} | {
         f"{measure}_mean": times.counters[measure] for measure in counters if measure in times.counters

@@ -12,6 +12,7 @@ import numpy as np
 from popassess.core.arrays import Floats
 from popassess.core.call_tree import Region
 from popassess.core.kind import Kind
+from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.point import RegionResult
 from popassess.core.profile import Measure
 from popassess.metrics.reduction.times import Times
@@ -48,6 +49,7 @@ def measure_regions(times: Times, counters: Sequence[Measure]) -> tuple[RegionRe
             **_counts(times, group, counters),
         )
         for group, spread in ((groups[index], fields[index]) for index in kept)
+        if group.region.name != NOT_BROKEN_DOWN
     )
 
 
@@ -101,7 +103,7 @@ class _Reducer:
             rows[in_team] = rows[in_team] + row if in_team in rows else row
         time_s = sum(by_caller.values())
         fields = {"time_s": time_s, "caller": max(by_caller, key=by_caller.__getitem__)}
-        by_thread = self.times.resolved and self.times.profile.regions_by_thread
+        by_thread = self.times.has_rank_times and self.times.profile.regions_by_thread
         return fields | self._balance(rows, time_s, parallel_s) if by_thread and time_s > 0 else fields
 
     def _balance(self, rows: dict[bool, Floats], time_s: float, parallel_s: float) -> dict[str, Any]:
@@ -115,7 +117,7 @@ class _Reducer:
             "load_balance": min(time_s / layout.observed / float(row[slowest]), 1.0),
             "rank_excess_s": float(row[layout.main[self.critical_rank]]) - main_mean,
         }
-        if layout.threads > 1 and layout.sees_threads and self.times.sees_teams:
+        if layout.threads > 1 and layout.sees_threads and self.times.has_parallel_regions:
             if False in rows:
                 fields["serial_s"] = self._main_mean(rows[False]) if True in rows else main_mean
             if True in rows:

@@ -80,11 +80,11 @@ class Times:
         return {measure: self.total(measure, self.selection.of(Kind.USEFUL)) for measure in held}
 
     @cached_property
-    def sees_teams(self) -> bool:
+    def has_parallel_regions(self) -> bool:
         return any(region.opens_team for region in self.profile.tree.regions)
 
     @cached_property
-    def resolved(self) -> bool:
+    def has_rank_times(self) -> bool:
         """Whether the columns are each rank's own times, rather than a tool's totals."""
         unknown = {Quantity.USEFUL_MAX, Quantity.OUTSIDE_MPI_MAX} <= self.profile.gaps.keys()
         return self.layout.complete and not (self.profile.totals_only or unknown)

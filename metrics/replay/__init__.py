@@ -12,7 +12,7 @@ from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
 from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, select
 from popassess.metrics.replay.clocks import ideal_waits
-from popassess.metrics.replay.dependencies import Dependencies, find_dependencies, refusal
+from popassess.metrics.replay.dependencies import Dependencies, find_dependencies, replay_error
 from popassess.metrics.replay.timeline import timeline
 
 MAX_WAITS = 200
@@ -21,15 +21,15 @@ MAX_WAITS = 200
 def replay(trace: Trace, focus: str | None = None) -> Replay:
     """`focus` is None (all but MPI_Init and MPI_Finalize), "whole", or the name of a region."""
     if trace.obstacle:
-        raise refusal(trace, trace.obstacle)
+        raise replay_error(trace, trace.obstacle)
     kind, in_focus = _classify(trace, focus)
-    outside_mpi = ~_is(kind, *(each for each in Kind if each.is_mpi))
-    file_io = _is(kind, Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA)
+    outside_mpi = ~_has_kind(kind, *(each for each in Kind if each.is_mpi))
+    file_io = _has_kind(kind, Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA)
     runtime, outside, with_io = _seconds(
         trace, [in_focus, in_focus & outside_mpi, in_focus & (outside_mpi | file_io)]
     )
     if runtime.max() <= 0:
-        raise refusal(trace, f"no main thread spends time in {focus or 'the run'}")
+        raise replay_error(trace, f"no main thread spends time in {focus or 'the run'}")
 
     dependencies = find_dependencies(trace)
     waiting, by_path = _waiting(trace, dependencies, outside_mpi, in_focus)
@@ -45,11 +45,11 @@ def replay(trace: Trace, focus: str | None = None) -> Replay:
         outside_mpi_max_s=min(ideal, outside.max()),
         file_io_s=ideal_with_io - ideal,
         waits=_longest_waits(trace, by_path),
-        timeline=timeline(trace, kind, *_span(trace, kind, in_focus)),
+        timeline=timeline(trace, kind, *_timeline_span(trace, kind, in_focus)),
     )
 
 
-def _is(kind: Ints, *wanted: Kind) -> Mask:
+def _has_kind(kind: Ints, *wanted: Kind) -> Mask:
     return np.isin(kind, [KINDS.index(each) for each in wanted])
 
 
@@ -59,7 +59,7 @@ def _classify(trace: Trace, focus: str | None) -> tuple[Ints, Mask]:
         # A profile names its root after the program.
         selected = select(trace, WHOLE if focus == trace.program else focus)
     except InputError:
-        raise refusal(trace, f"it has no region named {focus!r}") from None
+        raise replay_error(trace, f"it has no region named {focus!r}") from None
     kind = select(trace, WHOLE).kind
     return kind, np.isin(np.arange(len(kind)), selected.paths)
 
@@ -105,9 +105,9 @@ def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:
     return tuple(waits)
 
 
-def _span(trace: Trace, kind: Ints, in_focus: Mask) -> tuple[float, float]:
+def _timeline_span(trace: Trace, kind: Ints, in_focus: Mask) -> tuple[float, float]:
     """From the focus's first step to its last, but not into a start-up or shutdown that it leaves out."""
-    left_out = _is(kind, Kind.MPI_STARTUP) & ~in_focus
+    left_out = _has_kind(kind, Kind.MPI_STARTUP) & ~in_focus
     start, end = np.inf, -np.inf
     for rank in trace.ranks:
         shown = in_focus[rank.path]

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.trace import Indices, Trace
-from popassess.metrics.replay.dependencies import Dependencies, refusal
+from popassess.metrics.replay.dependencies import Dependencies, replay_error
 
 _EMPTY, _FILLED, _READY = 0, 1, 2
 _NOBODY = -1
@@ -31,7 +31,7 @@ def ideal_waits(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_
         rank = stuck[0]
         step = dependencies.ranks[rank].step[position[rank] - bounds[rank]]
         call = trace.tree.regions[trace.tree.region[trace.ranks[rank].path[step]]].name
-        raise refusal(
+        raise replay_error(
             trace,
             f"its events deadlock; {len(stuck)} of {len(end)} ranks wait for ever, rank {rank} in {call}",
         )

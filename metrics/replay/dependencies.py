@@ -54,7 +54,7 @@ def find_dependencies(trace: Trace) -> Dependencies:
     return Dependencies(tuple(ranks), np.concatenate([np.zeros(messages, np.bool_), chained]), messages)
 
 
-def refusal(trace: Trace, reason: str) -> ProfileError:
+def replay_error(trace: Trace, reason: str) -> ProfileError:
     return ProfileError(f"{trace.source} cannot be replayed: {reason}.")
 
 
@@ -82,7 +82,7 @@ def _match_messages(trace: Trace) -> tuple[list[Indices], list[Indices]]:
         )
         if first < side.shape[1]
     )
-    raise refusal(
+    raise replay_error(
         trace,
         f"it has unmatched messages; one from rank {pair // size} to rank {pair % size} "
         f"with tag {label & 0xFFFFFFFF} {fault}",
@@ -126,7 +126,7 @@ def _match_collectives(
     for index in np.flatnonzero(used):
         start, end = ends[index] - used[index], ends[index]
         group = trace.communicators[index]
-        table = _line_up(trace, group, order[start:end], caller)
+        table = _calls_by_operation(trace, group, order[start:end], caller)
         position, links = _positions_awaited(trace, group, flow[table], root[table])
         slots = np.arange(first_slot + start, first_slot + end, dtype=np.int32).reshape(table.shape)
         joined[table] = slots
@@ -135,7 +135,7 @@ def _match_collectives(
     return _by_rank(joined, counts), _by_rank(awaited, counts), chained
 
 
-def _line_up(trace: Trace, group: Communicator, calls: Ints, caller: Indices) -> Ints:
+def _calls_by_operation(trace: Trace, group: Communicator, calls: Ints, caller: Indices) -> Ints:
     """Arrange one communicator's calls, given by rank, with a row per operation and a column per member."""
     members = np.concatenate([group.local, group.remote])
     ascending = np.sort(members)
@@ -143,7 +143,7 @@ def _line_up(trace: Trace, group: Communicator, calls: Ints, caller: Indices) ->
     if not np.array_equal(caller[calls], np.repeat(ascending, each)):
         made = np.bincount(caller[calls], minlength=len(trace.ranks))
         most, fewest = made.argmax(), members[made[members].argmin()]
-        raise refusal(
+        raise replay_error(
             trace,
             f"it has unmatched collective operations; on one communicator rank {most} "
             f"joins {made[most]} and rank {fewest} joins {made[fewest]}",
@@ -164,7 +164,7 @@ def _positions_awaited(
     # On an inter-communicator, the rest of the root's group takes no part and names no root.
     agreed = (root == members[root_column]) | (root == NO_ROOT)
     if (flow != flow[:, :1]).any() or not (is_root.any(axis=1) & agreed.all(axis=1))[rooted].all():
-        raise refusal(trace, "its ranks disagree on the kind or the root of a collective operation")
+        raise replay_error(trace, "its ranks disagree on the kind or the root of a collective operation")
 
     last_source = np.where(column < split, len(members) - 1, split - 1).astype(np.int32)
     position = np.select(

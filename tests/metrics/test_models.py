@@ -211,3 +211,11 @@ def test_a_gap_at_the_reference_is_named():
     assert (
         assessment.points[1].metrics["instruction_scaling"].reason.startswith("at the reference, 1x1: needs")
     )
+
+
+@pytest.mark.parametrize("ran", [1, 2])
+def test_an_instrumented_parallel_region_overrules_the_planned_threads(ran):
+    assessment = assess([made({"main/parallel": [3] * ran}, threads=ran, context=planned(1, 4))])
+
+    (point,) = assessment.points
+    assert (point.cores, point.value("parallel_efficiency"), codes(assessment)) == (ran, 1, ["shape"])

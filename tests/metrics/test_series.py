@@ -6,7 +6,6 @@ from scipy import stats
 from popassess.core.errors import InputError
 from popassess.core.node_level import LoopRemark
 from popassess.core.profile import Measure
-from popassess.core.record import Notice
 from popassess.core.settings import Subject
 from popassess.metrics import assess, recompute
 from tests.helpers.made_profiles import codes, made, mpi_run, values_of
@@ -158,11 +157,10 @@ def test_a_variant_does_not_win_by_missing_the_slow_point():
 
 def test_what_the_caller_knows_is_carried_through():
     runs = [mpi_run([1], provenance={"cpu": cpu, "command": "a.out"}) for cpu in ("Zen 4", "Zen 5", "Zen 4")]
-    missing = Notice(code="missing", message="8x1 failed.")
 
-    assessment = assess(runs, subject=Subject(code="lmp"), provenance={"command": "lmp"}, notices=[missing])
+    assessment = assess(runs, subject=Subject(code="lmp"), provenance={"command": "lmp"})
 
-    assert (assessment.code, assessment.warnings) == ("lmp", (missing,))
+    assert (assessment.code, assessment.warnings) == ("lmp", ())
     assert assessment.provenance == {"cpu": "Zen 4; Zen 5", "command": "lmp"}
 
 
@@ -191,3 +189,15 @@ def test_loops_are_attached_to_the_hot_spots_that_hold_them(function, file, line
     ).loops
 
     assert loop.region == region
+
+
+@pytest.mark.parametrize(
+    "suffix", ["<a" * 100_000 + ">" * 100_000, "$omp$" * 100_000], ids=["templates", "outlining"]
+)
+def test_a_loop_is_found_in_a_function_with_a_very_long_name(suffix):
+    """A step that is quadratic in the name's length would take minutes here."""
+    remark = LoopRemark(function="flux", file="flux.cpp", line=3, vectorised=False)
+
+    (loop,) = assess([made({f"flux{suffix}": [1]})], loops=[remark]).loops
+
+    assert loop.region == f"flux{suffix}"

@@ -27,11 +27,12 @@ def recognises(path: Path) -> bool:
     if (path / CONFIGURATION).is_file():
         return has_view or not files
     # Outside an experiment, files with names of their own, such as profile_8.cubex, are other runs.
-    if not has_view or not all(map(_VIEW.fullmatch, files)) or any(path.glob("*/*.cubex")):
-        return False
-    from popassess.profiles.neighbours import holds_other_tools  # it imports the readers, this one among them
+    return has_view and all(map(_VIEW.fullmatch, files)) and not any(path.glob("*/*.cubex"))
 
-    return not holds_other_tools(path, __name__)
+
+def may_share_folder(folder: Path) -> bool:
+    """Score-P leaves its configuration in each experiment folder that it writes."""
+    return not (folder / CONFIGURATION).is_file()
 
 
 def whole_run(path: Path) -> Path:
