@@ -1,17 +1,21 @@
 """Empty histories on SQLite and on a private PostgreSQL, and assessments to put into them."""
 
 import os
+import re
 import shutil
+import sqlite3
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import psycopg
 import pytest
-from sqlalchemy import select
+from sqlalchemy import Engine, event, select
 
 from popassess import metrics, profiles
 from popassess.core.settings import Subject
@@ -21,6 +25,16 @@ from popassess.history.tables import metadata
 from tests.helpers.paths import RECORDED
 
 PASSWORD = "hunter2-of-the-database"
+
+# From SQLite's release notes, 3.27 and later.
+NEWER_THAN_SQLITE_3_26 = re.compile(
+    r"""\b(RETURNING | DROP\ COLUMN | VACUUM\ INTO | NULLS\ (FIRST|LAST) | GENERATED\ ALWAYS | STRICT
+        | MATERIALIZED | (RIGHT|FULL)(\ OUTER)?\ JOIN | DISTINCT\ FROM | ON\ CONFLICT\ DO\ UPDATE
+        | sqlite_schema | table_list)\b
+    | \b(FILTER|iif|unixepoch|format|concat|string_agg|substring|sign|floor|ceil|sqrt|pow|ln|json\w*)\ ?\(
+    | -> | ^UPDATE\b[^(]*\bFROM\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 @cache
@@ -76,15 +90,34 @@ def postgresql():
             run("pg_ctl", "stop", "-m", "immediate")
 
 
+@contextmanager
+def sqlite_3_26():
+    """Fail on any statement that the SQLite of RHEL 8 would refuse."""
+
+    def check(connection, cursor, statement, *_):
+        if connection.dialect.name == "sqlite":
+            cursor.connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
+            assert not NEWER_THAN_SQLITE_3_26.search(statement), f"SQLite 3.26 cannot run: {statement}"
+
+    event.listen(Engine, "before_cursor_execute", check)
+    try:
+        with mock.patch.object(sqlite3.dbapi2, "sqlite_version_info", (3, 26, 0)):  # SQLAlchemy adapts to it
+            yield
+    finally:
+        event.remove(Engine, "before_cursor_execute", check)
+
+
 @pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 def url(request, tmp_path):
     if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/history.sqlite"
+        with sqlite_3_26():
+            yield f"sqlite:///{tmp_path}/history.sqlite"
+        return
     server = f"postgresql://tester:{PASSWORD}@/postgres?host={request.getfixturevalue('postgresql')}"
     schema = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {schema}")
-    return f"{server}&options=-csearch_path%3D{schema}"
+    yield f"{server}&options=-csearch_path%3D{schema}"
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
-"""The connection to SQLite or PostgreSQL: transactions, migration, and errors without passwords."""
+"""The connection to SQLite or PostgreSQL: transactions, migration, and errors without passwords.
+
+All SQL must run on SQLite 3.26, which RHEL 8 has. That rules out RETURNING and DROP COLUMN.
+"""
 
 import os
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +14,9 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, MultipleResultsFound, NoResultFound
 
-from popassess.core.errors import MAKE_ROOM, InputError, PopassessError
+from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Record
+from popassess.history import advice
 from popassess.history.tables import REVISION
 from popassess.support.files import home
 
@@ -21,9 +24,6 @@ URL_VARIABLE = "POPASSESS_DATABASE_URL"
 _URL_FORM = (
     "Write postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:////PATH, with an @ in a password as %40."
 )
-_RESTORE = "Restore it from a backup. `popassess report DIR` then records a later assessment again."
-_SQLITE_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-_POSTGRESQL_DISK_FULL = "53100"
 _LOCK_WAIT_S = 120
 _CONNECT_WAIT_S = 10
 _MIGRATION_LOCK = 0x706F7061  # any number that other users of the database are unlikely to lock
@@ -76,11 +76,11 @@ class Database:
     def insert_new(self, connection: Connection, table: Table, **values: Any) -> bool:
         """Insert a row unless one with its key exists, and say whether it was inserted."""
         insert = import_module(f"sqlalchemy.dialects.{self._engine.name}").insert(table)
-        statement = insert.values(values).on_conflict_do_nothing().returning(*table.primary_key)
-        return connection.execute(statement).first() is not None
+        statement = insert.values(values).on_conflict_do_nothing()
+        return connection.execute(statement, execution_options={"preserve_rowcount": True}).rowcount > 0
 
     def damaged(self, detail: str) -> PopassessError:
-        return PopassessError(f"The history at {self.location} is damaged: {detail}.", _RESTORE)
+        return PopassessError(f"The history at {self.location} is damaged: {detail}.", advice.RESTORE)
 
     @contextmanager
     def _transaction(self, sqlite_begin: str) -> Iterator[Connection]:
@@ -101,20 +101,10 @@ class Database:
         cause = str(error.orig).strip().partition("\n")[0].rstrip(".")
         if self._url.password:
             cause = cause.replace(self._url.password, "***")
-        code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF  # the higher bits only refine it
-        if code == sqlite3.SQLITE_FULL or getattr(error.orig, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
-            fix = MAKE_ROOM
-        elif not self._is_sqlite:
-            fix = f"Check {URL_VARIABLE} and that the server is running."
-        elif code in _SQLITE_DAMAGED:
-            fix = _RESTORE
-        elif code == sqlite3.SQLITE_BUSY:
-            fix = "Another process is using it. Give the same command again when that has finished."
-        else:  # SQLite reports a used-up quota as an I/O error
-            fix = (
-                "Check the free space, your quota and the permissions, and give the same command again. "
-                "If it still fails, restore the file from a backup."
-            )
+        if self._is_sqlite:
+            fix = advice.for_sqlite(error.orig, Path(self.location))
+        else:
+            fix = advice.for_postgresql(error.orig)
         return PopassessError(f"Cannot use the history at {self.location}: {cause}.", fix)
 
     def _migrate(self) -> None:
@@ -126,7 +116,9 @@ class Database:
         config.set_main_option("script_location", f"{__package__}:migrations")
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         with _alembic_in_use, self._transaction("BEGIN IMMEDIATE") as connection:
-            if not self._is_sqlite:
+            if self._is_sqlite:  # 3.26 notices tables that another process made only when it runs a query
+                connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar()
+            else:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             found = _revision(connection)
             if found is not None and found not in known:
@@ -167,7 +159,7 @@ def _parse(text: str) -> URL:
 
 def _sqlite_engine(url: URL) -> Engine:
     file = Path(str(url.database))
-    if not file.exists():
+    if not file.exists() or not file.stat().st_size:
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
             file.touch(0o660)  # not for all to read: it holds internal remarks and password hashes
@@ -176,6 +168,8 @@ def _sqlite_engine(url: URL) -> Engine:
                 f"Cannot create the history at {file}: {error.strerror}.",
                 "Check the free space and the permissions, or set POPASSESS_HOME to another folder.",
             ) from error
+        if advice.lacks_file_locks(file.parent):  # SQLite would wait for a lock that never comes
+            raise PopassessError(f"Cannot use the history at {file}.", advice.NO_LOCKS)
     # The default rollback journal is kept, because write-ahead logging is unsafe on network file systems.
     options = {"timeout": _LOCK_WAIT_S, "isolation_level": None}
     engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)

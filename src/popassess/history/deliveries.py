@@ -71,11 +71,11 @@ class Deliveries:
         )
         claimed = {"state": "sending", "attempts": deliveries.c.attempts + 1, "due_at": now() + CLAIM_LASTS}
         with self._database.writing() as connection:
-            taken = connection.execute(
-                update(deliveries).where(*waiting).values(claimed).returning(deliveries)
-            )
-            if not (row := taken.mappings().first()):
+            if not connection.execute(update(deliveries).where(*waiting).values(claimed)).rowcount:
                 return None
+            row = (
+                connection.execute(select(deliveries).where(deliveries.c.id == delivery_id)).mappings().one()
+            )
             held = connection.execute(select(approvals).where(approvals.c.id == row["approval_id"])).one()
             delivery = Delivery.model_validate(row)
             return Parcel(delivery, held.assessment_id, held.subject, held.message, held.pdf, held.pdf_sha256)

@@ -86,7 +86,8 @@ class Staff:
         attempt = update(staff).where(account, ~staff.c.disabled, allowed)
         counted = attempt.values(failed_logins=staff.c.failed_logins + 1, last_failure_at=now())
         with self._database.writing() as connection:
-            stored = connection.scalar(counted.returning(staff.c.password_hash))
+            may_try = connection.execute(counted).rowcount > 0
+            stored = connection.scalar(select(staff.c.password_hash).where(account)) if may_try else None
         if not _matches(stored, password):
             return None
         token = secrets.token_urlsafe(32)
