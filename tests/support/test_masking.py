@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from popassess.support.masking import find_secrets, mask_secrets, mask_secrets_in
+from popassess.core.assessment import Assessment
+from popassess.core.record import Notice
+from popassess.support.masking import find_secrets, mask_assessment, mask_secrets, mask_secrets_in
 
 
 @pytest.mark.parametrize(
@@ -82,3 +84,15 @@ def test_a_secret_is_masked_wherever_it_reappears():
         "warnings": ["*** was refused"],
         "ranks": 4,
     }
+
+
+def test_an_assessment_is_masked_in_its_provenance_and_warnings():
+    provenance = {"command": "a: ./a --token=made-up-1; b: ./b -n 4", "build": "API_TOKEN=made-up-2 make"}
+    failure = Notice(code="exit_status", message="The end of job.log:\n    made-up-1 was refused")
+    masked = mask_assessment(
+        Assessment(scaling="strong", points=(), provenance=provenance, warnings=(failure,))
+    )
+    assert masked.provenance == {"command": "a: ./a --token=***; b: ./b -n 4", "build": "API_TOKEN=*** make"}
+    assert masked.warnings == (
+        Notice(code="exit_status", message="The end of job.log:\n    *** was refused"),
+    )

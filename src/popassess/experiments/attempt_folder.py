@@ -3,10 +3,13 @@
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from popassess.support.masking import find_secrets, mask_secrets
+from popassess.support.permissions import make_file, make_folder
 
 SCRIPT, LOG, PRIVATE = RESERVED_NAMES = ("job.sh", "job.log", ".job")
 FACTS = f"{PRIVATE}/facts"
@@ -39,6 +42,14 @@ class AttemptFolder:
     def log(self) -> Path:
         return self.path / LOG
 
+    def mask(self, text: str, known: Iterable[str] = ()) -> str:
+        """`text` without the secrets of this attempt's script."""
+        return mask_secrets(text, {*known, *find_secrets(end_of(self.script, 1_000_000))})
+
+    def log_tail(self, count: int = 15, known: Iterable[str] = ()) -> str:
+        """The last lines of the log, masked before they are cut short."""
+        return last_lines(self.mask(end_of(self.log), known), count)
+
     def private(self, name: str) -> Path:
         return self.path / PRIVATE / name
 
@@ -49,7 +60,7 @@ class AttemptFolder:
 
     def revoke(self) -> None:
         """Take the claim that the job needs, so that it cannot start late."""
-        (self.path / CLAIM).mkdir(parents=True, exist_ok=True)
+        make_folder(self.path / CLAIM)
 
     @property
     def is_cancelled(self) -> bool:
@@ -57,7 +68,7 @@ class AttemptFolder:
 
     def mark_cancelled(self) -> None:
         self.revoke()  # in case a submission is still on its way
-        self.private("cancelled").touch()
+        make_file(self.private("cancelled"))
 
     @property
     def awaits_submission(self) -> bool:
@@ -70,7 +81,7 @@ class AttemptFolder:
     @contextlib.contextmanager
     def baton(self) -> Iterator[BinaryIO]:
         """A locked file for a child's stdin: it stays locked while the child lives, even if we are killed."""
-        with self.private("baton").open("w+b") as file:
+        with make_file(self.private("baton")).open("w+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield file
 

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar, cast
 from urllib.parse import quote, unquote
 
+from popassess.core.assessment import Assessment
+
 MASK = "***"
 _Data = TypeVar("_Data")
 _Span = tuple[int, int]
@@ -94,6 +96,17 @@ def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
 def mask_secrets_in(data: _Data, known: Iterable[str] = ()) -> _Data:
     """Mask each string in nested dicts, lists and tuples. A secret found in one is masked in all."""
     return cast(_Data, _masked(data, {*known, *find_secrets(data)}))
+
+
+def mask_assessment(assessment: Assessment) -> Assessment:
+    """Commands and logs get into the provenance and the warnings. Names of regions are left alone."""
+    messages = [warning.message for warning in assessment.warnings]
+    provenance, messages = mask_secrets_in((assessment.provenance, messages))
+    warnings = tuple(
+        warning.model_copy(update={"message": message})
+        for warning, message in zip(assessment.warnings, messages, strict=True)
+    )
+    return assessment.model_copy(update={"provenance": provenance, "warnings": warnings})
 
 
 def find_secrets(data: object) -> set[str]:
