@@ -5,11 +5,16 @@ import gc
 import os
 import sys
 
+from popassess.app import streams
+
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":
+        # Accented letters in arguments and paths would be garbled in everything that is stored.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "popassess", *sys.argv[1:]])
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     atexit.register(gc.freeze)  # nor is any worth collecting at exit
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # as stderr does
+    streams.install()
     _import_numpy_without_threads()
     from popassess.app import cli
 

@@ -40,6 +40,7 @@ class VariantResult(Record):
     runtime_low_s: float | None = None
     runtime_high_s: float | None = None
     parallel_efficiency: float | None = None
+    doubts: tuple[str, ...] = ()  # those of its point
 
 
 class Assessment(Subject):
@@ -96,7 +97,8 @@ class Assessment(Subject):
         return cls.from_dict(data, str(file))
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n"
+        text = json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n"
+        return text.encode(errors="backslashreplace").decode()  # a path need not be UTF-8
 
 
 _REMAKE = "`popassess run` and `popassess analyse` write this file into their --out folder."
