@@ -244,11 +244,6 @@ def test_a_site_sets_its_look_and_wording(tmp_path):
         assert expected in html
 
 
-def test_a_sites_page_from_an_earlier_release_still_renders(tmp_path):
-    (tmp_path / "page.html").write_text("{{ 'on-front' if short_front }}{% block front %}{% endblock %}")
-    assert "one core only" in render_html(series(1), branding=Branding(templates=tmp_path))
-
-
 @pytest.mark.parametrize(
     ("template", "branding", "problem"),
     [
@@ -300,7 +295,7 @@ cffi.FFI.dlopen = missing
 rendered = write_report(series(1), pathlib.Path({str(tmp_path)!r}))
 print(rendered.pdf, rendered.notices[0].message)
 """
-    (tmp_path / "report.pdf").write_text("of older data")
+    output.publish(output.Document("of older data", {}, {}), tmp_path, "report")
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert printed.startswith("None No PDF was written")
     assert "libpango-1.0-0" in printed

@@ -1,18 +1,22 @@
-"""Puts a finished document into its folder."""
+"""Puts a finished document into its folder, without harm to the user's files there."""
 
 import contextlib
 import io
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
-from popassess.core.errors import PopassessError
+from popassess.core.assessment import FILE_NAME, Assessment
+from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Notice
 from popassess.reports.formats import printable
+from popassess.reports.own_files import OwnFiles
 from popassess.reports.tables.pop import PopTable
 from popassess.reports.tables.table import Table
-from popassess.support.files import remove, together, write_whole
+from popassess.support.files import together
+from popassess.support.permissions import make_folder
 
 _NO_PANGO = Notice(
     code="no_pdf",
@@ -40,25 +44,42 @@ class Rendered:
     notices: tuple[Notice, ...] = ()
 
 
+def check_folder(folder: Path, document: Literal["report", "comparison"] = "report") -> None:
+    """Refuse a folder that cannot take the document, or only by overwriting a file of the user's.
+
+    Call it before any long work.
+    """
+    _check_document(folder, document)
+    if document == "report":
+        OwnFiles(folder, "assessment").require(FILE_NAME)
+
+
+def write_assessment(assessment: Assessment, folder: Path) -> None:
+    """Write assessment.json. One that the user has edited stays as it is, if it holds this assessment."""
+    files = OwnFiles(make_folder(folder), "assessment")
+    if not (files.is_foreign(FILE_NAME) and _holds(folder / FILE_NAME, assessment)):
+        files.require(FILE_NAME)
+    files.replace({FILE_NAME: assessment.to_json()})
+
+
 def publish(document: Document, folder: Path, stem: str) -> Rendered:
     """Nothing is touched until the PDF exists in memory, and no PDF of older data is left behind."""
     content = _to_pdf(document.html)
     pdf, html = folder / f"{stem}.pdf", folder / f"{stem}.html"
+    _check_document(folder, stem)
     with writing_into(folder), together():
-        _replace_files(folder / "figures", stem, ".svg", document.figures)
-        _replace_files(folder / "tables", stem, ".csv", document.tables)
-        write_whole(html, document.html)
-        if content is None:
-            remove(pdf)
-            return Rendered(None, html, (_NO_PANGO,))
-        write_whole(pdf, content)
-    return Rendered(pdf, html)
+        notices = [
+            *_write_exhibits(folder / "figures", stem, ".svg", document.figures),
+            *_write_exhibits(folder / "tables", stem, ".csv", document.tables),
+        ]
+        OwnFiles(folder, stem).replace({html.name: document.html} | ({pdf.name: content} if content else {}))
+    return Rendered(pdf, html, tuple(notices)) if content else Rendered(None, html, (*notices, _NO_PANGO))
 
 
 @contextlib.contextmanager
 def writing_into(folder: Path) -> Iterator[None]:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder)
         yield
     except OSError as error:
         raise PopassessError(
@@ -77,14 +98,34 @@ def _to_pdf(html: str) -> bytes | None:
     return bytes(weasyprint.HTML(string=html, url_fetcher=inlined_only).write_pdf())
 
 
-def _replace_files(folder: Path, document: str, suffix: str, contents: Mapping[str, str]) -> None:
-    """The list of what was written tells our stale files from those that the user put beside them."""
-    folder.mkdir(exist_ok=True)
-    listing = folder / f".{document}-files"
-    earlier = listing.read_bytes().split() if listing.exists() else []
-    for name, content in contents.items():
-        write_whole(folder / f"{name}{suffix}", printable(content))
-    for file in folder.glob(f"*{suffix}"):
-        if file.stem not in contents and bytes(Path(file.stem)) in earlier:
-            remove(file)
-    write_whole(listing, "\n".join(contents))
+def _check_document(folder: Path, stem: str) -> None:
+    for wanted in (folder, folder / "figures", folder / "tables"):
+        nearest = next(path for path in (wanted, *wanted.absolute().parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise InputError(
+                f"{nearest} is a file.", "Move it, or choose another folder, which need not exist yet."
+            )
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"You cannot write to {nearest}.", "Choose a folder of your own.")
+    OwnFiles(folder, stem).require(f"{stem}.pdf", f"{stem}.html")
+
+
+def _holds(file: Path, assessment: Assessment) -> bool:
+    try:
+        return Assessment.load(file) == assessment
+    except InputError:
+        return False
+
+
+def _write_exhibits(folder: Path, stem: str, suffix: str, contents: Mapping[str, str]) -> list[Notice]:
+    """The report embeds its figures and tables, so a user's file of the same name need not stop it."""
+    make_folder(folder)
+    kept = OwnFiles(folder, stem).replace({name + suffix: printable(text) for name, text in contents.items()})
+    return [
+        Notice(
+            code="file_kept",
+            message=f"{folder / name} is not as popassess wrote it, so it was kept and may be out of date. "
+            "Move it away and render again to get the current one.",
+        )
+        for name in kept
+    ]
