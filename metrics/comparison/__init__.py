@@ -5,7 +5,17 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from popassess.core.assessment import Assessment
-from popassess.core.comparison import Axis, Basis, Comparison, Difference, MachineView, PointChange, Step
+from popassess.core.comparison import (
+    Axis,
+    Basis,
+    Comparison,
+    Difference,
+    MachineView,
+    PointChange,
+    Step,
+    UnjudgedPoint,
+    Verdict,
+)
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
 from popassess.metrics.comparison import series, wording
@@ -15,10 +25,12 @@ from popassess.metrics.comparison.gate import THRESHOLD, Judgement, overall
 from popassess.metrics.comparison.points import (
     Pair,
     by_size,
+    declared_work,
     judge_pairs,
     pair_up,
     point_change,
     relative_change,
+    unpaired,
 )
 
 __all__ = ["MAX_ASSESSMENTS", "THRESHOLD", "NothingInCommonError", "compare"]
@@ -48,12 +60,13 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
             "Run both at one size (ranks x threads) at least.",
         )
     judgements = judge_pairs(pairs, threshold)
-    verdict, changes = overall(judgements), _changes(pairs, judgements, axis)
+    unjudged = tuple(_unjudged(old, new, basis, pairs))
+    verdict, changes = _verdict(judgements, unjudged, axis), _changes(pairs, judgements, axis)
     lead = changes[_lead(pairs, judgements)]
     others = differences(old, new, pairs, axis, basis)
     return Comparison(
         verdict=verdict,
-        summary=wording.summary(verdict, lead),
+        summary=wording.summary(verdict, lead, unjudged),
         method=wording.method(changes, threshold),
         threshold=threshold,
         axis=axis,
@@ -62,6 +75,7 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         headline=lead.point,
         points=changes,
         regions=lead.regions,
+        unjudged=unjudged,
         differences=others,
         machines=tuple(_machine_views(old, new, threshold)) if axis == "machine" else (),
         findings=finding_outcomes(old, new),
@@ -78,6 +92,31 @@ def _common(old: Assessment, new: Assessment, axis: Axis) -> tuple[Basis, list[P
     return next(((basis, pairs) for basis in bases if (pairs := pair_up(old, new, basis))), ("shape", []))
 
 
+def _unjudged(
+    old: Assessment, new: Assessment, basis: Basis, pairs: Sequence[Pair]
+) -> Iterator[UnjudgedPoint]:
+    for point in unpaired(old, new, basis):
+        yield UnjudgedPoint(point=point.label, reason="has no runtime in the new assessment")
+    for before, after in pairs:
+        works = declared_work(before), declared_work(after)
+        if after.doubts or before.doubts:
+            reason = f"is in doubt in the {'new' if after.doubts else 'old'} assessment"
+        elif all(works) and not math.isclose(*works):
+            reason = "has another problem size in the new assessment"
+        elif old.focus != new.focus:
+            reason = "has another focus in the new assessment"
+        else:
+            continue
+        yield UnjudgedPoint(point=before.label, reason=reason)
+
+
+def _verdict(judgements: Sequence[Judgement], unjudged: Sequence[UnjudgedPoint], axis: Axis) -> Verdict:
+    """Machines are expected to run at different sizes, so there the common ones can show an improvement."""
+    verdict = overall(judgements)
+    stands = verdict == "regression" or (verdict == "improvement" and axis == "machine")
+    return verdict if stands or not unjudged else "inconclusive"
+
+
 def _timed(assessment: Assessment) -> str:
     labels = [point.label for point in assessment.points if point.runtime_s]
     return ", ".join(labels) or "no point with a runtime"
@@ -90,12 +129,17 @@ def _changes(pairs: Sequence[Pair], judgements: Sequence[Judgement], axis: Axis)
 
 
 def _lead(pairs: Sequence[Pair], judgements: Sequence[Judgement]) -> int:
-    """The index of the pair that shows the verdict best: the largest when nothing changed."""
+    """The index of the pair that shows the verdict best: the largest when nothing changed.
+
+    A pair in doubt leads only when all are.
+    """
     verdict = overall(judgements)
     deciding = [index for index, each in enumerate(judgements) if each.verdict == verdict][::-1]
-    return (
-        deciding[0] if verdict == "unchanged" else max(deciding, key=lambda i: abs(relative_change(pairs[i])))
-    )
+    if verdict == "unchanged":
+        return deciding[0]
+    sound = [index for index, (old, new) in enumerate(pairs) if not old.doubts and not new.doubts][::-1]
+    candidates = [index for index in deciding if index in sound] or sound or deciding
+    return max(candidates, key=lambda index: abs(relative_change(pairs[index])))
 
 
 def _machine_views(old: Assessment, new: Assessment, threshold: float) -> Iterator[MachineView]:
@@ -116,12 +160,14 @@ def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> I
         step = Step(
             old=before.name, new=after.name, verdict="inconclusive", point=None, change=None, region=None
         )
-        if pairs := _common(old, new, axis)[1]:
+        basis, pairs = _common(old, new, axis)
+        if pairs:
             judgements = judge_pairs(pairs, threshold)
-            verdict, index = overall(judgements), _lead(pairs, judgements)
+            verdict = _verdict(judgements, list(_unjudged(old, new, basis, pairs)), axis)
+            index = _lead(pairs, judgements)
             lead = point_change(pairs[index], judgements[index], same_machine=axis != "machine")
             region = wording.leading_region(lead) if verdict in ("regression", "improvement") else None
-            found = {"verdict": verdict, "point": lead.point, "change": lead.change}
+            found = {"verdict": verdict, "point": lead.point, "change": lead.change, "doubts": lead.doubts}
             step = step.model_copy(update={**found, "region": region.name if region else None})
         yield step
 
@@ -133,6 +179,10 @@ def _warnings(
     basis: Basis,
     others: Sequence[Difference],
 ) -> Iterator[Notice]:
+    sides, first = series.sides(assessments), assessments[0]
+    if missing := ", ".join(point.label for point in unpaired(first, assessments[-1], basis)):
+        message = f"The new assessment has no runtime at {missing}, which the old one has. "
+        yield Notice(code="missing_points", message=f"{message}A regression there would go unseen.")
     for other in others:
         if other.unfair:
             yield Notice(
@@ -143,7 +193,6 @@ def _warnings(
         yield Notice(
             code="other_shapes", message=f"No point is common to both, so they are paired {unit} for {unit}."
         )
-    sides, first = series.sides(assessments), assessments[0]
     for side, between in zip(sides[1:-1], assessments[1:-1], strict=True):
         shared = _common(first, between, axis)[1]
         if unfair := [each.name for each in differences(first, between, shared, axis, basis) if each.unfair]:

@@ -21,6 +21,9 @@ class Judgement:
     high: float | None = None
 
 
+NOT_JUDGED = Judgement("inconclusive", may_be_regression=True)
+
+
 def judge(
     old: Sequence[float], new: Sequence[float], threshold: float = THRESHOLD, points: int = 1
 ) -> Judgement:

@@ -8,7 +8,7 @@ from popassess.core.comparison import Basis, Cost, PointChange
 from popassess.core.point import Point
 from popassess.core.quantity import Quantity
 from popassess.metrics.comparison.factors import counter_changes, factor_changes
-from popassess.metrics.comparison.gate import Judgement, judge
+from popassess.metrics.comparison.gate import NOT_JUDGED, Judgement, judge
 from popassess.metrics.comparison.regions import region_changes
 
 Pair = tuple[Point, Point]
@@ -34,12 +34,26 @@ def pair_up(old: Assessment, new: Assessment, basis: Basis) -> list[Pair]:
     return [(before[size], after[size]) for size in sorted(before.keys() & after.keys())]
 
 
+def unpaired(old: Assessment, new: Assessment, basis: Basis) -> list[Point]:
+    """The timed points of the old assessment whose size the new one has not timed."""
+    before, after = by_size([old, new], basis)
+    missing = [point for size, point in sorted(before.items()) if size not in after]
+    return missing + [
+        point for point in old.points if point.runtime_s and basis == "nodes" and not point.nodes
+    ]
+
+
 def declared_work(point: Point) -> float:
     return next((run.context.work for run in point.runs if run.context.work), 0)
 
 
 def judge_pairs(pairs: Sequence[Pair], threshold: float) -> list[Judgement]:
-    return [judge(_runtimes(old), _runtimes(new), threshold, len(pairs)) for old, new in pairs]
+    """A point in doubt may have done other work, so its runtime proves nothing either way."""
+    tested = sum(not (old.doubts or new.doubts) for old, new in pairs)
+    return [
+        NOT_JUDGED if old.doubts or new.doubts else judge(_runtimes(old), _runtimes(new), threshold, tested)
+        for old, new in pairs
+    ]
 
 
 def cost(point: Point) -> Cost:
@@ -57,6 +71,7 @@ def cost(point: Point) -> Cost:
         node_hours=point.nodes * hours if point.nodes else None,
         energy_j=fmean(energies) if energies else None,
         parallel_efficiency=point.value("parallel_efficiency"),
+        doubts=point.doubts,
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from popassess.core.comparison import PointChange, RegionChange, Verdict
+from popassess.core.comparison import PointChange, RegionChange, UnjudgedPoint, Verdict
 from popassess.metrics.comparison.gate import RISK
 
 
@@ -11,7 +11,16 @@ def leading_region(change: PointChange) -> RegionChange | None:
     return next((region for region in change.regions if region.change_s * change.change_s > 0), None)
 
 
-def summary(verdict: Verdict, lead: PointChange) -> str:
+def summary(verdict: Verdict, lead: PointChange, unjudged: Sequence[UnjudgedPoint]) -> str:
+    sentences = [_change(verdict, lead)]
+    for reason in dict.fromkeys(each.reason for each in unjudged):
+        points = [each.point for each in unjudged if each.reason == reason]
+        subject = "it" if len(points) == 1 else "each"
+        sentences.append(f"{', '.join(points)} cannot be judged: {subject} {reason}.")
+    return " ".join(sentences)
+
+
+def _change(verdict: Verdict, lead: PointChange) -> str:
     old, new = lead.old, lead.new
     sentences = [
         f"At {lead.point} the runtime went from {_number(old.runtime_s)} s to {_number(new.runtime_s)} s "
@@ -35,6 +44,8 @@ def summary(verdict: Verdict, lead: PointChange) -> str:
 
 def method(changes: Sequence[PointChange], threshold: float) -> str:
     limit = f"{threshold * 100:g}%"
+    if not (changes := [change for change in changes if not change.doubts]):
+        return "Every common point is in doubt, so none was tested."
     single = [change.point for change in changes if change.method == "threshold"]
     if len(single) == len(changes):
         return f"With single runs the noise is unknown, so the verdict rests on the {limit} threshold alone."

@@ -34,6 +34,7 @@ class Cost(Record):
     node_hours: float | None = None
     energy_j: float | None = None  # of the whole job
     parallel_efficiency: float | None = None
+    doubts: tuple[str, ...] = ()  # those of the point
 
 
 class FactorChange(Record):
@@ -88,9 +89,21 @@ class PointChange(Record):
     unattributed_s: float = 0.0  # the change that no region holds: idle threads, regions too small to list
 
     @property
+    def doubts(self) -> tuple[str, ...]:
+        """Those of either side."""
+        return tuple(dict.fromkeys(self.old.doubts + self.new.doubts))
+
+    @property
     def notable_regions(self) -> list[RegionChange]:
         """Those that changed by a thousandth of the runtime at least."""
         return [region for region in self.regions if abs(region.change_s) >= self.old.runtime_s / 1000]
+
+
+class UnjudgedPoint(Record):
+    """A point of the old assessment at which a regression could go unseen."""
+
+    point: str  # its label
+    reason: str  # follows the label in a sentence: "has no result in 2.0"
 
 
 class MachineView(Record):
@@ -140,6 +153,7 @@ class Step(Record):
     point: str | None  # None: they have no point in common
     change: float | None
     region: str | None  # the one that changed most in the same direction
+    doubts: tuple[str, ...] = ()  # those of the point, on either side
 
 
 class Comparison(Record):
@@ -155,6 +169,7 @@ class Comparison(Record):
     headline: str  # the `point` of the PointChange that decides the verdict
     points: tuple[PointChange, ...]
     regions: tuple[RegionChange, ...]  # at the headline point
+    unjudged: tuple[UnjudgedPoint, ...] = ()
     differences: tuple[Difference, ...] = ()
     machines: tuple[MachineView, ...] = ()  # only when the machines differ
     findings: tuple[FindingOutcome, ...] = ()
@@ -170,6 +185,11 @@ class Comparison(Record):
     @property
     def new(self) -> Assessment:
         return self.assessments[-1]
+
+    @property
+    def passes(self) -> bool:
+        """The regression gate: nothing is slower, and no point of the old assessment escaped the test."""
+        return self.verdict != "regression" and not self.unjudged
 
     @property
     def lead(self) -> PointChange:

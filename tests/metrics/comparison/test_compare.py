@@ -159,7 +159,7 @@ def test_machines_are_compared_node_for_node_and_core_for_core():
     assert (by_core.old.node_hours, by_core.new.node_hours) == pytest.approx((0.1, 0.06))
     assert (by_node.old.energy_j, by_node.new.energy_j) == (9000, 6000)
     assert_exact(by_node)
-    assert not result.warnings
+    assert [warning.code for warning in result.warnings] == ["missing_points"]
 
 
 def test_points_of_one_shape_pair_by_their_nodes():
