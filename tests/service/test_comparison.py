@@ -3,7 +3,6 @@ import pytest
 from popassess.app.cli import main
 from popassess.history import History
 from popassess.reports import output
-from popassess.service.comparison import load_series
 from tests.helpers.stores import recorded
 
 RETITLED = "# Finding imbalance:compute_flux\nTitle: {}"
@@ -19,7 +18,6 @@ def test_a_comparison_has_the_titles_from_the_notes_of_a_folder_or_the_history(t
     with History.open() as history:
         first, second = history.record(old), history.record(new)
         history.reviews.save_notes(first, RETITLED.format("Typed in the portal"), author="ada", seen=0)
-    assert load_series("version") == [old, new]
     for names, place in (([f"{tmp_path}/assessment.json", second], "folder"), (["--by=version"], "portal")):
         with pytest.raises(SystemExit, match="0"):
             main(["compare", *names, f"--out={tmp_path}/out"])

@@ -14,6 +14,7 @@ from popassess.core.settings import Branding
 from popassess.reports.facts import Facts
 from popassess.reports.findings import word_findings
 from popassess.reports.formats import NBSP, printable
+from popassess.reports.masking import masked_assessment
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
 from popassess.reports.notes.parse import Notes, parse_notes
@@ -77,6 +78,7 @@ def _with_address(link: re.Match[str]) -> str:
 
 
 def _context(assessment: Assessment, notes: Notes, environment: jinja2.Environment) -> dict[str, Any]:
+    assessment = masked_assessment(assessment)
     facts = Facts(assessment)
     return {
         "assessment": assessment,
@@ -96,8 +98,8 @@ def _compose(
     from popassess.reports import exhibits
 
     context = _context(assessment, notes, environment)
-    tables = exhibits.tables(assessment, context["facts"])
-    figures = exhibits.figures(assessment, context["facts"], context["findings"])
+    tables = exhibits.tables(context["assessment"], context["facts"])
+    figures = exhibits.figures(context["assessment"], context["facts"], context["findings"])
     html = environment.get_template("report.html").render(
         context,
         tables=tables,

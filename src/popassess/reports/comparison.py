@@ -4,6 +4,7 @@ from pathlib import Path
 
 from popassess.core.comparison import Comparison
 from popassess.core.settings import Branding
+from popassess.reports.masking import masked_comparison
 from popassess.reports.notes.parse import parse_notes
 from popassess.reports.outcomes import word_outcomes
 from popassess.reports.output import Document, Rendered, publish
@@ -20,6 +21,7 @@ def write_comparison(
 
     With the `notes` of the old and the new assessment, the findings are those that their reports show.
     """
+    comparison = masked_comparison(comparison)
     old_notes, new_notes = map(parse_notes, notes)
     tables, figures = _tables(comparison), _figures(comparison)
     with templates(branding) as environment:
@@ -30,7 +32,6 @@ def write_comparison(
             tables=tables,
             figures=figures,
             outcomes=outcomes,
-            finding_titles={outcome.id: outcome.title for outcome in outcomes},  # for sites' templates
         )
     return publish(Document.of(html, figures, tables), folder, "comparison")
 
@@ -44,8 +45,9 @@ def trend_svg(comparison: Comparison) -> str | None:
 
 
 def _tables(comparison: Comparison) -> dict[str, Table | PopTable]:
+    deciding = comparison.headline if comparison.lead.verdict == comparison.verdict else ""
     tables: dict[str, Table | PopTable] = {
-        "change_in_runtime": change_tables.runtimes(comparison.points, comparison.headline),
+        "change_in_runtime": change_tables.runtimes(comparison.points, deciding),
         "change_in_cost": change_tables.costs(comparison.points),
         "change_by_factor": change_tables.factors(comparison.lead),
         "change_by_counter": change_tables.counters(comparison.lead),

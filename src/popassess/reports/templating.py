@@ -85,7 +85,6 @@ def _environment(branding: Branding) -> jinja2.Environment:
     )
     environment.filters.update(
         svg_uri=_svg_uri,
-        with_code=_with_code,
         message=_message,
         spoken=spoken,
         listed=_listed,
@@ -93,7 +92,6 @@ def _environment(branding: Branding) -> jinja2.Environment:
         upper_first=_upper_first,
     )
     environment.globals.update(branding=branding, sections=_sections, logo=_logo)
-    environment.globals["short_front"] = False  # sites' copies of an earlier page.html read it
     return environment
 
 
@@ -119,14 +117,10 @@ def one_line(html: str) -> Markup:
     return Markup(re.sub(r"\s+", " ", escape(html), flags=re.ASCII).strip())
 
 
-def _with_code(message: str) -> Markup:
-    """Messages put commands in backticks."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(message))))
-
-
 def _message(text: str) -> Markup:
-    """A warning or a reason, which was worded for the terminal."""
-    return _with_code(sentence(formats.without_folders(text)))
+    """A warning or a reason, which was worded for the terminal, with commands in backticks."""
+    html = str(escape(sentence(formats.without_folders(text))))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", html))
 
 
 def exported(module: TemplateModule, name: str) -> Markup:

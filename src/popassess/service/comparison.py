@@ -22,12 +22,8 @@ def load_named(names: Sequence[str]) -> list[Assessment]:
         return [Assessment.load(Path(name)) if is_path(name) else _stored(history, name) for name in names]
 
 
-def load_series(by: Axis, **names: Any) -> list[Assessment]:
-    """The latest assessment of each version or machine among those with these names."""
-    return load_named(series_ids(by, **names))
-
-
 def series_ids(by: Axis, **names: Any) -> list[str]:
+    """The latest assessment of each version or machine among those with these names."""
     from popassess.history import Filter, History
 
     with History.open() as history:

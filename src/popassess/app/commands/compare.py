@@ -13,9 +13,9 @@ from popassess.app.terminal import Format, FormatOption, err, warn
 from popassess.core.errors import InputError
 
 if TYPE_CHECKING:
-    from popassess.core.comparison import Comparison
+    from popassess.core.settings import Branding
 
-REGRESSION_FOUND = 3
+GATE_FAILED = 3
 
 
 class By(StrEnum):
@@ -40,7 +40,11 @@ def command(
         str, typer.Option(metavar="SHARE", help="The change that matters: 5% or 0.05.")
     ] = "5%",
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit with status 3 on a regression.")
+        bool,
+        typer.Option(
+            "--fail-on-regression",
+            help="Exit with 3 on a regression, or a point that cannot be judged.",
+        ),
     ] = False,
     form: FormatOption = Format.TABLE,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the comparison's PDF here.")] = None,
@@ -49,8 +53,10 @@ def command(
     ] = None,
 ) -> None:
     """Compare versions of a code, or machines, and explain the difference."""
+    from popassess import reports
     from popassess.app import comparison_table
     from popassess.metrics.comparison import compare
+    from popassess.reports.masking import masked_comparison
     from popassess.service.comparison import load_named, notes_of, series_ids
 
     share = _share(threshold)
@@ -60,8 +66,10 @@ def command(
             "Name the assessments, or choose a series from the history, but not both.",
             "For example: `popassess compare OLD NEW`, or `popassess compare --by version --code NAME`.",
         )
+    if out:
+        reports.check_folder(out, "comparison")
     names = names or series_ids((by or By.VERSION).value, **chosen)
-    comparison = compare(*load_named(names), threshold=share)
+    comparison = masked_comparison(compare(*load_named(names), threshold=share))
     if form is Format.JSON:
         print(json.dumps(comparison.to_dict(), indent=1, ensure_ascii=False))
     elif form is Format.CSV:
@@ -70,9 +78,12 @@ def command(
         comparison_table.print_comparison(comparison)
     warn(comparison.warnings)
     if out:
-        _write(comparison, (notes_of(names[0]), notes_of(names[-1])), out, site)
-    if fail_on_regression and comparison.verdict == "regression":
-        raise typer.Exit(REGRESSION_FOUND)
+        notes = notes_of(names[0]), notes_of(names[-1])
+        rendered = reports.write_comparison(comparison, out, branding=_branding(site), notes=notes)
+        warn(rendered.notices)
+        err.print(f"Report: {(rendered.pdf or rendered.html).absolute()}")
+    if fail_on_regression and not comparison.passes:
+        raise typer.Exit(GATE_FAILED)
 
 
 def _share(text: str) -> float:
@@ -87,13 +98,8 @@ def _share(text: str) -> float:
     return value / 100 if is_percent else value
 
 
-def _write(comparison: "Comparison", notes: tuple[str, str], out: Path, site: Path | None) -> None:
+def _branding(site: Path | None) -> "Branding":
     from popassess.core.settings import Branding
     from popassess.experiments.config.site import load_site
-    from popassess.reports import write_comparison
 
-    out.mkdir(parents=True, exist_ok=True)
-    branding = load_site(site).branding if site else Branding()
-    rendered = write_comparison(comparison, out, branding=branding, notes=notes)
-    warn(rendered.notices)
-    err.print(f"Report: {(rendered.pdf or rendered.html).absolute()}")
+    return load_site(site).branding if site else Branding()
