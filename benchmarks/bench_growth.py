@@ -19,7 +19,7 @@ import resource, sys
 from pathlib import Path
 from popassess import profiles
 from popassess.core import jit
-from popassess.experiments.plan import make_plan
+from popassess.experiments.planning.plan import make_plan
 from popassess.experiments.site import Site
 from popassess.experiments.study import load_study
 from popassess.metrics import assess

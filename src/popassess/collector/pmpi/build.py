@@ -8,7 +8,8 @@ from pathlib import Path
 from popassess.collector.pmpi.wrappers import generate
 from popassess.collector.tools import Tools, output_of
 from popassess.core.errors import InputError
-from popassess.support.files import home, write_whole
+from popassess.support.files import write_whole
+from popassess.support.home import home
 
 SOURCES = Path(__file__).parent
 _PARTS = ("lookup.c", "measure.c", "payload.c", "python.c", "record.c", "sites.c")
