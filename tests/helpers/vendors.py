@@ -6,11 +6,13 @@ import io
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from popassess import profiles
 from popassess.core.context import Shape
 from popassess.metrics import assess
 
+SAMPLES = Path(__file__).parents[1] / "data/vendors"
 TEMPLATE = "solve<Grid<double, 3>, std::pair<int, int>>::operator()"
 THREAD_COLUMNS = ["Process", "PID", "Thread", "Module", "CPU Time"]
 FUNCTION_COLUMNS = ["Function", "CPU Time", "CPU Time:Effective Time", "CPU Time:Spin Time", "Module"]
@@ -199,8 +201,9 @@ def nsys_export(path, rank=None, size=1, mpi=(), cuda=(), kernels=(), copies=(),
     tables = {
         "MPI_OTHER_EVENTS(start, end, globalTid, textId)": rows(mpi, process + 1),
         "CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, nameId)": rows(cuda, process + 1),
-        "CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, shortName, globalPid)": [
-            (*row, process) for row in rows(kernels, 0)
+        "CUPTI_ACTIVITY_KIND_KERNEL(start, end, deviceId, demangledName, shortName, globalPid)": [
+            (*row, names.setdefault(event[2].partition("<")[0], len(names) + 1), process)
+            for event, row in zip(kernels, rows(kernels, 0), strict=True)
         ],
         "CUPTI_ACTIVITY_KIND_MEMCPY(start, end, deviceId, bytes, globalPid)": [
             (*row[:3], 1000, process) for row in rows(copies, 0)

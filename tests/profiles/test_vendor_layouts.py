@@ -150,6 +150,6 @@ def test_an_aps_page_says_what_to_export(tmp_path):
 
 
 def test_a_lack_of_memory_names_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("popassess.profiles.talp.Tally", lambda: bytearray(1 << 62))
+    monkeypatch.setattr("popassess.profiles.talp.region.Tally", lambda: bytearray(1 << 62))
     with pytest.raises(ProfileError, match=r"talp\.json does not fit in memory"):
         assessed(write(tmp_path / "talp.json", make.talp_json()))

@@ -63,6 +63,15 @@ def test_overlapping_streams_are_merged(tmp_path):
     assert "hunter2" not in assess([profiles.read(file)]).to_json()
 
 
+def test_kernels_that_share_a_short_name_stay_apart(tmp_path):
+    kernels = [(0, 300, "launch<Flux>(T1)"), (300, 400, "launch<Halo>(T1)")]
+    point = point_of(nsys_export(tmp_path / "gpu.sqlite", cuda=[(0, 400, "cudaFree")], kernels=kernels))
+    assert [(each.name, round(each.time_s, 6)) for each in point.kernels] == [
+        ("launch<Flux>(T1)", 0.3),
+        ("launch<Halo>(T1)", 0.1),
+    ]
+
+
 @pytest.mark.parametrize(("uuids", "kernel_s"), [("ab", [0.2, 0.2]), ("aa", [0.3])])
 def test_ranks_that_share_a_gpu_are_merged_on_the_wall_clock(tmp_path, uuids, kernel_s):
     for rank, uuid in enumerate(uuids):

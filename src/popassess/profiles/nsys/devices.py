@@ -37,7 +37,7 @@ class Gpus:
         self._epoch_ns = export.epoch_ns if self._epoch_ns is None else self._epoch_ns
         offset = export.epoch_ns - self._epoch_ns
         self.has_whole_graphs |= bool(export.rows(_GRAPHS, "1", "LIMIT 1"))
-        kernels, copies = _events(export, _KERNELS, "shortName"), _events(export, _COPIES, "bytes")
+        kernels, copies = _events(export, _KERNELS, _kernel_name(export)), _events(export, _COPIES, "bytes")
         for process, window in windows.items():
             inside = (cut_to(each.of(process), window.start_ns, window.end_ns) for each in (kernels, copies))
             self._add_process(export, process, offset, *inside)
@@ -71,6 +71,12 @@ class Gpus:
         return tuple(
             Kernel(name=name, time_s=self._seconds[name], calls=self._calls[name]) for name in ranked
         )
+
+
+def _kernel_name(export: Export) -> str:
+    """The short name lacks the template arguments, so it is the same for all kernels of Kokkos or RAJA."""
+    names = [name for name in ("demangledName", "shortName") if name in export.columns(_KERNELS)]
+    return f"coalesce({', '.join(names)}, NULL)"
 
 
 def _events(export: Export, table: str, column: str) -> Groups:

@@ -33,6 +33,9 @@ class Export:
             return []
         return self.database.execute(f"SELECT {columns} FROM {table} {rest}").fetchall()
 
+    def columns(self, table: str) -> set[str]:
+        return {name for (name,) in self.database.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
     def finished(self, table: str, columns: tuple[str, ...], where: str = "1") -> Iterable[Any]:
         """Start, end and these columns of each finished event."""
         if table not in self.tables:
