@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -16,53 +15,28 @@ from popassess.core.node_level import Indicator, NodeLevel
 from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
-from popassess.profiles.aps.reports import EXPORT, Report, parse
+from popassess.profiles.aps import files
+from popassess.profiles.aps.report import EXPORT, LEAST_MPI_TIME, Report
 from popassess.profiles.flat import Tally, layout
-from popassess.profiles.folders import children
-from popassess.profiles.report_text import head_and_tail
 
-_KINDS = {
-    "summary": re.compile(rb"\| *summary information[\s\S]{0,2000}?(number of ranks|used statistics)"),
-    "metrics": re.compile(rb"metric name +node name +rank"),
-    "ranks": re.compile(rb"lifetime\(sec\) +mpi time\(sec\)"),
-    "page": re.compile(rb"<title>[^<]{0,80}application performance snapshot"),
-}
 _AGREEMENT = 0.02
+_ROUNDING_S = 0.01
 _INDICATED = re.compile(
     r"(?i).*(gflops|frequency|ipc rate|utilization|stalls|vectorization|imbalance|occupancy)"
 )
 _BY_RANK = (Quantity.USEFUL_MAX, Quantity.OUTSIDE_MPI_MAX)
 
 
-def _kinds(path: Path) -> list[str]:
-    text = head_and_tail(path)
-    return [kind for kind, sign in _KINDS.items() if sign.search(text)]
-
-
-def _is_text_report(path: Path) -> bool:
-    return bool(set(_kinds(path)) - {"page"})
-
-
-def _is_raw(path: Path) -> bool:
-    return path.name.startswith("aps_result") and any(path.glob("stat-*.bin"))
-
-
 def recognises(path: Path) -> bool:
-    """A report, or a folder with at most one of each kind."""
-    if not path.is_dir():
-        return bool(_kinds(path))
-    counts = Counter(kind for child in children(path) for kind in _kinds(child) if kind != "page")
-    if max(counts.values(), default=0) != 1:
-        return _is_raw(path)
-    has_other_runs = any(
-        child.is_dir() and ("result" not in child.name or any(map(_is_text_report, children(child))))
-        for child in children(path)
-    )
-    return not has_other_runs
+    return files.is_one_run(path) if path.is_dir() else bool(files.kinds_of(path))
+
+
+def runs_in(folder: Path) -> list[Path]:
+    return files.runs_among(folder)
 
 
 def may_share_folder(folder: Path) -> bool:
-    return not _is_raw(folder)
+    return not files.is_raw(folder)
 
 
 def report_folder(file: Path) -> Path:
@@ -70,21 +44,32 @@ def report_folder(file: Path) -> Path:
 
 
 def read(path: Path, shape: Shape) -> Profile:
-    report = parse(path, list(filter(_is_text_report, children(path) or [path])))
-    if not report.entries and not report.ranks:
-        raise ProfileError(f"{path} is APS's HTML page or raw result, or a report without MPI times.", EXPORT)
-    ranks = int(report.number("number of ranks") or 0) or shape.ranks or max(report.ranks, default=0) + 1
+    report = files.read_report(path)
+    table = report.table
+    if not report.entries and not table.listed:
+        raise ProfileError(f"{path} is APS's raw result, or a report without MPI times.", EXPORT)
+    stated_ranks = int(report.number("number of ranks") or 0) or table.count
+    ranks = stated_ranks or shape.ranks or max(table.listed, default=0) + 1
     threads = int(report.number("openmp threads number") or 0) or shape.threads
     rank, thread = layout(ranks, 1)
     runtime = _runtime(report)
     by_rank = _by_rank(report, ranks, runtime)
     mean_mpi = _mean_mpi(report, by_rank, ranks, runtime)
-    tally = _tally(report, ranks, runtime, mean_mpi)
+    mean_lifetime = (
+        table.total.lifetime_s / ranks if table.total.lifetime_s and table.count == ranks else runtime
+    )
+    if max(mean_mpi, mean_lifetime) > (1 + _AGREEMENT) * min(runtime, mean_lifetime):
+        raise ProfileError(f"{path} has totals that do not fit its ranks' times.", EXPORT)
+    tally = _tally(report, ranks, max(0.0, mean_lifetime - mean_mpi), mean_mpi)
+    stated = {Quantity.RUNTIME: runtime}
     gaps = {Quantity.IDEAL_RUNTIME: "needs a trace, which APS does not take: run with Score-P tracing"}
-    if by_rank is None:
+    longest = None if by_rank else _longest_outside_mpi(report, runtime)
+    if longest is not None and longest >= mean_lifetime - mean_mpi - _ROUNDING_S:
+        stated |= dict.fromkeys(_BY_RANK if (threads or 1) == 1 else [Quantity.OUTSIDE_MPI_MAX], longest)
+    elif by_rank is None:
         reason = 'needs every rank\'s MPI time: add the text of `aps --report --metrics="MPI Time" DIR`'
         gaps |= dict.fromkeys(_BY_RANK, reason)
-    hosts = tuple(each.host for _, each in sorted(report.ranks.items())) if by_rank else ()
+    hosts = tuple(each.host for _, each in sorted(table.listed.items())) if by_rank else ()
     per_node = int(report.number("ranks per node") or 0)
     return Profile(
         source=path,
@@ -94,7 +79,7 @@ def read(path: Path, shape: Shape) -> Profile:
         tree=tally.tree(),
         values=tally.spread(ranks, by_rank),
         hosts=hosts,
-        stated={Quantity.RUNTIME: runtime},
+        stated=stated,
         gaps=gaps,
         sees_threads=False,
         totals_only=by_rank is None,
@@ -109,7 +94,7 @@ def read(path: Path, shape: Shape) -> Profile:
 
 
 def _runtime(report: Report) -> float:
-    ranks = report.ranks.values()
+    ranks = report.table.listed.values()
     from_shares = [100 * each.mpi_s / each.mpi_percent for each in ranks if each.mpi_s and each.mpi_percent]
     longest = max((each.lifetime_s or 0.0 for each in ranks), default=0.0)
     runtime = max(report.number("elapsed time") or 0.0, longest) or max(from_shares, default=0.0)
@@ -120,9 +105,11 @@ def _runtime(report: Report) -> float:
 
 def _by_rank(report: Report, ranks: int, runtime: float) -> dict[Kind, Floats] | None:
     """A rank whose lifetime is not stated is taken to live for the whole run."""
-    if max(report.ranks, default=0) >= ranks:
-        raise ProfileError(f"{report.path} lists rank {max(report.ranks)} of a run with {ranks}.", EXPORT)
-    known = [each for _, each in sorted(report.ranks.items()) if each.mpi_s is not None]
+    if max(report.table.listed, default=0) >= ranks:
+        raise ProfileError(
+            f"{report.path} lists rank {max(report.table.listed)} of a run with {ranks}.", EXPORT
+        )
+    known = [each for _, each in sorted(report.table.listed.items()) if each.mpi_s is not None]
     if len(known) < ranks:
         return None
     mpi = np.array([each.mpi_s for each in known])
@@ -132,18 +119,27 @@ def _by_rank(report: Report, ranks: int, runtime: float) -> dict[Kind, Floats] |
     return {Kind.MPI: mpi, Kind.USEFUL: useful.clip(min=0)}
 
 
+def _longest_outside_mpi(report: Report, runtime: float) -> float | None:
+    """Load balance needs only the rank with least MPI time, which a page or a shortened table may give."""
+    if report.table.lists_least_mpi:
+        return max((each.lifetime_s or runtime) - (each.mpi_s or 0) for each in report.table.listed.values())
+    least = report.number(LEAST_MPI_TIME)
+    return None if least is None else runtime - least
+
+
 def _mean_mpi(report: Report, by_rank: dict[Kind, Floats] | None, ranks: int, runtime: float) -> float:
-    stated = report.number("mpi time")
-    if by_rank is None:
-        if stated is None and (ranks > 1 or report.ranks or not report.text("memory stalls")):
-            raise ProfileError(
-                f"{report.path} has the MPI time of neither the run nor all its ranks.", EXPORT
-            )
-        if (stated or 0.0) > runtime:
-            raise ProfileError(f"{report.path} has more MPI time than elapsed time.", EXPORT)
-        return stated or 0.0
-    mean = float(by_rank[Kind.MPI].mean())
-    if stated is not None and abs(mean - stated) > _AGREEMENT * stated + 0.01:
+    stated, table = report.number("mpi time"), report.table
+    if by_rank is not None:
+        mean = float(by_rank[Kind.MPI].mean())
+    elif table.count and table.total.mpi_s is not None:
+        mean = table.total.mpi_s / table.count
+    elif stated is None and (ranks > 1 or table.listed or not report.text("memory stalls")):
+        raise ProfileError(f"{report.path} has the MPI time of neither the run nor all its ranks.", EXPORT)
+    else:
+        mean = stated or 0.0
+    if by_rank is None and mean > runtime:
+        raise ProfileError(f"{report.path} has more MPI time than elapsed time.", EXPORT)
+    if stated is not None and abs(mean - stated) > _AGREEMENT * stated + _ROUNDING_S:
         raise ProfileError(
             f"The reports in {report.path} are of different runs: the summary has {stated:.2f} s of MPI"
             f" time and the ranks have {mean:.2f} s.",
@@ -152,15 +148,15 @@ def _mean_mpi(report: Report, by_rank: dict[Kind, Floats] | None, ranks: int, ru
     return mean
 
 
-def _tally(report: Report, ranks: int, runtime: float, mean_mpi: float) -> Tally:
+def _tally(report: Report, ranks: int, mean_outside: float, mean_mpi: float) -> Tally:
     calls = {
         name: parsed[0]
-        for _, name, value in report.entries
+        for name, value in report.entries
         if re.fullmatch(r"MPI_\w+", name) and (parsed := report.notation.with_unit(value))
     }
     calls["[other MPI]" if calls else "[MPI]"] = max(0.0, mean_mpi - sum(calls.values()))
     tally = Tally()
-    tally.add(tally.path(Region("[outside MPI]")), (runtime - mean_mpi) * ranks)
+    tally.add(tally.path(Region("[outside MPI]")), mean_outside * ranks)
     for name, seconds in calls.items():
         if seconds:  # the calls' times are rounded, and may add up to a little more than their total
             tally.add(tally.path(Region(name, Kind.MPI)), seconds / sum(calls.values()) * mean_mpi * ranks)
@@ -170,7 +166,7 @@ def _tally(report: Report, ranks: int, runtime: float, mean_mpi: float) -> Tally
 def _node_level(report: Report) -> NodeLevel | None:
     """APS has been seen to print shares above 100%, which mean nothing."""
     indicators = []
-    for _, name, value in report.entries:
+    for name, value in report.entries:
         parsed = report.notation.with_unit(value) if _INDICATED.fullmatch(name) else None
         unit = re.split(r"\s{2,}", parsed[1])[0] if parsed else ""
         if parsed and not (unit.startswith("%") and parsed[0] > 100) and name.lower() != "frequency":
@@ -182,7 +178,7 @@ def _notices(report: Report, shape: Shape) -> list[Notice]:
     messages = {"start_up_included": "APS covers the whole run, so MPI_Init counts as MPI time."}
     if not report.entries and not (shape.ranks and shape.threads):
         messages["inferred_shape"] = (
-            "without the summary, the ranks are those in the table, with one thread each."
+            "without the summary, the ranks are those of the table, with one thread each."
             " If the job had others, give --ranks and --threads."
         )
     threads = (report.number("ranks per node") or 0) * (report.number("openmp threads number") or 1)

@@ -3,11 +3,10 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
-from popassess.profiles.folders import children
+from popassess.profiles.folders import cached_by_file, children
 from popassess.profiles.nsys.export import opened_export
 
 _NAME = re.compile(r"(?i).*\.sqlite3?(\.xz)?")
@@ -39,14 +38,11 @@ def rank_in_name(path: Path) -> int | None:
 
 
 def _identify(path: Path) -> _Identity | None:
-    if not _NAME.fullmatch(path.name) or not path.is_file():
-        return None
-    status = path.stat()
-    return _identity(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _identity(path) if _NAME.fullmatch(path.name) else None
 
 
-@lru_cache(maxsize=1 << 16)
-def _identity(path: Path, *_version: int) -> _Identity | None:
+@cached_by_file
+def _identity(path: Path) -> _Identity | None:
     try:
         with opened_export(path) as export:
             if not export.is_nsys:

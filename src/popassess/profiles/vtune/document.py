@@ -3,10 +3,10 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
+from popassess.profiles.folders import cached_by_file
 from popassess.profiles.report_text import head_and_tail, read_text
 from popassess.profiles.vtune import delimited, summary_formats
 from popassess.profiles.vtune.summary import Summary
@@ -36,16 +36,9 @@ class Outline:
     is_refused: bool = False  # which is reported when the run is read
 
 
+@cached_by_file
 def outline(path: Path) -> Outline | None:
     """None for anything but a file with VTune's output."""
-    if not path.is_file():
-        return None
-    status = path.stat()
-    return _outline(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-@lru_cache(maxsize=1 << 14)
-def _outline(path: Path, *_version: int) -> Outline | None:
     text = head_and_tail(path)
     if not any(sign in text for sign in _SIGNS) and not _TOOL_MESSAGE.search(text):
         return None
