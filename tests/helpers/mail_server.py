@@ -15,7 +15,10 @@ PASSWORD = "hunter2-of-the-mail"
 
 
 class MailServer:
-    """`refusals` maps a recipient to the reply that it gets. `hang_up` cuts the line after a message."""
+    """`refusals` maps a recipient to the reply that it gets. `hang_up` cuts the line after a message.
+
+    `meanwhile` maps RCPT or DATA to a function that runs while the client waits for the reply.
+    """
 
     def __init__(self, folder):
         authority = trustme.CA()
@@ -24,6 +27,7 @@ class MailServer:
         authority.issue_cert("127.0.0.1").configure_cert(self._tls)
         self._port, self._controller = free_port(), None
         self.messages, self.recipients, self.refusals, self.hang_up = [], [], {}, False
+        self.meanwhile = {}
         settings = {
             "HOST": "127.0.0.1",
             "PORT": str(self._port),
@@ -64,11 +68,13 @@ class MailServer:
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
         envelope.rcpt_tos.append(address)
+        self.meanwhile.pop("RCPT", lambda: None)()
         return self.refusals.get(address, "250 OK")
 
     async def handle_DATA(self, server, session, envelope):  # noqa: N802
         self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
         self.recipients += envelope.rcpt_tos
+        self.meanwhile.pop("DATA", lambda: None)()
         if self.hang_up:
             server.transport.abort()
         return "250 OK"

@@ -1,5 +1,7 @@
 """The queue on both databases, with a real mail server."""
 
+import smtplib
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -7,6 +9,7 @@ import pytest
 
 from popassess.history import History, deliveries, tables
 from popassess.history.reviews import ConflictError
+from popassess.reports import mail
 from popassess.reports.mail import MailError
 from popassess.service import delivery
 from popassess.service.delivery import deliver_now, deliver_pending, send_notice
@@ -127,3 +130,80 @@ def test_a_notice_reaches_those_whom_it_can(mail_server):
     with pytest.raises(MailError, match=f"did not reach {OTHER}"):
         send_notice([OTHER, OWNER], "Slower", "By 14%.")
     assert [message.get_content().strip() for message in mail_server.messages] == ["By 14%."]
+
+
+def test_the_waits_are_those_of_rfc_5321_and_the_claim_outlasts_them(history, key, mail_server, monkeypatch):
+    waits, getreply = [], smtplib.SMTP.getreply
+    monkeypatch.setattr(
+        smtplib.SMTP, "getreply", lambda smtp: waits.append(smtp.sock.gettimeout()) or getreply(smtp)
+    )
+    sign(history, key, OWNER)
+    deliver_pending(history)
+    *commands, to_start, to_accept, _quit = waits
+    assert (min(commands), to_accept) == (300, 600)
+    assert max(sum(commands), to_start + 2 * to_accept) < deliveries.CLAIM_LASTS.total_seconds()
+
+
+def test_a_slow_server_does_not_cost_the_sender_its_claim(history, key, mail_server, monkeypatch):
+    seen = []
+
+    def another_sender_looks():
+        later(monkeypatch, minutes=80)
+        history.deliveries.due()
+        seen.extend(states(history, key))
+
+    mail_server.meanwhile = {"RCPT": lambda: later(monkeypatch, minutes=50), "DATA": another_sender_looks}
+    sign(history, key, OWNER)
+    deliver_pending(history)
+    assert (seen, states(history, key)) == (["sending"], ["sent"])
+
+
+def test_a_sender_whose_claim_has_passed_to_another_sends_nothing(history, key, mail_server, monkeypatch):
+    def another_sender_takes_over():
+        later(monkeypatch, days=1)
+        history.deliveries.due()
+        history.deliveries.retry(key, [OWNER], uncertain_too=True)
+        history.deliveries.settle(history.deliveries.claim(history.deliveries.due()[0]), "sent")
+
+    mail_server.meanwhile = {"RCPT": another_sender_takes_over}
+    sign(history, key, OWNER)
+    deliver_pending(history)
+    assert (mail_server.messages, states(history, key)) == ([], ["sent"])
+
+
+def test_an_edit_stops_mail_that_the_server_keeps_waiting(history, key, mail_server):
+    mail_server.meanwhile = {"RCPT": lambda: history.reviews.save_notes(key, "No.", author="ada", seen=0)}
+    sign(history, key, OWNER)
+    deliver_pending(history)
+    assert (mail_server.messages, states(history, key)) == ([], ["withdrawn"])
+
+
+def test_a_server_that_hangs_is_waited_for_once_and_a_repeat_keeps_its_id(
+    history, key, mail_server, monkeypatch
+):
+    gave_up = threading.Event()
+    mail_server.meanwhile = {"DATA": gave_up.wait}
+    sign(history, key, OWNER, OTHER)
+    with monkeypatch.context() as patch:
+        patch.setattr(mail, "DATA_TIMEOUT_S", 1)
+        patch.setattr(delivery, "monotonic", iter([0, 600]).__next__)
+        try:
+            deliver_pending(history)
+        finally:
+            gave_up.set()
+    assert states(history, key) == ["uncertain", "pending"]
+    deliver_now(history, key, [OWNER], seen=0, uncertain_too=True)
+    first, again, other = (message["Message-ID"] for message in mail_server.messages)
+    assert first == again != other
+
+
+@pytest.mark.parametrize(("command", "state"), [("rcpt", "pending"), ("data", "uncertain")])
+def test_an_interrupted_sender_gives_its_claim_back(history, key, mail_server, monkeypatch, command, state):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(smtplib.SMTP, command, interrupt)
+    sign(history, key, OWNER)
+    with pytest.raises(KeyboardInterrupt):
+        deliver_pending(history)
+    assert states(history, key) == [state]

@@ -15,7 +15,9 @@ from popassess.history.tables import approvals, assessments, deliveries, notes, 
 # `uncertain`: the mail may have arrived, so only a person may decide to send it again
 DeliveryState = Literal["pending", "sending", "sent", "failed", "uncertain", "withdrawn"]
 
-CLAIM_LASTS = timedelta(minutes=30)
+# Longer than the mail server may take over all commands before the message, or over the message itself.
+# The sender renews its claim between the two.
+CLAIM_LASTS = timedelta(hours=1)
 _ABANDONED = "The sender stopped before it recorded the outcome."
 
 
@@ -31,7 +33,7 @@ class Delivery(Record):
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Claim:
     """A claimed delivery, with all that was approved."""
 
     delivery: Delivery
@@ -62,7 +64,7 @@ class Deliveries:
             chosen = wanted.where(_of_assessment(key)) if key else wanted
             return list(connection.scalars(chosen.order_by(deliveries.c.id)))
 
-    def claim(self, delivery_id: int) -> Parcel | None:
+    def claim(self, delivery_id: int) -> Claim | None:
         """None when another sender was first, or the approval was withdrawn."""
         waiting = (
             deliveries.c.id == delivery_id,
@@ -78,22 +80,38 @@ class Deliveries:
             )
             held = connection.execute(select(approvals).where(approvals.c.id == row["approval_id"])).one()
             delivery = Delivery.model_validate(row)
-            return Parcel(delivery, held.assessment_id, held.subject, held.message, held.pdf, held.pdf_sha256)
+            return Claim(delivery, held.assessment_id, held.subject, held.message, held.pdf, held.pdf_sha256)
+
+    def renew(self, claim: Claim) -> bool:
+        """Extend a claim. False if it has passed to another sender, or its approval was withdrawn."""
+        with self._database.writing() as connection:
+            lock_assessment(connection, claim.assessment_id)
+            if claim.delivery.approval_id != _current_approval(connection, claim.assessment_id):
+                return False
+            renewed = update(deliveries).where(*_still_held(claim))
+            values = {"state": "sending", "error": "", "due_at": now() + CLAIM_LASTS}
+            return connection.execute(renewed.values(values)).rowcount > 0
 
     def settle(
-        self, parcel: Parcel, state: DeliveryState, error: str = "", wait: timedelta = timedelta()
+        self, claim: Claim, state: DeliveryState, error: str = "", wait: timedelta = timedelta()
     ) -> Delivery:
-        """Record how an attempt ended. `pending` tries again after `wait`."""
-        key, delivery = parcel.assessment_id, parcel.delivery
+        """Record how an attempt ended. `pending` tries again after `wait`.
+
+        A late failure must not undo what happened since. A late success counts, and stops a repeat.
+        """
+        key, this = claim.assessment_id, deliveries.c.id == claim.delivery.id
         with self._database.writing() as connection:
             lock_assessment(connection, key)
-            if state == "pending" and delivery.approval_id != _current_approval(connection, key):
+            if state == "pending" and claim.delivery.approval_id != _current_approval(connection, key):
                 state = "withdrawn"
             sent_at = now() if state == "sent" else None
             outcome = {"state": state, "error": error, "sent_at": sent_at, "due_at": now() + wait}
-            connection.execute(update(deliveries).where(deliveries.c.id == delivery.id).values(outcome))
+            chosen = (this,) if state == "sent" else _still_held(claim)
+            connection.execute(update(deliveries).where(*chosen).values(outcome))
             update_state(connection, key)
-        return delivery.model_copy(update=outcome)
+            return Delivery.model_validate(
+                connection.execute(select(deliveries).where(this)).mappings().one()
+            )
 
     def retry(self, key: str, recipients: Iterable[str], *, uncertain_too: bool = False) -> None:
         """Make the current approval's unsent deliveries to these recipients due now."""
@@ -155,6 +173,15 @@ def update_state(connection: Connection, key: str) -> None:
     found = connection.scalars(select(deliveries.c.state).where(deliveries.c.approval_id == approval_id))
     state = "sent" if set(found) - {"withdrawn"} == {"sent"} else "approved" if approval_id else "draft"
     connection.execute(update(assessments).where(assessments.c.id == key).values(state=state))
+
+
+def _still_held(claim: Claim) -> tuple[ColumnElement[bool], ...]:
+    """A claim that ran out is still the sender's until a person or another sender acts on it."""
+    return (
+        deliveries.c.id == claim.delivery.id,
+        deliveries.c.attempts == claim.delivery.attempts,
+        deliveries.c.state.in_(["sending", "uncertain"]),
+    )
 
 
 def _of_assessment(key: str) -> ColumnElement[bool]:

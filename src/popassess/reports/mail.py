@@ -1,10 +1,11 @@
 """E-mail over SMTP. The settings come from the environment, and the password is never shown."""
 
+import hashlib
 import os
 import re
 import smtplib
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from email.message import EmailMessage
@@ -23,7 +24,10 @@ from popassess.reports.templating import templates
 PREFIX = "POPASSESS_SMTP_"
 MAX_RECIPIENTS = 50
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
-_TIMEOUT_S = 60
+# RFC 5321, 4.5.3.2. A client that gives up sooner after the message's end causes duplicates.
+COMMAND_TIMEOUT_S = 5 * 60
+DATA_TIMEOUT_S = 10 * 60
+_QUIT_TIMEOUT_S = 10
 _ADDRESS = re.compile(r"[\w+'%=-]+(\.[\w+'%=-]+)*@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
 _NAMED_ADDRESS = re.compile(r"""(?:"[^"]*"|[^"<>@;\n])*<([^<>]*)>""")
 
@@ -48,6 +52,10 @@ class MailServer:
     user: str = ""
     password: str = field(default="", repr=False)
     ca_file: str = ""
+
+    @property
+    def domain(self) -> str:
+        return self.sender.partition("@")[2]
 
 
 def is_configured() -> bool:
@@ -109,13 +117,21 @@ def cover_letter(
     return _header_text(subject), printable(text)
 
 
-def send(server: MailServer, recipient: str, subject: str, text: str, pdf: bytes | None = None) -> None:
+def send(
+    server: MailServer,
+    recipient: str,
+    subject: str,
+    text: str,
+    pdf: bytes | None = None,
+    before_data: Callable[[], None] = lambda: None,
+) -> None:
+    """`before_data` is called at the last moment at which nothing has been sent. It may raise to stop."""
     message = EmailMessage()
     message["From"] = formataddr((_header_text(server.sender_name), server.sender))
     (message["To"],) = parse_recipients([recipient])
     message["Subject"] = _header_text(subject)
     message["Date"] = formatdate(localtime=True)
-    message["Message-ID"] = make_msgid(domain=server.sender.partition("@")[2])
+    message["Message-ID"] = _message_id(server, recipient, pdf)
     message.set_content(text, cte="quoted-printable")
     if pdf is not None:
         message.add_attachment(pdf, maintype="application", subtype="pdf", filename="report.pdf")
@@ -126,10 +142,25 @@ def send(server: MailServer, recipient: str, subject: str, text: str, pdf: bytes
             _introduce(smtp, server)
         with _failures(server, broken="temporary", refused="permanent"):
             _accepted(*smtp.rcpt(message["To"]))
+        before_data()
         with _failures(server, broken="uncertain", refused="permanent"):
+            _set_timeout(smtp, DATA_TIMEOUT_S)
             _accepted(*smtp.data(message.as_bytes(policy=message.policy.clone(linesep="\r\n"))))
         with suppress(OSError):  # the message is delivered, whatever happens now
+            _set_timeout(smtp, _QUIT_TIMEOUT_S)
             smtp.quit()
+
+
+def _message_id(server: MailServer, recipient: str, pdf: bytes | None) -> str:
+    """A report that is sent again keeps its id, by which many mailboxes drop the second copy."""
+    if pdf is None:
+        return make_msgid(domain=server.domain)
+    return f"<{hashlib.sha256(recipient.lower().encode() + pdf).hexdigest()[:32]}@{server.domain}>"
+
+
+def _set_timeout(smtp: smtplib.SMTP, seconds: float) -> None:
+    if smtp.sock:
+        smtp.sock.settimeout(seconds)
 
 
 def _setting(name: str) -> str:
@@ -158,10 +189,10 @@ def _tls(server: MailServer) -> ssl.SSLContext:
 
 def _connect(server: MailServer) -> smtplib.SMTP:
     # Without a name of our own, smtplib asks DNS for one, which can take long on a login node.
-    name = server.sender.partition("@")[2]
+    address = server.host, server.port, server.domain
     if server.security == "tls":
-        return smtplib.SMTP_SSL(server.host, server.port, name, timeout=_TIMEOUT_S, context=_tls(server))
-    return smtplib.SMTP(server.host, server.port, name, timeout=_TIMEOUT_S)
+        return smtplib.SMTP_SSL(*address, timeout=COMMAND_TIMEOUT_S, context=_tls(server))
+    return smtplib.SMTP(*address, timeout=COMMAND_TIMEOUT_S)
 
 
 def _introduce(smtp: smtplib.SMTP, server: MailServer) -> None:

@@ -1,16 +1,18 @@
 """Sends approved reports and notices to staff. Imports no Prefect."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
+from time import monotonic
 
 from popassess.core.errors import PopassessError
 from popassess.history import History
-from popassess.history.deliveries import Delivery, Parcel
+from popassess.history.deliveries import Claim, Delivery, DeliveryState
 from popassess.history.recording import checksum
 from popassess.reports import mail
 
 MAX_ATTEMPTS = 78  # about three days
-_LONGEST_WAIT_MINUTES = 60
+_MAX_WAIT_MINUTES = 60
 
 
 def deliver_pending(history: History, key: str | None = None) -> list[Delivery]:
@@ -21,8 +23,13 @@ def deliver_pending(history: History, key: str | None = None) -> list[Delivery]:
     if not mail.is_configured():
         return []
     server = mail.configured_server()
-    parcels = map(history.deliveries.claim, history.deliveries.due(key))
-    return [_deliver(history, server, parcel) for parcel in parcels if parcel]
+    outcomes = []
+    for claim in filter(None, map(history.deliveries.claim, history.deliveries.due(key))):
+        started = monotonic()
+        outcomes.append(_deliver(history, server, claim))
+        if outcomes[-1].state != "sent" and monotonic() - started >= mail.COMMAND_TIMEOUT_S:
+            break  # a server that hangs would cost as long again for every other recipient
+    return outcomes
 
 
 def deliver_now(
@@ -49,23 +56,40 @@ def send_notice(recipients: Sequence[str], subject: str, text: str) -> None:
         raise failures[0]
 
 
-def _deliver(history: History, server: mail.MailServer, parcel: Parcel) -> Delivery:
-    if checksum(parcel.pdf) != parcel.pdf_sha256:
-        return history.deliveries.settle(parcel, "failed", "The stored PDF is not the one that was approved.")
-    attempts = parcel.delivery.attempts
+def _deliver(history: History, server: mail.MailServer, claim: Claim) -> Delivery:
+    if checksum(claim.pdf) != claim.pdf_sha256:
+        return history.deliveries.settle(claim, "failed", "The stored PDF is not the one that was approved.")
+    recipient, may_have_left = claim.delivery.recipient, False
+
+    def renew_claim() -> None:
+        nonlocal may_have_left
+        if not history.deliveries.renew(claim):
+            raise mail.MailError("It was stopped while the mail server kept it waiting.")
+        may_have_left = True
+
     try:
-        mail.send(server, parcel.delivery.recipient, parcel.subject, parcel.message, parcel.pdf)
+        mail.send(server, recipient, claim.subject, claim.message, claim.pdf, renew_claim)
     except mail.MailError as error:
-        if error.outlook == "uncertain":
-            return history.deliveries.settle(parcel, "uncertain", error.cause)
-        if error.outlook == "permanent" or attempts >= MAX_ATTEMPTS:
-            return history.deliveries.settle(parcel, "failed", error.cause)
-        wait = timedelta(minutes=min(2 ** (attempts - 1), _LONGEST_WAIT_MINUTES))
-        return history.deliveries.settle(parcel, "pending", error.cause, wait)
+        return _record_failure(history, claim, error)
+    except BaseException:  # such as Ctrl-C during a long wait
+        with suppress(PopassessError):
+            state: DeliveryState = "uncertain" if may_have_left else "pending"
+            history.deliveries.settle(claim, state, "The sender was interrupted.")
+        raise
     try:
-        return history.deliveries.settle(parcel, "sent")
+        return history.deliveries.settle(claim, "sent")
     except PopassessError as error:
         raise PopassessError(
-            f"The report was sent to {parcel.delivery.recipient}, but that was not recorded. {error.cause}",
+            f"The report was sent to {recipient}, but that was not recorded. {error.cause}",
             f"{error.fix} This delivery will show as uncertain, and is not repeated.",
         ) from error
+
+
+def _record_failure(history: History, claim: Claim, error: mail.MailError) -> Delivery:
+    attempts = claim.delivery.attempts
+    if error.outlook == "uncertain":
+        return history.deliveries.settle(claim, "uncertain", error.cause)
+    if error.outlook == "permanent" or attempts >= MAX_ATTEMPTS:
+        return history.deliveries.settle(claim, "failed", error.cause)
+    wait = timedelta(minutes=min(2 ** (attempts - 1), _MAX_WAIT_MINUTES))
+    return history.deliveries.settle(claim, "pending", error.cause, wait)

@@ -10,7 +10,7 @@ from popassess.core.errors import InputError, PopassessError
 
 _ADVICE = (
     ({"pending", "failed"}, "The same command tries the pending and failed ones again."),
-    ({"sending"}, "One that another process is sending turns uncertain in half an hour if that has stopped."),
+    ({"sending"}, "One that another process is sending turns uncertain within an hour if that has stopped."),
     ({"uncertain"}, "If an uncertain one has not arrived, add --resend-uncertain."),
 )
 
