@@ -39,6 +39,7 @@ TEXTS = {
     "summary.html": make.summary_html(ENTRIES),
     "aps.txt": make.aps_summary() + make.aps_metrics(),
     "talp.json": make.talp_json(numGpus=1, gpuUsefulTime=1e9, maxGpuUsefulTime=1e9, maxGpuActiveTime=2e9),
+    **{file.name: file.read_text() for file in sorted(make.SAMPLES.glob("[at]*"))},
     "a.optrpt": make.CLASSIC_REPORT + make.ICX_REPORT,
 }
 

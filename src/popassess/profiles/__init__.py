@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Profile
-from popassess.profiles.discovery import find_runs, reading, unrecognised
+from popassess.profiles.discovery import find_results, find_runs, numbered_run, reading, unrecognised
 from popassess.profiles.readers import reader_of
 
 __all__ = ["find_runs", "read"]
@@ -14,7 +15,17 @@ __all__ = ["find_runs", "read"]
 
 def read(path: str | Path, shape: Shape | None = None) -> Profile:
     """One run, from its file or folder. `shape` gives the ranks and threads where they are known."""
-    runs = find_runs([path])
+    if numbered := numbered_run(Path(path)):
+        profile = _read_from_log(Path(path), *numbered, shape or Shape())
+    else:
+        profile = _read_result(Path(path), shape or Shape())
+    if shape is None or profile.context.shape != Shape():
+        return profile
+    return replace(profile, context=profile.context.model_copy(update={"shape": shape}))
+
+
+def _read_result(path: Path, shape: Shape) -> Profile:
+    runs = find_results([path])
     if len(runs) > 1:
         raise ProfileError(
             f"{path} holds {len(runs)} runs, such as {runs[0]} and {runs[1]}.",
@@ -24,7 +35,12 @@ def read(path: str | Path, shape: Shape | None = None) -> Profile:
         reader = reader_of(runs[0])
         if reader is None:
             raise unrecognised(runs[0])
-        profile = reader.read(runs[0], shape or Shape())
-    if shape is None or profile.context.shape != Shape():
-        return profile
-    return replace(profile, context=profile.context.model_copy(update={"shape": shape}))
+        return reader.read(runs[0], shape)
+
+
+def _read_from_log(source: Path, log: Path, number: int, shape: Shape) -> Profile:
+    with reading(log):
+        reader: Any = reader_of(log)
+        if not (log.is_file() and hasattr(reader, "read_run")) or number > reader.count_runs(log):
+            raise ProfileError(f"{log} holds no run number {number}.", "Give the file without a number.")
+        return cast(Profile, reader.read_run(log, number, source, shape))

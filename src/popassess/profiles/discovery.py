@@ -17,14 +17,43 @@ from popassess.profiles.scorep_failures import explain_failed_job
 MAX_FOLDER_LEVELS = 8
 _MAX_FILES_TRIED = 1000  # in the search for a compiler's report
 _MAX_RUN_ENTRIES = 64  # a folder of one run's reports has fewer, and a larger one is slow to look through
+_NUMBERED = re.compile(r"(.+)#([1-9][0-9]{0,5})")
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 
 
 def find_runs(paths: Iterable[str | Path]) -> list[Path]:
-    """One path for each run. A run that failed is an error here or in `read`; it is never left out."""
+    """One path for each run. A run that failed is an error here or in `read`; it is never left out.
+
+    The runs in a log that holds several are LOG#1, LOG#2 and so on.
+    """
+    given = list(map(Path, paths))
+    if not given:
+        raise ProfileError("No profile was given.", KNOWN_INPUTS)
+    numbered = [path for path in given if numbered_run(path)]
+    found = find_results(path for path in given if path not in numbered)
+    return list(dict.fromkeys([*(run for result in found for run in _runs_within(result)), *numbered]))
+
+
+def numbered_run(path: Path) -> tuple[Path, int] | None:
+    """The file and the number, for a path such as `job.out#2`."""
+    match = _NUMBERED.fullmatch(str(path))
+    if match is None or os.path.lexists(path) or not os.path.lexists(match[1]):
+        return None
+    return Path(match[1]), int(match[2])
+
+
+def _runs_within(path: Path) -> list[Path]:
+    with reading(path):
+        reader = reader_of(path) if path.is_file() else None
+        count = reader.count_runs(path) if reader and hasattr(reader, "count_runs") else 1
+    return [Path(f"{path}#{number}") for number in range(1, count + 1)] if count > 1 else [path]
+
+
+def find_results(paths: Iterable[Path]) -> list[Path]:
+    """As `find_runs`, with files and folders that exist: a log is one result, however many runs it holds."""
     runs: dict[Path, Path] = {}
     whole_runs = _WholeRuns()
-    for given in map(Path, paths):
+    for given in paths:
         with reading(given):
             found = list(_Search(given).runs_at(given, 0))
             if not found:
@@ -35,8 +64,6 @@ def find_runs(paths: Iterable[str | Path]) -> list[Path]:
                 is_another_part = earlier != whole and earlier.resolve() != run.resolve()
                 if is_another_part and reader_of(whole):
                     runs[whole.resolve()] = whole
-    if not runs:
-        raise ProfileError("No profile was given.", KNOWN_INPUTS)
     return list(runs.values())
 
 

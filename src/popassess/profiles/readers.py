@@ -23,6 +23,9 @@ class Reader(Protocol):
     - `runs_in(folder) -> list[Path]`: one path for each run, where a run is several sibling entries.
     - `whole_run(path) -> Path`: one path that is the same for every part of a run.
     - `parts_of(whole) -> list[Path]`: those parts, where asking `whole_run` for each would be slow.
+
+    Where one file may hold several runs, it defines `count_runs(file) -> int` and
+    `read_run(file, number, source, shape) -> Profile`. Those runs are found as FILE#1, FILE#2 and so on.
     """
 
     def recognises(self, path: Path) -> bool:

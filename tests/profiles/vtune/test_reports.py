@@ -4,10 +4,11 @@ import re
 
 import pytest
 
+from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
 from tests.helpers import vendors as make
-from tests.helpers.vendors import FUNCTION_COLUMNS, TEMPLATE, codes_of, point_of, times_of, write
+from tests.helpers.vendors import FUNCTION_COLUMNS, SAMPLES, TEMPLATE, codes_of, point_of, times_of, write
 
 ROWS = [[TEMPLATE, 1234.5, 1234.5, 0.0, "app"], ["PMPI_Wait", 2.25, 0.25, 2.0, "libmpi.so.12"]]
 TIMES = {TEMPLATE: 1234.5, "PMPI_Wait": 2.25}
@@ -69,6 +70,15 @@ def test_a_table_of_functions_gives_hot_spots_however_it_is_saved(tmp_path, text
         ("Function;CPU Time;Module\nf;1,5;app\ng;2.5;app\n", "line 3: '2.5'"),
         ("Function,CPU Time,Module\nf,-1.0,app\n", "not a time"),
         (CSV.replace("1234.500000", "", 1), "line 2: the parts"),
+        ("Function,CPU Time,Module\nf,n/a,app\ng,6.0,app\n", "line 2: 'n/a' is not a time"),
+        (CSV.replace("0.250000", "N/A"), "line 3: 'N/A' is not a time"),
+        (
+            "Function  CPU Time\n--------  --------\nf           2.000s\ng              n/a\n",
+            "line 4.*no number",
+        ),
+        (make.summary_text(make.summary_entries(5.0, [(1, "Paused Time", "n/a")])), "how long.*paused"),
+        ((SAMPLES / "vtune-no-data.txt").read_text(), "nothing was collected"),
+        (make.summary_csv(make.summary_entries(5.0, [(1, "Clockticks", "0")])), "nothing was collected"),
         (CSV[:-20], "line 3.*cut short"),
         (TEXT[:-30], "line 4.*cut short"),
         ("Function;CPU Time;Module\nf;20.119.159;app\n", "line 2.*took its decimal mark for thousands"),
@@ -86,6 +96,18 @@ def test_a_table_of_functions_gives_hot_spots_however_it_is_saved(tmp_path, text
 def test_a_table_that_cannot_be_trusted_is_refused(tmp_path, text, cause):
     with pytest.raises(ProfileError, match=cause):
         point_of(write(tmp_path / "t.csv", text))
+
+
+def test_a_small_share_of_a_large_node_is_still_activity(tmp_path):
+    text = (SAMPLES / "vtune-no-data.txt").read_text().replace("0.000 out of 8", "0.090 out of 256")
+    assert point_of(write(tmp_path / "summary.txt", text)).runtime_s == 2.5
+
+
+def test_neither_the_environment_nor_a_password_is_copied(tmp_path):
+    summary = make.summary_text(make.summary_entries(5.0, [(1, "CPU Time", 4.0), (0, "KEY=me", "77hunter2")]))
+    profile = profiles.read(write(tmp_path / "job.out", summary.replace("--size 3", "--password hunter2")))
+    assert profile.provenance["command"] == "./app --password ***"
+    assert "hunter2" not in repr(profile)
 
 
 def test_a_logs_own_numbers_below_a_table_are_not_rows(tmp_path):
@@ -162,6 +184,15 @@ def test_a_log_may_hold_several_runs_or_the_nodes_of_one(tmp_path):
     runs, nodes = log("runs", start="12:00:00"), log("nodes", host="n2")
     assert (point_of(runs).runtime_s, point_of(nodes).runtime_s) == (5, 7)
     assert "several_summaries" in codes_of(runs) - codes_of(nodes)
+    found = profiles.find_runs([runs, nodes])
+    assert [(run.name, point_of(run).runtime_s) for run in found] == [
+        ("runs#1", 5),
+        ("runs#2", 7),
+        ("nodes", 7),
+    ]
+    assert "several_summaries" not in codes_of(found[0])
+    with pytest.raises(ProfileError, match="no run number 3"):
+        point_of(tmp_path / "runs#3")
 
 
 def test_the_openmp_analysis_splits_serial_code_from_regions(tmp_path):
@@ -177,7 +208,7 @@ def test_the_openmp_analysis_splits_serial_code_from_regions(tmp_path):
 
 def offload(*adapters):
     engines = [[name, "Render and GPGPU", 6.0] for name in adapters]
-    tasks = [["zeEventHostSynchronize", 7.0, "3"], ["my_task", 9.0, "1"]]
+    tasks = [["zeEventHostSynchronize", 7.0, "3"], ["cleanup", 9.0, "1"]]
     return make.summary_entries(
         10.0,
         [
@@ -187,19 +218,31 @@ def offload(*adapters):
             (
                 0,
                 "Hottest GPU Computing Tasks",
-                (["Computing Task", "Total Time", "Execution Time"], [["k", 6.0, 4.5]]),
+                (
+                    ["Computing Task", "Total Time", "Execution Time"],
+                    [["k", 5.0, 4.0], ["[Others]", 1.0, 0.5]],
+                ),
             ),
         ],
     )
 
 
-@pytest.mark.parametrize("render", [make.summary_text, make.summary_csv, make.summary_html])
+@pytest.mark.parametrize(
+    "render",
+    [
+        make.summary_text,
+        make.summary_csv,
+        make.summary_html,
+        lambda entries: make.summary_text(entries).upper(),
+        lambda entries: make.summary_csv(entries).lower(),
+    ],
+)
 def test_a_gpu_summary_gives_both_trees(tmp_path, render):
     point = point_of(write(tmp_path / "one", render(offload("GPU 0"))))
     assert point.value("offload_efficiency") == pytest.approx(0.3)
     assert point.value("device_parallel_efficiency") == pytest.approx(0.45)
     assert point.value("device_communication_efficiency") == pytest.approx(0.75)
-    assert [(kernel.name, kernel.time_s) for kernel in point.kernels] == [("k", 4.5)]
+    assert [(kernel.name.lower(), kernel.time_s) for kernel in point.kernels] == [("k", 4)]
     two = point_of(write(tmp_path / "two", render(offload("GPU 0", "GPU 1"))))
     assert "between GPUs" in two.metrics["device_load_balance"].reason
 

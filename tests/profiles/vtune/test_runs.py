@@ -30,6 +30,17 @@ def test_a_flat_series_is_grouped_by_name_and_a_glob_gives_no_false_repeats(tmp_
         assert sorted(profiles.read(run).ranks for run in profiles.find_runs(paths)) == [4, 6]
 
 
+def test_the_log_of_a_series_does_not_repeat_its_results(tmp_path):
+    starts = ("10:00:00", "11:00:00")
+    for number, start in enumerate(starts):
+        vtune_result(tmp_path / f"r00{number}hs", rank_rows(0, {"app": 5}), start=start)
+    write(
+        tmp_path / "job.out",
+        "".join(make.summary_text(make.summary_entries(10.0, start=at)) for at in starts),
+    )
+    assert [run.name for run in profiles.find_runs([tmp_path])] == ["r000hs", "r001hs"]
+
+
 def test_results_with_numbers_for_suffixes_are_a_series(tmp_path):
     for count in (1, 2):
         rows = rank_rows(0, *[{"app": 5}] * count)

@@ -31,7 +31,7 @@ def table_at(path: Path, lines: Sequence[str], index: int) -> tuple[Table, int] 
         if row is None:
             if table.is_report and _is_broken_row(lines, at, starts):
                 raise ProfileError(
-                    f"{path}, line {at + 1}: the row does not fit the table's columns,"
+                    f"{path}, line {at + 1}: the row has no number or does not fit the table's columns,"
                     " so the table is damaged, wrapped or cut short.",
                     EXPORT_AGAIN,
                 )
@@ -68,8 +68,10 @@ def _is_broken_row(lines: Sequence[str], index: int, starts: list[int]) -> bool:
     """Whether a line that is no row is damage, rather than the text after the table."""
     if _ruler_below(lines, index):
         return False
-    has_numbers = any(_NUMBER.fullmatch(cell) for cell in _GAP.split(lines[index].strip())[1:])
+    cells = _GAP.split(lines[index].strip())
+    has_every_cell = len(cells) == len(starts) and bool(lines[index - 1].strip())  # such as `n/a` for a time
+    is_like_a_row = has_every_cell or any(_NUMBER.fullmatch(cell) for cell in cells[1:])
     is_last = index + 1 == len(lines)
-    return (has_numbers and ": " not in lines[index]) or (
+    return (is_like_a_row and ": " not in lines[index]) or (
         not is_last and _row(lines, index + 1, starts) is not None
     )

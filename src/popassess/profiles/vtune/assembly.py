@@ -8,58 +8,65 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure, Profile
 from popassess.core.quantity import Quantity
 from popassess.profiles.flat import layout
-from popassess.profiles.vtune import by_thread, gpu, node_level, openmp, totals, workers
-from popassess.profiles.vtune.draft import COUNTERS, NO_ELAPSED_TIME, Draft
+from popassess.profiles.vtune import by_thread, gpu, node_level, openmp, totals, unresolved, workers
+from popassess.profiles.vtune.builder import COUNTERS, NO_ELAPSED_TIME, ProfileBuilder
 from popassess.profiles.vtune.node import Node
 from popassess.profiles.vtune.samples import FUNCTION, Sample, seconds_in
 from popassess.profiles.vtune.table import CYCLES, EXPORT_THREADS, INSTRUCTIONS, Table
+from popassess.support.masking import mask_secrets
 
 _NOTABLE_SYSTEM_SHARE = 0.1
 
 
 def assemble(source: Path, nodes: list[Node], shape: Shape) -> Profile:
-    draft = Draft(source, _runtime(nodes), notices=[notice for node in nodes for notice in node.notices])
+    builder = ProfileBuilder(
+        source, _runtime(nodes), notices=[notice for node in nodes for notice in node.notices]
+    )
     _require_times(nodes)
     if all(node.by_thread for node in nodes):
         team = workers.assemble(nodes, shape)
-        by_thread.fill(draft, team, nodes, shape)
-        gpu.add_traced_waits(draft, nodes, team.samples)
+        by_thread.fill(builder, team, nodes, shape)
+        gpu.add_traced_waits(builder, nodes, team.samples)
         samples = team.samples
     else:
         is_alone = (shape.ranks or 1) == (shape.threads or 1) == 1
-        if not (is_alone and gpu.fill_host(draft, nodes)):
-            totals.fill(draft, nodes, shape)
+        if not (is_alone and gpu.fill_host(builder, nodes)):
+            totals.fill(builder, nodes, shape)
         samples = [sample for node in nodes for sample in node.by_code]
-    openmp.fill(draft, nodes)
-    gpu.fill_devices(draft, nodes)
-    _fill_counters(draft, nodes)
-    _fill_runtime(draft, nodes)
-    _warn_of_system_time(draft, samples)
-    _warn_of_joined_nodes(draft, nodes, shape)
-    rank, thread = layout(draft.sampled_ranks, draft.threads)
-    is_whole = draft.sampled_ranks == draft.ranks and all(node.host for node in nodes)
+    openmp.fill(builder, nodes)
+    gpu.fill_devices(builder, nodes)
+    _fill_counters(builder, nodes)
+    _fill_runtime(builder, nodes)
+    if explanation := unresolved.explain(builder.seconds_by_unresolved_row):
+        builder.warn("not_broken_down", explanation)
+    _warn_of_system_time(builder, samples)
+    _warn_of_joined_nodes(builder, nodes, shape)
+    rank, thread = layout(builder.sampled_ranks, builder.threads)
+    is_whole = builder.sampled_ranks == builder.ranks and all(node.host for node in nodes)
     return Profile(
         source=source,
         tool="vtune",
         rank=rank,
         thread=thread,
-        tree=draft.tally.tree(),
-        values=draft.values,
-        hosts=draft.hosts,
-        stated={quantity: value for quantity, value in draft.stated.items() if quantity not in draft.gaps},
-        gaps=draft.gaps,
+        tree=builder.tally.tree(),
+        values=builder.values,
+        hosts=builder.hosts,
+        stated={
+            quantity: value for quantity, value in builder.stated.items() if quantity not in builder.gaps
+        },
+        gaps=builder.gaps,
         estimated=True,
-        totals_only=not draft.hosts,
-        shape_known=draft.shape_known,
-        regions_by_thread=draft.regions_by_thread,
-        devices=tuple(draft.devices),
-        kernels=tuple(draft.kernels),
+        totals_only=not builder.hosts,
+        shape_known=builder.shape_known,
+        regions_by_thread=builder.regions_by_thread,
+        devices=tuple(builder.devices),
+        kernels=tuple(builder.kernels),
         node_level=node_level.describe(nodes, samples),
-        notices=tuple(draft.notices),
+        notices=tuple(builder.notices),
         provenance=_provenance(nodes[0]),
         context=RunContext(
-            shape=Shape(ranks=draft.ranks, threads=draft.threads),
-            nodes=len({node.host for node in nodes}) if is_whole and draft.hosts else None,
+            shape=Shape(ranks=builder.ranks, threads=builder.threads),
+            nodes=len({node.host for node in nodes}) if is_whole and builder.hosts else None,
         ),
     )
 
@@ -100,48 +107,52 @@ def _runtime(nodes: list[Node]) -> float | None:
     return max(runtimes) if len(runtimes) == len(nodes) else None
 
 
-def _fill_runtime(draft: Draft, nodes: list[Node]) -> None:
-    if draft.runtime_s is None:
-        draft.withhold(NO_ELAPSED_TIME, Quantity.RUNTIME)
+def _fill_runtime(builder: ProfileBuilder, nodes: list[Node]) -> None:
+    if builder.runtime_s is None:
+        builder.withhold(NO_ELAPSED_TIME, Quantity.RUNTIME)
     else:
-        draft.stated[Quantity.RUNTIME] = draft.runtime_s
-    draft.withhold("needs a trace, and VTune samples: run with Score-P tracing", Quantity.IDEAL_RUNTIME)
+        builder.stated[Quantity.RUNTIME] = builder.runtime_s
+    builder.withhold("needs a trace, and VTune samples: run with Score-P tracing", Quantity.IDEAL_RUNTIME)
     if any(node.summary and not node.summary.is_whole for node in nodes):
-        draft.warn("partial_summary", "the summary ends early, so a pause would not be seen in it.")
+        builder.warn("partial_summary", "the summary ends early, so a pause would not be seen in it.")
 
 
-def _fill_counters(draft: Draft, nodes: list[Node]) -> None:
+def _fill_counters(builder: ProfileBuilder, nodes: list[Node]) -> None:
     if all(node.events and not node.is_partial for node in nodes):
         useful = [each for node in nodes for each in node.events if each.region.kind is Kind.USEFUL]
-        draft.stated[Quantity.INSTRUCTIONS] = sum(each.instructions for each in useful)
-        draft.stated[Quantity.CYCLES] = sum(each.cycles for each in useful)
-    elif not all(node.database for node in nodes) or Measure.CYCLES not in draft.values:
-        draft.withhold(
+        builder.stated[Quantity.INSTRUCTIONS] = sum(each.instructions for each in useful)
+        builder.stated[Quantity.CYCLES] = sum(each.cycles for each in useful)
+    elif not all(node.database for node in nodes) or Measure.CYCLES not in builder.values:
+        builder.withhold(
             "needs hardware counters by module: collect with `-knob sampling-mode=hw` and export"
             " `vtune -report hw-events -group-by thread,module`",
             *COUNTERS,
         )
 
 
-def _warn_of_system_time(draft: Draft, samples: list[Sample]) -> None:
+def _warn_of_system_time(builder: ProfileBuilder, samples: list[Sample]) -> None:
     useful = seconds_in(samples, Kind.USEFUL)
     system = seconds_in((sample for sample in samples if sample.is_system), Kind.USEFUL)
-    if draft.runtime_s and Quantity.USEFUL_MEAN not in draft.gaps and system > _NOTABLE_SYSTEM_SHARE * useful:
-        lower_bound = (useful - system) / (draft.ranks * draft.threads * draft.runtime_s)
-        draft.warn(
+    if (
+        builder.runtime_s
+        and Quantity.USEFUL_MEAN not in builder.gaps
+        and system > _NOTABLE_SYSTEM_SHARE * useful
+    ):
+        lower_bound = (useful - system) / (builder.ranks * builder.threads * builder.runtime_s)
+        builder.warn(
             "system_time",
             f"{system / useful:.0%} of the useful time is in the kernel and the C library, which may have"
             f" worked for a runtime. Without it, parallel efficiency would be {lower_bound:.3f}.",
         )
 
 
-def _warn_of_joined_nodes(draft: Draft, nodes: list[Node], shape: Shape) -> None:
+def _warn_of_joined_nodes(builder: ProfileBuilder, nodes: list[Node], shape: Shape) -> None:
     """Only folders named after their stated hosts, or one job's log, show that results are of one run."""
     folders = {node.path for node in nodes}
     files = {node.summary.path for node in nodes if node.summary}
     is_shown = all(node.host for node in nodes) and (len(folders) == len(nodes) or len(files) == 1)
     if len(nodes) > 1 and not is_shown and shape.ranks is None:
-        draft.warn(
+        builder.warn(
             "joined_nodes",
             f"{len(nodes)} results were taken as the nodes of one run, from their names or times alone. If"
             " they are separate runs, put each in a folder of its own, with no dot in its name.",
@@ -153,7 +164,7 @@ def _provenance(node: Node) -> dict[str, str]:
         return {"profiler": "VTune"}
     facts = {
         "profiler": f"VTune {node.summary.version}".strip(),
-        "command": node.summary.text("application command line"),
+        "command": mask_secrets(node.summary.text("application command line")),
         "cpu": node.summary.text("name"),
         "collector": node.summary.text("collector type"),
     }

@@ -11,7 +11,7 @@ from popassess.profiles.vtune.results import Result
 
 def refuse_cut_off(result: Result) -> None:
     logs = [each for each in children(result.path / "log") if b"data limit" in head_and_tail(each)]
-    for file in [*logs, *(path for path, outline in result.files.items() if outline.is_refused)]:
+    for file in [*logs, *(path for path, contents in result.files.items() if contents.is_refused)]:
         if parse(file).is_cut_off:
             raise _cut_off(f"{file} says that the collection stopped at its data limit")
     setting = re.search(

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
-from popassess.profiles.vtune.added_rows import drop_added_rows
 from popassess.profiles.vtune.table import EXPORT_AGAIN, GROUPINGS, MEASURES, Row, Table, column_name
 
 _USUAL_DELIMITERS = ("\t", ";", ",", "|")
@@ -91,7 +90,6 @@ def read_table(path: Path, lines: Sequence[str], delimiter: str, columns: list[s
             stray.append((index + 1, len(cells)))
     if stray and stray[0][0] <= 1 + (table.rows[-1].line if table.rows else body.start):
         raise _misfit(table, *stray[0])
-    drop_added_rows(table)
     return table
 
 

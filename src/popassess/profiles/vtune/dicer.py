@@ -112,10 +112,12 @@ def _samples(database: sqlite3.Connection, hertz: float) -> list[Sample]:
     samples = [Sample(thread, unnamed(Kind.USEFUL), 0.0) for thread in threads.values()]
     for row, module, function, clock, instructions, cycles in rows:
         if row in threads:
-            region = code_region(str(function), str(module), "", classifier)
+            region, unresolved = code_region(str(function), str(module), "", classifier)
             counts = _amount(instructions), _amount(cycles)
             samples.append(
-                Sample(threads[row], region, _amount(clock) / hertz, *counts, is_system(str(module)))
+                Sample(
+                    threads[row], region, _amount(clock) / hertz, *counts, is_system(str(module)), unresolved
+                )
             )
     return samples
 

@@ -28,7 +28,7 @@ class Document:
 
 
 @dataclass(frozen=True)
-class Outline:
+class Contents:
     """What finding the runs in a folder needs of a file. It is small, so it is remembered."""
 
     summaries: tuple[Summary, ...] = ()
@@ -37,7 +37,7 @@ class Outline:
 
 
 @cached_by_file
-def outline(path: Path) -> Outline | None:
+def contents_of(path: Path) -> Contents | None:
     """None for anything but a file with VTune's output."""
     text = head_and_tail(path)
     if not any(sign in text for sign in _SIGNS) and not _TOOL_MESSAGE.search(text):
@@ -45,10 +45,10 @@ def outline(path: Path) -> Outline | None:
     try:
         document = parse(path, with_rows=False)
     except ProfileError:
-        return Outline(is_refused=True)
+        return Contents(is_refused=True)
     kinds = tuple(table.kind for table in document.tables)
-    found = Outline(tuple(document.summaries), kinds, document.is_cut_off)
-    return None if found == Outline() else found
+    found = Contents(tuple(document.summaries), kinds, document.is_cut_off)
+    return None if found == Contents() else found
 
 
 def parse(path: Path, with_rows: bool = True) -> Document:

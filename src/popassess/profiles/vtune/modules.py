@@ -28,11 +28,11 @@ _MODULES = {
 }
 # A statically linked runtime has no module of its own.
 _FUNCTIONS = {
-    Kind.MPI: re.compile(r"P?MPI[A-Z]{0,5}_|p?mpi_[a-z_]+_$|I_MPI_|(ompi|opal|ucp|uct|ucs|psm[23])_"),
-    Kind.OPENMP_MANAGEMENT: re.compile(r"(\S+::)?__kmpc?_|(GOMP|gomp)_|\[OpenMP (dispatcher|fork|worker)"),
+    Kind.MPI: re.compile(r"P?MPI[A-Z]{0,5}_|pmpi_|mpi_[a-z_]+_$|I_MPI_|(ompi|opal|ucp|uct|ucs|psm[23])_"),
+    Kind.OPENMP_MANAGEMENT: re.compile(r"(?i)(\S+::)?__kmpc?_|gomp_|\[OpenMP (dispatcher|fork|worker)"),
 }
 _SYSTEM = re.compile(r"vmlinu[xz]|libc[.-]|libpthread|ntdll|ntoskrnl|kernel(32|base)|.*\.ko$", re.IGNORECASE)
-_LOOP = re.compile(r"\[Loop(?: at line (\d{1,9})|@0x\w+) in (.*)\]")
+_LOOP = re.compile(r"(?i)\[Loop(?: at line (\d{1,9})|@0x\w+) in (.*)\]")
 
 
 class Classifier:

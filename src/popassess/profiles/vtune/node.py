@@ -1,28 +1,15 @@
-"""What one node's result says, gathered from its exports or its database."""
+"""What one node's result says."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from popassess.core.errors import ProfileError
 from popassess.core.record import Notice
-from popassess.profiles.vtune import dicer, exporting
-from popassess.profiles.vtune.data_limit import refuse_cut_off
-from popassess.profiles.vtune.document import Document, parse
-from popassess.profiles.vtune.results import Result, runs_among
-from popassess.profiles.vtune.samples import EFFECTIVE, FUNCTION, SPIN, Sample, from_table, seconds_in
+from popassess.profiles.vtune import dicer
+from popassess.profiles.vtune.samples import Sample
 from popassess.profiles.vtune.summary import Summary
 from popassess.profiles.vtune.table import (
-    CPU_TIME,
-    CYCLES,
-    EXPORT_THREADS,
-    INSTRUCTIONS,
-    REFERENCE_CYCLES,
     Table,
 )
-
-_WHO = ("thread", "tid", "process", "pid", "process id")
-_AGREEMENT = 0.05
 
 
 @dataclass
@@ -44,7 +31,7 @@ class Node:
     def runtime_s(self) -> float | None:
         if self.summary is None:
             return self.database.elapsed_s if self.database else None
-        return self.summary.elapsed_s - (self.summary.number("paused time") or 0.0)
+        return self.summary.elapsed_s - self.summary.paused_s
 
     @property
     def host(self) -> str:
@@ -56,150 +43,3 @@ class Node:
         if self.database:
             return self.database.logical_cpus
         return self.summary.number("logical cpu count") if self.summary else None
-
-
-def load(result: Result) -> list[Node]:
-    """One node, unless the result is a log with a summary from each node."""
-    refuse_cut_off(result)
-    node = Node(result.path)
-    documents = [parse(file) for file in result.files]
-    if not _has_threads(documents) and result.is_raw and (vtune := exporting.program()):
-        documents = _exported(vtune, result, node) or documents
-    if not _has_threads(documents) and result.database:
-        _read_database(result.database, node, has_exports=bool(documents))
-    runs = runs_among([summary for document in documents for summary in document.summaries])
-    if len(runs) > 1:
-        if node.database or _has_threads(documents) or len(documents) > 1:
-            raise ProfileError(
-                f"{result.path} holds summaries of {len(runs)} runs.", "Keep one run in a folder."
-            )
-        message = (
-            f"{result.path} holds the summaries of {len(runs)} runs, and only the first was read. To assess"
-            " them all, save each in a file of its own, or give their result folders."
-        )
-        node.notices.append(Notice(code="several_summaries", message=message))
-    elif not runs or len(runs[0]) == 1:
-        node.tables = [table for document in documents for table in document.tables]
-    elif any(document.tables for document in documents):
-        raise ProfileError(
-            f"{result.path} mixes the reports of {len(runs[0])} nodes.",
-            "Put each node's exports in a folder of its own, named NAME.<host>.",
-        )
-    node.summary, *others = runs[0] if runs else [None]
-    _choose_tables(node)
-    _check(node)
-    return [node, *(Node(result.path, summary) for summary in others)]
-
-
-def _has_threads(documents: list[Document]) -> bool:
-    return any(table.has(*_WHO) and table.has(*CPU_TIME) for each in documents for table in each.tables)
-
-
-def _exported(vtune: str, result: Result, node: Node) -> list[Document]:
-    try:
-        return exporting.export(vtune, result.path)
-    except ProfileError as error:
-        if not result.database and not result.files:
-            raise
-        node.notices.append(Notice(code="export_failed", message=error.cause))
-        return []
-
-
-def _read_database(path: Path, node: Node, has_exports: bool) -> None:
-    try:
-        node.database = dicer.read(path)
-    except dicer.UnknownLayoutError as error:
-        if not has_exports:
-            raise
-        message = f"{error.cause} Only the exports beside it were read."
-        node.notices.append(Notice(code="database_refused", message=message))
-
-
-def _choose_tables(node: Node) -> None:
-    kinds = [table.kind for table in node.tables]
-    if len(set(kinds)) < len(kinds):
-        raise ProfileError(
-            f"{node.path} holds {len(kinds)} VTune tables, with several of one kind, so it is not one run.",
-            "Save each run's table as a file of its own, or better: " + EXPORT_THREADS,
-        )
-    timed = [_own_rows(table) for table in node.tables if table.has(*CPU_TIME)]
-    timed = timed or _timed_by_clock(node)
-    if node.database:
-        node.by_thread = node.database.samples
-    elif by_thread := max((each for each in timed if each.has(*_WHO)), key=_thread_detail, default=None):
-        node.by_thread = from_table(by_thread)
-        node.knows_modules = by_thread.has("module", *FUNCTION)
-        node.knows_spin = by_thread.has(*EFFECTIVE, *SPIN)
-    by_code = [each for each in timed if each.has("module", "source file", *FUNCTION) and not each.has(*_WHO)]
-    if by_code:
-        best = max(by_code, key=_code_detail)
-        node.by_code, node.code_is_named = from_table(best), best.has("module", *FUNCTION)
-    counted = [each for each in node.tables if each.has(*INSTRUCTIONS) and each.has(*CYCLES, "cpi rate")]
-    counted = [each for each in counted if each.has("module", *FUNCTION)]
-    if counted and not node.database:
-        node.events = from_table(_own_rows(max(counted, key=_thread_detail)))
-
-
-def _timed_by_clock(node: Node) -> list[Table]:
-    """A hw-events table has no times, but its reference cycles tick at the CPU's nominal frequency."""
-    value, unit = (node.summary and node.summary.notation.with_unit(node.summary.text("frequency"))) or (
-        0,
-        "",
-    )
-    hertz = value * {"": 1.0, "ghz": 1e9, "mhz": 1e6}.get(unit.lower(), 0.0)
-    clocked = [table for table in node.tables if table.has(*REFERENCE_CYCLES) and hertz > 1e8]
-    return [
-        replace(table, derived={CPU_TIME[0]: [count / hertz for count in table.numbers(*REFERENCE_CYCLES)]})
-        for table in clocked
-    ]
-
-
-def _thread_detail(table: Table) -> tuple[bool, ...]:
-    return table.has("thread", "tid"), table.has("module", *FUNCTION), table.has(*FUNCTION)
-
-
-def _code_detail(table: Table) -> tuple[bool, ...]:
-    is_flat = not table.has("function stack", "source function stack")
-    return table.has(*FUNCTION), table.has("module"), table.has(*EFFECTIVE, *SPIN), is_flat
-
-
-def _own_rows(table: Table) -> Table:
-    """In a report of call stacks, the callers' rows repeat the time of the function above them."""
-    if not (table.has("function") and table.has("function stack")):
-        return table
-    rows = [row for row, name in zip(table.rows, table.texts("function"), strict=True) if name]
-    return Table(table.path, table.columns, rows)
-
-
-def _check(node: Node) -> None:
-    """Exports of one result agree on its CPU time, which exposes a mixed folder or a cut table."""
-    totals = {
-        "the table by thread": seconds_in(node.by_thread) if node.by_thread else None,
-        "the table by function": seconds_in(node.by_code) if node.by_code else None,
-        "the summary": node.summary.number("cpu time") if node.summary else None,
-    }
-    stated = {name: total for name, total in totals.items() if total is not None}
-    low, high = min(stated.values(), default=0.0), max(stated.values(), default=0.0)
-    if stated and not high:
-        raise ProfileError(
-            f"{node.path} holds no CPU time.",
-            "If the collection started paused, check that the program resumes it.",
-        )
-    by_thread = totals["the table by thread"]
-    if not math.isclose(low, high, rel_tol=_AGREEMENT, abs_tol=0.02):
-        amounts = ", ".join(f"{total:.3f} s in {name}" for name, total in stated.items())
-        cause = f"The reports of {node.path} disagree on the CPU time: {amounts}."
-        if by_thread is not None and (by_thread < high * (1 - _AGREEMENT) or totals["the summary"] == low):
-            raise ProfileError(cause, "Export them again, whole and from one result.")
-        message = f"{cause} The functions were left out of the efficiencies; their table may be cut short."
-        node.notices.append(Notice(code="partial_table", message=message))
-        node.is_partial = True
-    if (
-        node.summary
-        and node.database
-        and abs(node.summary.elapsed_s / max(node.database.elapsed_s, 1e-9) - 1) > 0.01
-    ):
-        raise ProfileError(
-            f"The summary and the database of {node.path} are of different runs: their elapsed times differ.",
-            "Keep one run in a folder.",
-        )

@@ -1,5 +1,6 @@
 """Indicators, hot source lines and the heaviest call paths."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
@@ -10,11 +11,14 @@ from popassess.profiles.vtune.node import Node
 from popassess.profiles.vtune.samples import FUNCTION, Sample
 from popassess.profiles.vtune.summary import Entry, Summary
 from popassess.profiles.vtune.table import CPU_TIME, Table
+from popassess.profiles.vtune.unresolved import is_unresolved
 
 _MAX_LINES, _MAX_PATHS, _MAX_FRAMES, _DEEPEST = 20, 10, 200, 2
 _OVERVIEW, _TOP_DOWN = "Overview", "Top-down"
 _TOP_DOWN_ROOTS = ("retiring", "front-end bound", "bad speculation", "back-end bound")
 _SHARES = ("bound", "retiring", "speculation", "vectorization", "usage", "% of", "packed", "scalar")
+# A log may go on with the job's environment, whose lines hold `=` or `_`. No metric of VTune's does.
+_METRIC_NAME = re.compile(r"[^=_]{1,80}")
 
 
 def describe(nodes: list[Node], samples: list[Sample]) -> NodeLevel | None:
@@ -26,7 +30,8 @@ def describe(nodes: list[Node], samples: list[Sample]) -> NodeLevel | None:
         for key, seconds in _lines(node.tables):
             lines[key] += seconds
         for frames, seconds in _paths(node.tables):
-            paths[frames] += seconds
+            if not is_unresolved(frames[-1]):
+                paths[frames] += seconds
     level = NodeLevel(
         indicators=(*_of_useful_code(samples), *(_indicators(summary) if summary else ())),
         hot_lines=tuple(
@@ -81,7 +86,11 @@ def _group(root: Entry) -> str:
 
 def _indicator(summary: Summary, entry: Entry, group: str, depth: int) -> Indicator | None:
     parsed = summary.notation.with_unit(entry.value)
-    if parsed is None or len(entry.name) > 80 or summary.notation.doubt(entry.value, is_time=False):
+    if (
+        parsed is None
+        or not _METRIC_NAME.fullmatch(entry.name)
+        or summary.notation.doubt(entry.value, is_time=False)
+    ):
         return None
     value, unit = parsed[0], parsed[1].partition("(")[0].strip()
     name = entry.name.lower()

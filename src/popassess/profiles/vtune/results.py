@@ -8,7 +8,7 @@ from popassess.core.errors import ProfileError
 from popassess.profiles.folders import children
 from popassess.profiles.report_text import head_and_tail
 from popassess.profiles.vtune import dicer
-from popassess.profiles.vtune.document import Outline, outline
+from popassess.profiles.vtune.document import Contents, contents_of
 from popassess.profiles.vtune.summary import Summary
 from popassess.profiles.vtune.table import TableKind
 from popassess.profiles.vtune_exports import FOLDER
@@ -24,7 +24,7 @@ class Result:
     """What one node's result folder holds, or one file that was given alone."""
 
     path: Path
-    files: dict[Path, Outline]
+    files: dict[Path, Contents]
     database: Path | None
     marker: Path | None
 
@@ -33,7 +33,7 @@ class Result:
         entries = [path] if path.is_file() else children(path) + children(path / FOLDER)
         databases = [each for each in entries + children(path / "sqlite-db") if each.name in dicer.NAMES]
         markers = [each for each in entries if each.suffix in _MARKER_SUFFIXES and each.is_file()]
-        files = {each: found for each in entries if (found := outline(each))}
+        files = {each: found for each in entries if (found := contents_of(each))}
         return cls(path, files, next(iter(databases), None), next(iter(markers), None))
 
     @property
@@ -153,7 +153,7 @@ def _split_name(name: str, host: str) -> tuple[str, str]:
     return (f"{name[:at]}.", name[at + 1 :]) if at > 0 else (name, "")
 
 
-def held_in(path: Path) -> list[Result]:
+def results_in(path: Path) -> list[Result]:
     """The results of the one run that `path` holds; none if it is no run of VTune's, or several."""
     own = Result.at(path)
     if own.marker == path:  # the file that VTune's own window opens stands for its folder
@@ -162,7 +162,7 @@ def held_in(path: Path) -> list[Result]:
     if folders and not (own.database or own.is_raw):
         below = groups(path)
         is_alone = len(below) == 1 and folders == {result.path for result in below[0]}
-        if is_alone and all(is_log_of(each, below[0]) for each in own.files.values()):
+        if is_alone and all(is_log_of(each, below) for each in own.files.values()):
             return below[0]
         if below or not own.table_kinds:
             return []
@@ -170,8 +170,8 @@ def held_in(path: Path) -> list[Result]:
 
 
 def run_at(path: Path) -> list[Result]:
-    """As `held_in`, with the other nodes' results if they lie beside `path`."""
-    held = held_in(path)
+    """As `results_in`, with the other nodes' results if they lie beside `path`."""
+    held = results_in(path)
     name, dot, _ = path.name.partition(".")
     if not (held and held[0].path == path and name and dot and path.is_dir()):
         return held
@@ -181,8 +181,10 @@ def run_at(path: Path) -> list[Result]:
     return next((group for group in siblings if any(each.path == path for each in group)), held)
 
 
-def is_log_of(file: Outline, nodes: list[Result]) -> bool:
-    """Whether a file beside these results only repeats what their collection printed."""
-    period = nodes[0].origin()[1]
-    at_other_times = any(_overlap(summary.period, period) is False for summary in file.summaries)
-    return not file.table_kinds and not at_other_times
+def is_log_of(file: Contents, runs: list[list[Result]]) -> bool:
+    """Whether a file beside these runs only repeats what their collections printed."""
+    periods = [nodes[0].origin()[1] for nodes in runs]
+    is_repeated = (
+        any(_overlap(each.period, period) is not False for period in periods) for each in file.summaries
+    )
+    return bool(runs) and not file.table_kinds and all(is_repeated)

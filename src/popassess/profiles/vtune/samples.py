@@ -8,8 +8,10 @@ from typing import NamedTuple
 from popassess.core.call_tree import Region
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
+from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.profiles.vtune.modules import Classifier, is_system, loop_line
 from popassess.profiles.vtune.table import CPU_TIME, CYCLES, EXPORT_AGAIN, INSTRUCTIONS, Table
+from popassess.profiles.vtune.unresolved import is_unresolved
 
 _TID = re.compile(r"\(TID: *(\d+)\)", re.IGNORECASE)
 
@@ -30,6 +32,7 @@ class Sample(NamedTuple):
     instructions: float = 0.0
     cycles: float = 0.0
     is_system: bool = False
+    unresolved: str = ""  # the name of its row, where that stands for no function
 
 
 def _names(*tails: str) -> tuple[str, ...]:
@@ -67,19 +70,23 @@ def unnamed(kind: Kind) -> Region:
     return Region(f"[{_LABELS[kind]}]", kind)
 
 
-def code_region(function: str, module: str, file: str, classifier: Classifier) -> Region:
-    kind = classifier.kind(module, function)
-    known_file = "" if file.lower() == "[unknown]" else file
-    if not (function or module or known_file):
-        return unnamed(kind)
-    return Region(function or f"[{(module or file).strip('[]')}]", kind, known_file, loop_line(function))
+def code_region(function: str, module: str, file: str, classifier: Classifier) -> tuple[Region, str]:
+    """The region of a row, and the row's name if it stands for no function."""
+    kind = classifier.kind(module or (function.strip("[]") if is_unresolved(function) else ""), function)
+    known_file = "" if is_unresolved(file) else file
+    name = function or module or file
+    if is_unresolved(name):
+        return (Region(NOT_BROKEN_DOWN), name) if kind is Kind.USEFUL else (unnamed(kind), "")
+    if not name:
+        return unnamed(kind), ""
+    return Region(function or f"[{name}]", kind, known_file, loop_line(function)), ""
 
 
 def from_table(table: Table) -> list[Sample]:
     region_at = cache(partial(code_region, classifier=Classifier()))
     places = zip(table.texts(*FUNCTION), table.texts("module"), table.texts("source file"), strict=True)
     instructions = table.numbers(*INSTRUCTIONS)
-    if table.has(*CYCLES):
+    if table.has(*CYCLES) or not any(instructions):
         cycles = table.numbers(*CYCLES)
     else:
         cycles = [count * cpi for count, cpi in zip(instructions, table.numbers("cpi rate"), strict=True)]
@@ -87,8 +94,8 @@ def from_table(table: Table) -> list[Sample]:
     for thread, place, (seconds, lost), *counts in zip(
         _threads(table), places, _times(table), instructions, cycles, strict=True
     ):
-        region = region_at(*place)
-        sample = Sample(thread, region, seconds, counts[0], counts[1], is_system(place[1]))
+        region, unresolved = region_at(*place)
+        sample = Sample(thread, region, seconds, counts[0], counts[1], is_system(place[1]), unresolved)
         samples += _split(sample, lost) if lost and region.kind is Kind.USEFUL else [sample]
     return samples
 
@@ -128,7 +135,7 @@ def _times(table: Table) -> Iterator[tuple[float, dict[Kind, float]]]:
 def _split(sample: Sample, lost: dict[Kind, float]) -> list[Sample]:
     """Application code in which VTune saw spinning or overhead."""
     useful = sample.seconds - sum(lost.values())
-    if useful < 1e-5 and sample.region != unnamed(Kind.USEFUL):
+    if useful < 1e-5 and sample.region != unnamed(Kind.USEFUL) and not sample.unresolved:
         kind = max(lost, key=lambda each: lost[each])
         return [sample._replace(region=Region(sample.region.name, kind, sample.region.file))]
     wasted = [Sample(sample.thread, unnamed(kind), seconds) for kind, seconds in lost.items()]

@@ -70,6 +70,13 @@ class Summary:
         return elapsed
 
     @property
+    def paused_s(self) -> float:
+        paused = self.number("paused time")
+        if paused is None and self.text("paused time"):
+            raise ProfileError(f"{self.path} does not say for how long the collection paused.", EXPORT_AGAIN)
+        return paused or 0.0
+
+    @property
     def is_whole(self) -> bool:
         """Whether it reaches past the place where a pause would be stated."""
         has_last_table = self.table("event summary") is not None

@@ -96,8 +96,6 @@ class Table:
     def _number(self, row: Row, cell: str, *, is_time: bool) -> float:
         value, unit = self._notation.with_unit(cell) or (None, "")
         if value is None or unit.lower() not in _SECONDS_IN:
-            if cell.lower() == "n/a":
-                return 0.0
             raise ProfileError(
                 f"{self.path}, line {row.line}: {cell[:40]!r} is not a time or a count"
                 f" with {self._notation.mark!r} as its decimal mark.",

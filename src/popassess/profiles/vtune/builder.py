@@ -1,5 +1,6 @@
 """The parts of a Profile while they are being worked out."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +19,7 @@ BY_THREAD = "export `vtune -report hotspots -group-by process,process-id,thread,
 
 
 @dataclass
-class Draft:
+class ProfileBuilder:
     source: Path
     runtime_s: float | None
     ranks: int = 1
@@ -34,10 +35,12 @@ class Draft:
     devices: list[Device] = field(default_factory=list)
     kernels: list[Kernel] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    seconds_by_unresolved_row: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def add(self, sample: Sample, column: int = 0) -> None:
         path = self.tally.path(sample.region)
         self.tally.add(path, sample.seconds, column)
+        self.seconds_by_unresolved_row[sample.unresolved] += sample.seconds
         if sample.instructions or sample.cycles:
             self.tally.add(path, sample.instructions, column, Measure.INSTRUCTIONS)
             self.tally.add(path, sample.cycles, column, Measure.CYCLES)
