@@ -1,12 +1,12 @@
 """One contract for every scheduler, from submitting a script to running a study."""
 
 import os
-from pathlib import Path
 
 import pytest
 
 from popassess.core.errors import PopassessError
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.jobs import cancel
 from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.jobs.job import Job
 from popassess.experiments.outcome import load_outcome
@@ -171,8 +171,7 @@ def test_cancel_counts_the_jobs_that_the_driver_stops_first(tmp_path, monkeypatc
     case = Case(tmp_path, behaviour="wait_for go")
     driver = case.start()
     eventually(case.starts)
-    touch = Path.touch
-    monkeypatch.setattr(Path, "touch", lambda path: (touch(path), driver.wait(60)))
+    monkeypatch.setattr(cancel, "make_file", lambda path: (path.touch(), driver.wait(60)))
     assert cancel_study(case.study_folder) == 1
 
 

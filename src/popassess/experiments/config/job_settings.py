@@ -15,17 +15,20 @@ from popassess.experiments.fields import (
     Variables,
     Words,
 )
+from popassess.experiments.schedulers.slurm_options import find_options
 
-# Options that would undo the plan, or hide a job from us, and what to use instead.
+# Options that would undo the plan or hide a job from us, each with what to do instead.
 _RESERVED = {
-    "points": ("--nodes", "-N", "--ntasks", "-n", "--ntasks-per-node", "--cpus-per-task", "-c"),
-    "time_limit": ("--time", "-t"),
-    "repeats": ("--array", "-a"),
-    "": (
-        *("--job-name", "-J", "--output", "-o", "--error", "-e", "--chdir", "-D", "--clusters", "-M"),
-        *("--wrap", "--wait", "--requeue", "--test-only"),
+    **dict.fromkeys(
+        ("--nodes", "--ntasks", "--ntasks-per-node", "--tasks-per-node", "--cpus-per-task"), "use `points`"
     ),
+    "--time": "use `time_limit`",
+    "--array": "use `repeats`",
+    **dict.fromkeys(("--job-name", "--output", "--error", "--chdir", "--workdir", "--clusters"), "remove it"),
+    **dict.fromkeys(("--wrap", "--wait", "--requeue", "--test-only"), "remove it"),
+    **dict.fromkeys(("--help", "--usage", "--version"), "remove it"),
 }
+_RANK_COUNTS = ("-n", "--n", "-np", "--np")
 
 
 class JobSettings(Section):
@@ -48,13 +51,18 @@ class JobSettings(Section):
 
     @field_validator("sbatch_options", "srun_options")
     @classmethod
-    def _not_ours(cls, options: tuple[str, ...]) -> tuple[str, ...]:
+    def _no_reserved_option(cls, options: tuple[str, ...]) -> tuple[str, ...]:
+        for name, _ in find_options(options, _RESERVED):
+            spelling = "" if any(word.partition("=")[0] == name for word in options) else ", in any spelling"
+            raise ValueError(f"popassess decides {name} itself{spelling}; {_RESERVED[name]}")
+        return options
+
+    @field_validator("mpiexec_options")
+    @classmethod
+    def _no_rank_count(cls, options: tuple[str, ...]) -> tuple[str, ...]:
         for option in options:
-            name = option.partition("=")[0] if option.startswith("--") else option[:2]
-            for key, names in _RESERVED.items():
-                if name in names:
-                    advice = f"use `{key}`" if key else "remove it"
-                    raise ValueError(f"popassess decides {name} itself; {advice}")
+            if (name := option.partition("=")[0]) in _RANK_COUNTS:
+                raise ValueError(f"popassess decides {name} itself; use `points`")
         return options
 
 

@@ -7,6 +7,7 @@ from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import has_ended
 from popassess.experiments.schedulers.base import UnreachableError
 from popassess.experiments.state.journal import Attempt, Journal
+from popassess.support.permissions import make_file
 
 
 def cancel_study(folder: StudyFolder) -> int:
@@ -15,7 +16,7 @@ def cancel_study(folder: StudyFolder) -> int:
     # Counted first, since the driver also stops them once it sees the request.
     count = sum(not journal.folder_of(attempt).is_cancelled for attempt in _alive(journal, _open(journal)))
     try:
-        folder.cancel_request.touch()
+        make_file(folder.cancel_request)
     finally:  # a full disk must not keep the jobs running
         cancel_open_attempts(journal)
     return count

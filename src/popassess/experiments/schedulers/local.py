@@ -7,11 +7,14 @@ import socket
 import subprocess
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from popassess.core.errors import PopassessError
 from popassess.experiments.attempt_folder import LOG, PRIVATE, SCRIPT, end_of
 from popassess.experiments.schedulers.base import Observation, State, Ticket, clean_environment
+from popassess.support.permissions import make_file
 
+_CPUS = Path("/sys/devices/system/cpu")
 # It holds the baton as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
 # A job whose process id cannot be written could not be cancelled, so it is ended.
 _KEEPER = f"""
@@ -59,6 +62,18 @@ class Local:
         return {}
 
 
+def count_cores() -> int:
+    """The cores that this process may use. The hardware threads of one core count once."""
+    return len({_siblings(cpu) for cpu in os.sched_getaffinity(0)})
+
+
+def _siblings(cpu: int) -> str:
+    try:
+        return (_CPUS / f"cpu{cpu}/topology/thread_siblings_list").read_text(encoding="ascii")
+    except OSError:  # some containers hide the topology
+        return str(cpu)
+
+
 def _job_id(ticket: Ticket) -> str:
     return f"local-{ticket.name[-8:]}"
 
@@ -83,7 +98,7 @@ def _terminate(ticket: Ticket) -> bool:
     if host != socket.gethostname():
         raise PopassessError(f"The job in {ticket.folder.path} runs on {host}.", "Cancel it from there.")
     with contextlib.suppress(OSError):  # on a full disk it is stopped all the same, and counts as killed
-        ticket.folder.private("terminated").touch()
+        make_file(ticket.folder.private("terminated"))
     with contextlib.suppress(ProcessLookupError):
         os.kill(int(process), signal.SIGTERM)
     return True
