@@ -55,9 +55,18 @@ class StudyFolder:
     def attempt(self, kind: JobKind, key: str, number: int) -> Path:
         return self.path / kind / key / f"attempt-{number}"
 
+    @property
+    def builds(self) -> Path:
+        return self.path / "builds"
+
     def build(self, variant: str, *, instrumented: bool) -> Path:
         """`variant` is a name fit for a file, or empty if the study has no variants."""
-        return self.path / "builds" / (variant or "default") / ("scorep" if instrumented else "plain")
+        return self.builds / (variant or "default") / ("scorep" if instrumented else "plain")
+
+    @property
+    def shared_inputs(self) -> Path:
+        """One copy of each large file that a command names."""
+        return self.path / "shared-inputs"
 
     def profiler(self, digest: str) -> Path:
         """Where the profiler keeps what it prepared for one program."""
