@@ -38,7 +38,9 @@ class SymbolListing:
 
     def __init__(self, tools: Tools, file: Header) -> None:
         table = [] if file.has_symbols else ["--dynamic"]
-        self._text = _output(tools, ["nm", "--numeric-sort", "--print-size", *table, file.path])
+        words = ["nm", "--numeric-sort", "--print-size", *table, file.path]
+        # Told the format, nm does not load the linker's plug-ins, which takes longer than most listings.
+        self._text = _output(tools, [*words, "--target=elf64-little"]) or _output(tools, words)
         self._lines = [line for line in self._text.split("\n") if line[:1].isalnum()]
         self.has_fortran = any(mark in self._text for mark in _FORTRAN_MARKS)
 
