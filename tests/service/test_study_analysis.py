@@ -11,7 +11,7 @@ from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
 from popassess.experiments.runner import run_study
 from popassess.experiments.status import study_status
-from popassess.service.analysis import Analysis
+from popassess.service.profile_analysis import Analysis
 from popassess.service.study_analysis import Request, analyse_study, save_request
 from tests.helpers.profilers import compiled
 from tests.helpers.studies import Case

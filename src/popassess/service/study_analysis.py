@@ -19,8 +19,9 @@ from popassess.experiments.config.points import label_of
 from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
 from popassess.experiments.state.journal import Journal
 from popassess.metrics import recompute
-from popassess.service.analysis import Analysis, assess_profiles
+from popassess.service.profile_analysis import Analysis, assess_profiles
 from popassess.support.files import write_whole
+from popassess.support.masking import mask_assessment
 
 UNREADABLE = "unreadable_profile"
 
@@ -76,7 +77,7 @@ def analyse_study(folder: StudyFolder, request: Request) -> Assessment:
     if request.analysis.reference:
         assessment = _against_reference(assessment, request.analysis.reference, folder)
     warnings = (*outcome.failures, *unreadable, *outcome.notices, *assessment.warnings)
-    return assessment.model_copy(update={"warnings": warnings})
+    return mask_assessment(assessment.model_copy(update={"warnings": warnings}))
 
 
 def _against_reference(assessment: Assessment, wanted: str, folder: StudyFolder) -> Assessment:
