@@ -73,3 +73,14 @@ def test_status_and_cancel(cli, tmp_path):
 def test_another_folder_is_refused(cli, tmp_path, command):
     status, _, err = cli(command, tmp_path)
     assert (status, "not a study folder" in err, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_plan_shows_no_secret(cli, tmp_path):
+    environment = {"LICENSE_TOKEN": "tok-5f3a9c1e"}
+    keys = {"variables": {"api_key": "k3y-77aa01bc"}, "build": "make FETCH={api_key}"}
+    Case(tmp_path, command="./program --password hunter2222", environment=environment, **keys)
+    status, out, err = cli("plan", "study.yaml")
+    assert status == 0
+    assert [secret for secret in ("tok-5f3a9c1e", "k3y-77aa01bc", "hunter2222") if secret in out + err] == []
+    assert "--password ***" in out
+    assert "The jobs get their real values" in out

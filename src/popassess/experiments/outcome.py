@@ -11,6 +11,7 @@ from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import describe
 from popassess.experiments.planning.plan import oversubscribed
 from popassess.experiments.state.journal import Attempt, JobRecord, Journal, RunEntry, Stage
+from popassess.experiments.state.masking import masked_failure
 
 Done = Sequence[tuple[RunEntry, Attempt]]
 
@@ -85,8 +86,9 @@ def _failures(
         attempt = records[entry.key].last if entry.key in records else None
         if attempt is None or attempt.is_open:
             yield Notice(code="unfinished", message=f"{entry.title} has not ended. Resume the study.")
-        elif failure := attempt.failure:
+        elif attempt.failure:
             folder, point = journal.folder_of(attempt), (entry.variant, entry.layout)
+            failure = masked_failure(attempt.failure, folder)
             cause = failure.cause.replace(str(folder.path), "")
             first = told.setdefault((*point, cause), entry.title)
             fix = failure.fix

@@ -1,7 +1,8 @@
 """Carries a study out, or carries on with it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from popassess.core.errors import PopassessError
@@ -23,8 +24,9 @@ from popassess.experiments.planning.plan import Plan, make_plan, task_recipe
 from popassess.experiments.planning.recipe import slug
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.provenance import provenance
-from popassess.experiments.state.journal import Journal, Manifest
+from popassess.experiments.state.journal import JobRecord, Journal, Manifest
 from popassess.experiments.state.lock import locked
+from popassess.experiments.state.masking import masked_failure
 from popassess.experiments.state.progress import OnProgress, Progress
 from popassess.support.digests import short_digest
 
@@ -35,13 +37,35 @@ _NO_BASELINE = Notice(
 )
 
 
+class StudyObserver:
+    """Follows a study step by step. This one only lets each step run; the study flow makes it a task."""
+
+    def build(self, name: str, log: Path, run_build: Callable[[], None]) -> None:
+        run_build()
+
+    def prepare_profiler(self, name: str, prepare: Callable[[], None]) -> None:
+        prepare()
+
+    def job_changed(self, record: JobRecord) -> None:
+        """Called after each change, and at the start for each job that is taken over. Must not block."""
+
+
+_UNOBSERVED = StudyObserver()
+
+
 def _silent(_: Progress) -> None:
     """Nobody is watching."""
 
 
-def run_study(study: Study, site: Site, folder: StudyFolder, on_progress: OnProgress = _silent) -> Outcome:
+def run_study(
+    study: Study,
+    site: Site,
+    folder: StudyFolder,
+    on_progress: OnProgress = _silent,
+    observer: StudyObserver = _UNOBSERVED,
+) -> Outcome:
     """Run what has not been run, and wait. An interrupt leaves the jobs running."""
-    journal = Journal(folder)
+    journal = Journal(folder, on_save=observer.job_changed)
     plan = make_plan(study, site, folder)
     with naming_a_full_disk(folder), locked(folder):
         subject = {"code": study.code, "version": study.version, "case": study.case, "machine": site.machine}
@@ -50,7 +74,7 @@ def run_study(study: Study, site: Site, folder: StudyFolder, on_progress: OnProg
         budget = math.inf if plan.budget_core_hours is None else plan.budget_core_hours
         dispatcher = Dispatcher(journal, site, on_progress, budget - plan.core_hours)
         shell = Shell(study.name)
-        _build_all(study, plan, dispatcher, shell)
+        _build_all(study, plan, dispatcher, shell, observer)
 
         identifier = Identifier(study, site, journal, shell)
         identified = [Run(run, identifier.identify(run.recipe)) for run in plan.runs]
@@ -71,8 +95,9 @@ def run_study(study: Study, site: Site, folder: StudyFolder, on_progress: OnProg
             identity = pilot.identity
             toolchain = StudyToolchain(pilot.recipe, identity.digest, dispatcher, shell, identity.watched)
             profilers[name] = make_profiler(study, toolchain)
-            profilers[name].prepare()
+            observer.prepare_profiler(f"{study.profiler} {name}".rstrip(), profilers[name].prepare)
         dispatcher.cancel_others("trials", keep=())
+        _announce_earlier_jobs(journal, [run.key for run in runs], observer)
         dispatcher.run([run.job(study, profilers[run.recipe.variant]) for run in runs])
         return load_outcome(folder)
 
@@ -84,9 +109,10 @@ def run_as_job(
     name: str,
     words: Sequence[str],
     on_progress: OnProgress = _silent,
+    observer: StudyObserver = _UNOBSERVED,
 ) -> None:
     """Run one command as a job of one task, and wait. One left by an interrupted process is adopted."""
-    journal = Journal(folder)
+    journal = Journal(folder, on_save=observer.job_changed)
     with naming_a_full_disk(folder), locked(folder):
         results = [run.path for run in load_outcome(folder).runs] if folder.has_study else []
         key = f"{slug(name)}-{short_digest(list(words), results, study.model_dump(mode='json'))}"
@@ -94,17 +120,31 @@ def run_as_job(
         dispatcher = Dispatcher(journal, site, on_progress)
         dispatcher.cancel_others("tasks", keep={key})
         (record,) = dispatcher.run([job])
-        if failure := record.last.failure:
+        if record.last.failure:
+            attempt_folder = journal.folder_of(record.last)
+            failure = masked_failure(record.last.failure, attempt_folder)
             fix = failure.fix.replace("`time_limit`", "`analysis_time_limit`")
-            raise PopassessError(describe(job.title, failure, journal.folder_of(record.last)), fix)
+            raise PopassessError(describe(job.title, failure, attempt_folder), fix)
 
 
-def _build_all(study: Study, plan: Plan, dispatcher: Dispatcher, shell: Shell) -> None:
+def _announce_earlier_jobs(journal: Journal, keys: Sequence[str], observer: StudyObserver) -> None:
+    """Those that an earlier process finished or left in the queue. A failed one shows once it changes."""
+    records = journal.jobs()
+    for key in keys:
+        if key in records and not records[key].last.failure:
+            observer.job_changed(records[key])
+
+
+def _build_all(
+    study: Study, plan: Plan, dispatcher: Dispatcher, shell: Shell, observer: StudyObserver
+) -> None:
     recipes = {run.recipe.build.folder: run.recipe for run in plan.runs if run.recipe.build}
     for recipe in recipes.values():
         if recipe.build:
             dispatcher.say(f"Building {recipe.variant or study.code}")
-            build(recipe.build, shell, Path(recipe.command[0]), [study.path])
+            run_build = partial(build, recipe.build, shell, Path(recipe.command[0]), [study.path])
+            name = f"{recipe.variant or study.code} ({recipe.build.folder.name})"
+            observer.build(name, recipe.build.folder.with_suffix(".log"), run_build)
 
 
 def _pilots(runs: Sequence[Run], folder: StudyFolder) -> dict[str, Run]:

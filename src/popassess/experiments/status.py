@@ -11,6 +11,7 @@ from popassess.experiments.jobs.failures import has_ended
 from popassess.experiments.schedulers.base import Observation, State, UnreachableError
 from popassess.experiments.state.journal import Attempt, JobRecord, Journal
 from popassess.experiments.state.lock import is_locked
+from popassess.experiments.state.masking import masked_failure
 
 # `ended` is a job that is over, but that `popassess run` has not judged yet.
 JobState = Literal["waiting", "queued", "running", "ended", "done", "failed", "cancelled"]
@@ -79,6 +80,8 @@ def _observe(journal: Journal, attempts: Sequence[Attempt]) -> tuple[dict[str, O
 def _row(journal: Journal, record: JobRecord, seen: Mapping[str, Observation]) -> JobRow:
     attempt, observation = record.last, seen.get(record.last.name)
     detail = observation.detail if observation else attempt.detail
+    if attempt.failure:
+        detail = masked_failure(attempt.failure, journal.folder_of(attempt)).cause
     return JobRow(
         title=record.title,
         state=_state(journal, attempt, observation),
@@ -86,7 +89,7 @@ def _row(journal: Journal, record: JobRecord, seen: Mapping[str, Observation]) -
         attempts=len(record.attempts),
         wall_s=attempt.wall_s,
         core_hours=sum(each.core_hours or 0 for each in record.attempts),
-        detail=attempt.failure.cause if attempt.failure else detail,
+        detail=detail,
         log=str(journal.folder_of(attempt).log),
     )
 

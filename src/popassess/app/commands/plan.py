@@ -1,5 +1,6 @@
 """`popassess plan`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,12 +29,13 @@ def command(
     from popassess.experiments.config.study import load_study
     from popassess.experiments.planning.plan import make_plan
     from popassess.experiments.preview import Preview
+    from popassess.experiments.secrets import study_secrets
 
     what, where = load_study(study), load_site(site)
     plan = make_plan(what, where, StudyFolder(folder), within_budget=False)
     preview = Preview(what, where, plan, StudyFolder(folder))
     if scripts:
-        _print_scripts(plan, preview)
+        _print_masked("\n".join(_scripts(plan, preview)), study_secrets(what, where))
     _print_jobs(preview)
     if plan.other_core_hours:
         print(f"Trial runs and the analysis job: at most {plan.other_core_hours:,.2f} core-hours.")
@@ -43,14 +45,24 @@ def command(
     plan.check_budget()
 
 
-def _print_scripts(plan: "Plan", preview: "Preview") -> None:
+def _print_masked(scripts: str, secrets: set[str]) -> None:
+    """A plan gets pasted into tickets."""
+    from popassess.support.masking import MASK, mask_secrets
+
+    masked = mask_secrets(scripts, secrets)
+    print(masked)
+    if masked != scripts:
+        print(f"# Passwords and tokens are shown as {MASK}. The jobs get their real values.\n")
+
+
+def _scripts(plan: "Plan", preview: "Preview") -> Iterator[str]:
     for step in dict.fromkeys(run.recipe.build for run in plan.runs):
         if step:
-            print(f"# ---- Build in {step.folder}, a copy of {step.source}\n{step.script}\n")
+            yield f"# ---- Build in {step.folder}, a copy of {step.source}\n{step.script}\n"
     for run in preview.runs:
         if run.planned.repeat == 1 and run.is_useful:
-            print(f"# ---- {run.planned.title}; its repeats differ only in their folder")
-            print(preview.script(run))
+            yield f"# ---- {run.planned.title}; its repeats differ only in their folder"
+            yield preview.script(run)
 
 
 def _print_jobs(preview: "Preview") -> None:

@@ -1,6 +1,7 @@
 """The record of a study's jobs, written before and after each step so that any process can carry on."""
 
 import json
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
@@ -13,6 +14,7 @@ from popassess.experiments.config.points import Layout
 from popassess.experiments.schedulers import Cluster
 from popassess.experiments.schedulers.base import Ticket
 from popassess.support.files import write_whole
+from popassess.support.permissions import make_folder
 
 FORMAT = 1
 
@@ -94,8 +96,12 @@ class Manifest(Record):
     arguments: dict[str, str] = {}  # the digests of the files that commands name
 
 
+OnSave = Callable[[JobRecord], None]
+
+
 class Journal:
-    def __init__(self, folder: StudyFolder | Path) -> None:
+    def __init__(self, folder: StudyFolder | Path, on_save: OnSave | None = None) -> None:
+        self._on_save = on_save
         self.folder = StudyFolder(folder) if isinstance(folder, Path) else folder
 
     @classmethod
@@ -119,6 +125,8 @@ class Journal:
 
     def save(self, record: JobRecord) -> None:
         _write(self.folder.job_records / f"{record.key}.json", record)
+        if self._on_save:
+            self._on_save(record)
 
     def folder_of(self, attempt: Attempt) -> AttemptFolder:
         return AttemptFolder(self.folder.path / attempt.folder)
@@ -128,7 +136,7 @@ class Journal:
 
 
 def _write(path: Path, record: Record) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     write_whole(path, json.dumps(record.to_dict(), indent=1))
 
 
