@@ -10,7 +10,7 @@ import zipfile
 
 import pytest
 
-from popassess.app.demo_study import demo_points
+from popassess.app.demo_study import demo_points, write_demo_study
 from tests.helpers.paths import ROOT
 
 FOLDERS = ("src/popassess", "deployments", "flows", "metrics", "report_templates")
@@ -25,6 +25,16 @@ def run(*command, **options):
 @pytest.mark.parametrize(("cores", "points"), [(1, [1]), (2, [1, 2]), (6, [1, 2, 4, 6]), (64, [1, 2, 4, 8])])
 def test_the_demo_uses_the_cores_that_there_are(cores, points):
     assert demo_points(cores) == points
+
+
+@pytest.mark.skipif(not shutil.which("mpicc"), reason="there is no MPI")
+def test_the_demo_keeps_a_file_that_the_user_edited(tmp_path, capsys):
+    study, site = write_demo_study(tmp_path)
+    study.write_text("mine")
+    site.unlink()
+    write_demo_study(tmp_path)
+    assert (study.read_text(), site.exists()) == ("mine", True)
+    assert "Using your" in capsys.readouterr().err
 
 
 @pytest.fixture(scope="module")

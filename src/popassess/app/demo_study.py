@@ -9,23 +9,30 @@ from pathlib import Path
 
 import yaml
 
+from popassess.app.terminal import err
 from popassess.core.errors import InputError
+from popassess.reports.own_files import OwnFiles
+from popassess.support.permissions import make_folder
 
 _MAX_RANKS = 8
 
 
 def write_demo_study(folder: Path) -> tuple[Path, Path]:
-    """Give the paths of the study file and the site file."""
+    """Give the paths of the study file and the site file. A file that the user has edited stays."""
     mpicc = _find_mpicc()
-    folder.mkdir(parents=True, exist_ok=True)
     example = resources.files("popassess.examples") / "heat"
-    (folder / "heat.c").write_bytes((example / "heat.c").read_bytes())
     points = f"points: {demo_points(len(os.sched_getaffinity(0)))}"
-    study, site = folder / "study.yaml", folder / "site.yaml"
-    text = (example / "study.yaml").read_text(encoding="utf-8")
-    study.write_text(re.sub(r"(?m)^points:.*$", points, text), encoding="utf-8")
-    site.write_text(yaml.safe_dump({"scheduler": "local", "mpicc": mpicc}), encoding="utf-8")
-    return study, site
+    contents = {
+        "heat.c": (example / "heat.c").read_text(encoding="utf-8"),
+        "study.yaml": re.sub(
+            r"(?m)^points:.*$", points, (example / "study.yaml").read_text(encoding="utf-8")
+        ),
+        "site.yaml": yaml.safe_dump({"scheduler": "local", "mpicc": mpicc}),
+    }
+    for name in OwnFiles(make_folder(folder), "demo").replace(contents):
+        if (folder / name).read_bytes() != contents[name].encode():
+            err.print(f"Using your {folder / name}. Delete it to get the demo's own again.")
+    return folder / "study.yaml", folder / "site.yaml"
 
 
 def demo_points(cores: int) -> list[int]:

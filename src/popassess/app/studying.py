@@ -18,10 +18,12 @@ from popassess.experiments.config.study import load_study
 from popassess.experiments.precheck import check_study
 from popassess.experiments.state.progress import Progress
 from popassess.flows.direct import run_directly
+from popassess.reports import check_folder
 
 
 def run_and_show(study_file: Path, site_file: Path | None, folder: StudyFolder) -> None:
-    check_study(load_study(study_file), load_site(site_file), folder)  # before Prefect's slow start
+    check_folder(folder.path)  # these two before Prefect's slow start
+    check_study(load_study(study_file), load_site(site_file), folder)
     try:
         with _live_progress() as show:
             result = run_directly(study_file, site_file, folder, show)

@@ -2,17 +2,12 @@
 
 import contextlib
 import os
-import socket
 from collections.abc import Iterator
-
-from filelock import FileLock, Timeout
 
 from popassess.core.errors import NO_ROOM, InputError
 from popassess.core.study_folder import StudyFolder
-from popassess.experiments.attempt_folder import end_of
-from popassess.support.files import write_whole
-
-_LOCK_WAIT_S = 0.5  # `is_locked` takes the lock for a moment
+from popassess.experiments.state.process_lock import LockHeldError, ProcessLock
+from popassess.support.permissions import make_folder
 
 
 class FolderInUseError(InputError):
@@ -21,22 +16,23 @@ class FolderInUseError(InputError):
 
 @contextlib.contextmanager
 def locked(folder: StudyFolder) -> Iterator[None]:
-    """Re-entrant. The system releases the lock when its process dies."""
-    with explaining_unusable_folder(folder):
-        folder.journal.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder.lock, timeout=_LOCK_WAIT_S, thread_local=False, is_singleton=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise FolderInUseError(
-                f"{folder} is in use by another popassess ({end_of(folder.lock_holder) or 'starting'}).",
-                "Wait for it, or follow it with `popassess status`, or stop it with `popassess cancel`.",
-            ) from None
-    try:
-        write_whole(folder.lock_holder, f"process {os.getpid()} on {socket.gethostname()}")
+    """Make the folder if it is new, and lock it. Re-entrant. The lock ends with its process."""
+    with contextlib.ExitStack() as stack:
+        with explaining_unusable_folder(folder):
+            _refuse_users_files(folder)
+            make_folder(folder.journal)
+            try:
+                stack.enter_context(ProcessLock(folder.lock, folder.lock_holder).held())
+            except LockHeldError as holder:
+                raise FolderInUseError(
+                    f"{folder} is in use by another popassess ({holder}).",
+                    "Wait for it, or follow it with `popassess status`, or stop it with `popassess cancel`.",
+                ) from None
         yield
-    finally:
-        lock.release()
+
+
+def is_locked(folder: StudyFolder) -> bool:
+    return ProcessLock(folder.lock, folder.lock_holder).is_held()
 
 
 @contextlib.contextmanager
@@ -52,9 +48,13 @@ def explaining_unusable_folder(folder: StudyFolder) -> Iterator[None]:
         ) from None
 
 
-def is_locked(folder: StudyFolder) -> bool:
-    try:
-        with FileLock(folder.lock, timeout=0):
-            return False
-    except OSError as error:  # Timeout is one; so is another user's folder, where we cannot tell
-        return isinstance(error, Timeout)
+def _refuse_users_files(folder: StudyFolder) -> None:
+    """In a folder where no study has started, these names are the user's, and a study would replace them."""
+    if folder.lock.exists() or folder.was_locked or folder.job_records.is_dir():
+        return
+    for path in (folder.analysis_request, folder.manifest, folder.cancel_request, folder.builds):
+        if os.path.lexists(path):
+            raise InputError(
+                f"A study would overwrite {path}, which popassess did not make.",
+                "Rename or move it, or choose another --out. Nothing was changed.",
+            )
