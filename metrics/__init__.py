@@ -51,9 +51,11 @@ def assess(
         del profile
     if not runs:
         raise InputError("There are no runs to assess.", "Give the file or folder of at least one run.")
-    by_variant = {name: merge_repeats(members) for name, members in runs.items()}
+    checked = {name: check_same_program(members) for name, members in runs.items()}
+    by_variant = {name: merge_repeats(distinct) for name, (distinct, _) in checked.items()}
     chosen = variants.fastest(by_variant)
     points = by_variant[chosen]
+    _, mismatches = checked[chosen]
     by_size = [notice for _, notice in sorted(from_runs, key=lambda each: each[0])]
     measured = Assessment(
         **subject.model_dump(include=set(Subject.model_fields)),
@@ -63,7 +65,7 @@ def assess(
         thresholds=thresholds,
         points=tuple(points),
         warnings=(
-            *_limit_repeated([*check_same_program(runs[chosen]), *by_size]),
+            *_limit_repeated([*mismatches, *by_size]),
             *check_points(points, thresholds),
             *variants.check_coverage(by_variant),
         ),

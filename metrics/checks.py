@@ -13,8 +13,8 @@ from popassess.metrics.points import wall_times
 from popassess.metrics.reduction.checks import slack
 
 # These depend on the reference, the scaling or the model, so a recomputation replaces them.
-SERIES_CODES = frozenset({"bounds", "scaling_mismatch", "lost_work", "work_undeclared"})
-_DOUBTING = frozenset({"bounds", "lost_work"})
+SERIES_CODES = frozenset({"bounds", "scaling_mismatch", "lost_work", "work_undeclared", "reference_in_doubt"})
+_SERIES_DOUBTS = frozenset({"bounds", "lost_work"})
 
 _NOISY = 0.25  # by which the slowest repeat exceeds the fastest
 _LOST_INSTRUCTIONS = 0.1
@@ -97,11 +97,19 @@ def check_series(
     # A wrong declaration makes every point look as if it had lost or gained work.
     problems += list(_contradicted_scaling(points, scaling)) or _lost_work(points)
     doubts = {
-        point.label: tuple(
-            each.code for each in problems if each.point == point.label and each.code in _DOUBTING
-        )
-        for point in points
+        point.label: tuple(code for code in point.doubts if code not in SERIES_CODES) for point in points
     }
+    for problem in problems:
+        if problem.code in _SERIES_DOUBTS:
+            doubts[problem.point] += (problem.code,)
+    reference = next(point.label for point in points if point.is_reference)
+    if doubts[reference] and (others := [label for label, codes in doubts.items() if not codes]):
+        message = (
+            f"The reference, {reference}, is in doubt, and so is the scaling of every other point. Repeat "
+            "its runs, or choose another reference with --reference."
+        )
+        problems.append(_Problem("reference_in_doubt", message))
+        doubts |= dict.fromkeys(others, ("reference_in_doubt",))
     return [Notice(code=each.code, message=each.message) for each in problems], doubts
 
 

@@ -78,6 +78,7 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
         update={
             "qualifier": qualifier,
             "repeats": len(runs),
+            "doubts": tuple(dict.fromkeys(code for repeat in repeats for code in repeat.doubts)),
             "nodes": max(repeat.nodes or 0 for repeat in repeats) or None,
             "runtime_s": runtime,
             "runtime_low_s": max(runtime - width, 0.0) if runtime and width is not None else None,

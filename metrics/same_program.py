@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 from popassess.core.kind import Kind
 from popassess.core.point import Point
@@ -13,26 +12,33 @@ _MIN_SHARED = 0.02  # of the time in named functions
 _SAME = 1e-7  # two views of one run sum their times in different orders
 
 
-def check_same_program(runs: Sequence[Point]) -> Iterator[Notice]:
-    """`runs` are points of one run each. A study's own runs need no check, as it started each of them."""
+def check_same_program(runs: Sequence[Point]) -> tuple[list[Point], list[Notice]]:
+    """The runs without their copies and with those of another program in doubt, and the warnings.
+
+    `runs` are points of one run each. A study's own runs need no check, as it started each of them.
+    """
     sent_in = [run for run in runs if not run.runs[0].context.job_id]
-    yield from _strangers(sent_in)
-    yield from _copies(sent_in)
+    foreign, copies = dict(_other_programs(sent_in)), dict(_copies(sent_in))
+    kept = [
+        run.model_copy(update={"doubts": (*run.doubts, "different_programs")}) if id(run) in foreign else run
+        for run in runs
+        if id(run) not in copies
+    ]
+    return kept, [*list(foreign.values())[:1], *copies.values()]
 
 
-def _strangers(runs: Sequence[Point]) -> Iterator[Notice]:
-    """Tools name code differently, so each run is held against the best described of its own tool."""
+def _other_programs(runs: Sequence[Point]) -> Iterator[tuple[int, Notice]]:
+    """Tools name code differently, so each run is compared with the best described one of its own tool."""
     first_of: dict[str, Point] = {}
-    for run in sorted(runs, key=lambda each: (not each.runs[0].program, not _functions(each))):
+    for run in sorted(runs, key=lambda each: (not each.runs[0].program, not _functions(each), each.cores)):
         first = first_of.setdefault(run.runs[0].tool, run)
         if evidence := _difference(first, run):
-            yield Notice(
-                code="different_programs",
-                message=f"{first.runs[0].source} and {run.runs[0].source} {evidence}, so they may be "
-                "different programs or builds. If so, means and scaling over them say nothing: assess each "
-                "alone, and use `popassess compare`.",
+            message = (
+                f"{first.runs[0].source} and {run.runs[0].source} {evidence}, so they may be different "
+                "programs or builds. If so, means and scaling over them say nothing: assess each alone, and "
+                "use `popassess compare`."
             )
-            return
+            yield id(run), Notice(code="different_programs", message=message)
 
 
 def _difference(one: Point, other: Point) -> str:
@@ -58,16 +64,19 @@ def _functions(run: Point) -> dict[str, float]:
     }
 
 
-def _copies(runs: Sequence[Point]) -> Iterator[Notice]:
-    ordered = sorted(runs, key=lambda run: (run.ranks, run.threads, run.runtime_s or 0))
-    for one, other in pairwise(ordered):
-        if one.runs[0].source != other.runs[0].source and _is_same_run(one, other):
-            yield Notice(
-                code="same_run",
-                message=f"{one.runs[0].source} and {other.runs[0].source} have the same times, so they are "
-                "probably one run. It counts as two repeats, which makes the intervals too narrow. Give it "
-                "once.",
-            )
+def _copies(runs: Sequence[Point]) -> Iterator[tuple[int, Notice]]:
+    """Of several views of one run, the one that gives most stays."""
+    kept = None
+    for run in sorted(runs, key=lambda run: (run.ranks, run.threads, run.runtime_s or 0)):
+        if kept is None or kept.runs[0].source == run.runs[0].source or not _is_same_run(kept, run):
+            kept = run
+            continue
+        kept, copy = sorted((kept, run), key=lambda each: -len(each.runs[0].quantities))
+        message = (
+            f"{kept.runs[0].source} and {copy.runs[0].source} have the same times, so they are taken for "
+            "one run, which counts once."
+        )
+        yield id(copy), Notice(code="same_run", message=message)
 
 
 def _is_same_run(one: Point, other: Point) -> bool:

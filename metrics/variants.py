@@ -13,16 +13,21 @@ Variants = Mapping[str, Sequence[Point]]
 
 
 def fastest(variants: Variants) -> str:
-    """By the geometric mean runtime at the points that all share; failing that, the most complete."""
+    """By the geometric mean runtime at the points that all share; failing that, the most complete.
+
+    A variant with a run in doubt, which may have been fast by failing, comes after all the others.
+    """
     timed = {
         name: {point.label: point.runtime_s for point in points if point.runtime_s}
         for name, points in variants.items()
     }
     shared = set.intersection(*(set(runtimes) for runtimes in timed.values()))
-    return min(
-        timed,
-        key=lambda name: (math.fsum(math.log(timed[name][label]) for label in shared), -len(timed[name])),
-    )
+
+    def order(name: str) -> tuple[bool, float, int]:
+        in_doubt = any(point.doubts for point in variants[name] if point.label in shared)
+        return in_doubt, math.fsum(math.log(timed[name][label]) for label in shared), -len(timed[name])
+
+    return min(timed, key=order)
 
 
 def rank(variants: Variants) -> tuple[VariantResult, ...]:
@@ -43,6 +48,7 @@ def _result(name: str, point: Point, runtime_s: float) -> VariantResult:
         name=name,
         point=point.label,
         repeats=point.repeats,
+        doubts=point.doubts,
         runtime_s=runtime_s,
         runtime_low_s=point.runtime_low_s,
         runtime_high_s=point.runtime_high_s,

@@ -11,7 +11,8 @@ from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.core.settings import Thresholds
-from popassess.metrics.reduction.checks import check_run
+from popassess.metrics.reduction.checks import RUN_DOUBTS, check_run, is_distorted_by_flushes
+from popassess.metrics.reduction.coverage import check_unrecorded_time
 from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
 from popassess.metrics.reduction.layout import job_layout
@@ -38,6 +39,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         raise ProfileError(
             f"{profile.source} holds times that are not numbers.", "It is damaged: repeat the run."
         )
+    times, unrecorded = check_unrecorded_time(times)
     found = measure_quantities(times)
     method, replayed = add_ideal_runtime(found, times)
     counters = [measure for quantity, measure in COUNTERS.items() if quantity in found.values]
@@ -80,8 +82,12 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
     )
     checked = check_run(times, found.values, regions, thresholds)
     told = {notice.code for notice in profile.notices} - {"overhead"}  # which has several causes
-    ours = [notice for notice in (*notices, *found.notices, *checked) if notice.code not in told]
-    return point, [*profile.notices, *ours]
+    ours = [notice for notice in (*notices, *found.notices, *unrecorded, *checked) if notice.code not in told]
+    warnings = [*profile.notices, *ours]
+    doubts = [notice.code for notice in warnings if notice.code in RUN_DOUBTS]
+    if is_distorted_by_flushes(times, thresholds):
+        doubts.append("buffer_flush")
+    return point.model_copy(update={"doubts": tuple(dict.fromkeys(doubts))}), warnings
 
 
 def _program(profile: Profile) -> str:

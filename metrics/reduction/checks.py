@@ -6,11 +6,15 @@ import numpy as np
 
 from popassess.core.kind import Kind
 from popassess.core.point import RegionResult
+from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.core.settings import Thresholds
 from popassess.metrics.reduction.quantities import Values
 from popassess.metrics.reduction.times import Times
+
+# A run with one of these warnings puts its point in doubt, so that no advice rests on it.
+RUN_DOUBTS = frozenset({"time_sum", "negative_time", "wall_clock", "exit_status", "starved", "suspended"})
 
 _TIME_SLACK = 0.01  # of the runtime, for clocks and rounding
 _SAMPLING_SLACK = 0.05
@@ -32,6 +36,20 @@ def check_run(
     if runtime := values.get(Quantity.RUNTIME):
         problems += _time_sums(times, runtime)
     return (Notice(code=code, message=f"{times.profile.source}: {problem}") for code, problem in problems)
+
+
+def is_distorted_by_flushes(times: Times, thresholds: Thresholds) -> bool:
+    """While one thread writes its buffer others wait for it, which looks like a loss of the program's."""
+    tree = times.profile.tree
+    is_flush = np.array([_is_flush(each.name, each.kind) for each in tree.regions], dtype=bool)
+    chosen = is_flush[tree.region[times.selection.paths]]
+    if times.profile.estimated or not chosen.any():
+        return False
+    return bool(times.total(Measure.TIME, chosen).max() > thresholds.overhead * times.window.max())
+
+
+def _is_flush(name: str, kind: Kind) -> bool:
+    return kind is Kind.MEASUREMENT and "flush" in name.casefold()
 
 
 def _time_sums(times: Times, runtime: float) -> Iterator[tuple[str, str]]:
@@ -61,7 +79,7 @@ def _measurement(
     times: Times, regions: Sequence[RegionResult], thresholds: Thresholds
 ) -> Iterator[tuple[str, str]]:
     own = [region for region in regions if region.kind is Kind.MEASUREMENT]
-    flushes = [region for region in own if "flush" in region.name.casefold()]
+    flushes = [region for region in own if _is_flush(region.name, region.kind)]
     if flushes and not times.profile.estimated:  # a sampler names its own functions, not pauses
         yield (
             "buffer_flush",

@@ -7,6 +7,7 @@ import pytest
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
 from popassess.core.replay import Replay, Wait
 from popassess.core.settings import Thresholds
 from popassess.metrics import assess, recompute
@@ -60,7 +61,8 @@ def test_one_bad_run(run, expected):
     assessment = assess([run])
 
     assert codes(assessment) == expected
-    assert assessment.points[0].doubts == (("bounds",) if "bounds" in expected else ())
+    doubts = tuple(code for code in expected if code in ("time_sum", "wall_clock", "bounds"))
+    assert assessment.points[0].doubts == recompute(assessment).points[0].doubts == doubts
 
 
 @pytest.mark.parametrize("counts", [[1e9, -5e8], [1e9, 2.0**64 - 5e8]])
@@ -189,3 +191,41 @@ def test_the_spread_is_judged_on_the_times_that_gave_the_overhead():
     run = mpi_run([10], tool="vtune", context={"wall_s": 95, "baseline_wall_s": (8, 8, 10.5)})
 
     assert "may be noise" in assess([run]).warnings[0].message
+
+
+def failed(useful, **fields):
+    return mpi_run(useful, notices=(Notice(code="exit_status", message="It ended with status 3."),), **fields)
+
+
+def test_one_failed_repeat_puts_its_point_in_doubt():
+    assessment = assess([mpi_run([8]), mpi_run([5, 3]), failed([5, 3])])
+
+    assert [point.doubts for point in assessment.points] == [(), ("exit_status",)]
+    assert assessment.findings == ()
+
+
+def test_a_reference_in_doubt_takes_the_other_points_with_it_until_it_is_replaced():
+    assessment = assess([failed([8]), mpi_run([4, 4])])
+
+    assert [point.doubts for point in assessment.points] == [("exit_status",), ("reference_in_doubt",)]
+    again = recompute(assessment, reference="2x1")
+    assert ([point.doubts for point in again.points], codes(again)) == (
+        [("exit_status",), ()],
+        ["exit_status"],
+    )
+
+
+def test_a_variant_that_was_fast_by_failing_is_not_chosen():
+    runs = [failed([1], context={"variant": "fast-math"}), mpi_run([8], context={"variant": "plain"})]
+
+    assessment = assess(runs)
+
+    assert assessment.variant == "plain"
+    assert [each.doubts for each in assessment.variants] == [("exit_status",), ()]
+
+
+@pytest.mark.parametrize(("seconds", "doubts"), [(0.1, ()), (2, ("buffer_flush",))])
+def test_a_long_flush_puts_the_point_in_doubt(seconds, doubts):
+    run = made({"main": [9, 9], "main/TRACE BUFFER FLUSH": [seconds, 0], "main/MPI_Barrier": [0, seconds]})
+
+    assert assess([run]).points[0].doubts == doubts

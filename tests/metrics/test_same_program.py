@@ -30,10 +30,12 @@ def test_the_commands_decide_where_no_function_is_named(region, other, expected)
     assert codes(assess(runs)) == expected
 
 
-def test_a_copy_of_a_run_is_flagged(tmp_path):
+def test_a_copy_of_a_run_counts_once(tmp_path):
     run = RECORDED / "regression/v1-4x1"
     copy = shutil.copy(run / "profile.cubex", tmp_path / "again.cubex")
-    assert codes_of(run, copy) == ["same_run"]
+    assessment = assess(map(read, [copy, run, shutil.copy(copy, tmp_path / "third.cubex")]))
+    (point,) = assessment.points
+    assert (set(codes(assessment)), point.repeats, point.runtime_low_s) == ({"same_run"}, 1, None)
     assert codes_of(run, RECORDED / "regression/v2-4x1") == []
 
 
@@ -47,3 +49,10 @@ def test_far_less_work_on_as_many_cores_is_in_doubt(seconds, expected):
 def test_repeats_without_a_runtime_are_compared_by_useful_time(seconds, expected):
     runs = [made({"solve": [each]}, gaps={Quantity.RUNTIME: "no summary"}) for each in (10, seconds)]
     assert codes(assess(runs)) == expected
+
+
+def test_no_advice_rests_on_the_scaling_from_one_program_to_another():
+    assessment = assess([made({"flux": [8]}), made({"sort": [3, 5]})])
+
+    assert [point.doubts for point in assessment.points] == [(), ("different_programs",)]
+    assert assessment.findings == ()

@@ -1,0 +1,19 @@
+"""Regions that stand for time that a profiler did not attribute, and what is lost with it."""
+
+from popassess.core.quantity import Quantity
+
+OUTSIDE_ANY_REGION = "(outside any region)"
+RECORDING_OFF = "MEASUREMENT OFF"  # the region in which recording was switched off
+
+NEED_WAITING_TIMES = (
+    Quantity.IDEAL_RUNTIME,
+    Quantity.USEFUL_MEAN,
+    Quantity.USEFUL_MAX,
+    Quantity.USEFUL_NODE_MAX,
+    Quantity.OUTSIDE_MPI_MEAN,
+    Quantity.OUTSIDE_MPI_MAX,
+    Quantity.OUTSIDE_MPI_NODE_MAX,
+    Quantity.SERIAL_IDLE_MEAN,
+    Quantity.INSTRUCTIONS,
+    Quantity.CYCLES,
+)
