@@ -1,11 +1,14 @@
 """A small generated Score-P profile, and ways to look into any Profile."""
 
+import re
+import tarfile
 import zlib
 
 import numpy as np
 
 from benchmarks.cubex_writer import Call, Cubex, Metric, write_archive
 from popassess.core.profile import Measure
+from tests.helpers.paths import RECORDED
 
 SMALL = Cubex(
     [Call("main", -1), Call("solve", 0), Call("MPI_Barrier", 0, "mpi", "barrier")],
@@ -20,6 +23,15 @@ def edited(cube, folder, *replacements):
     for old, new in replacements:
         assert old in members["anchor.xml"]
         members["anchor.xml"] = members["anchor.xml"].replace(old, new)
+    return write_archive(folder / "edited.cubex", members)
+
+
+def edited_recording(name, folder, *substitutions):
+    """A recorded profile, written with each (pattern, replacement) applied to its anchor.xml."""
+    with tarfile.open(RECORDED / name / "profile.cubex") as archive:
+        members = {member.name: archive.extractfile(member).read() for member in archive}
+    for pattern, replacement in substitutions:
+        members["anchor.xml"] = re.sub(pattern, replacement, members["anchor.xml"])
     return write_archive(folder / "edited.cubex", members)
 
 

@@ -100,7 +100,7 @@ def _with_trace(profile: Profile, anchor: Path) -> Profile:
         )
     if traced.devices and profile.devices:  # a trace merges overlapping streams, and knows the transfers
         profile = replace(profile, devices=traced.devices, kernels=traced.kernels or profile.kernels)
-    carried = [notice for notice in traced.notices if notice.code in ("recording_off", "devices_merged")]
+    carried = [notice for notice in traced.notices if notice.code == "devices_merged"]
     return replace(profile, trace=traced.trace, notices=(*profile.notices, *carried))
 
 

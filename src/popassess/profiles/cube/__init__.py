@@ -7,10 +7,12 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
+from popassess.profiles.coverage import with_coverage_checked
 from popassess.profiles.cube.devices import read_devices
 from popassess.profiles.cube.file import CubeFile
 from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.cube.measures import read_measures
+from popassess.profiles.cube.regions import mpi_by_name_notices
 from popassess.profiles.cube.tasks import count_tasks_once
 
 _DEVICE_QUANTITIES = (Quantity.KERNEL_MEAN, Quantity.KERNEL_MAX, Quantity.DEVICE_BUSY_MAX)
@@ -36,17 +38,12 @@ def _profile(path: Path, cube: CubeFile) -> Profile:
     if activity.gap:
         measures.gaps.update(dict.fromkeys(_DEVICE_QUANTITIES, activity.gap))
         measures.notices.append(Notice(code="kernels_missing", message=f"In {path}, {activity.gap}."))
-    if any(region.name == "COLLAPSE" for region in tree.regions):
-        message = (
-            f"In {path}, Score-P merged the deepest call paths into COLLAPSE, so MPI calls in them count as "
-            "useful time. Raise SCOREP_PROFILING_MAX_CALLPATH_DEPTH or filter the recursion, and run again."
-        )
-        measures.notices.append(Notice(code="collapsed_paths", message=message))
+    measures.notices += mpi_by_name_notices(path, cube.anchor.definitions)
     provenance = {
         "profiler": cube.anchor.attributes.get("Creator", "Score-P"),
         "command": cube.anchor.command,
     }
-    return Profile(
+    profile = Profile(
         source=path,
         tool="scorep",
         rank=cube.system.rank,
@@ -61,6 +58,7 @@ def _profile(path: Path, cube: CubeFile) -> Profile:
         notices=tuple(measures.notices),
         provenance={key: text for key, text in provenance.items() if text},
     )
+    return with_coverage_checked(profile, cube.anchor.defined_names)
 
 
 def _require_time_by_thread(path: Path, cube: CubeFile) -> None:

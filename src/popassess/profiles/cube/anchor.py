@@ -7,10 +7,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from popassess.core.call_tree import CallTree, Region
+from popassess.core.call_tree import CallTree
 from popassess.profiles.cube import limits
 from popassess.profiles.cube.limits import DamageError, require_within
-from popassess.profiles.cube.regions import classify, implied_role
+from popassess.profiles.cube.old_system import in_current_syntax
+from popassess.profiles.cube.regions import Definition, completed
 from popassess.profiles.cube.system import System, parse_system
 
 _SYSTEM = re.compile(rb"<system[\s>]")
@@ -29,9 +30,14 @@ class Anchor:
     attributes: dict[str, str]
     metrics: dict[str, MetricDefinition]
     tree: CallTree  # in document order, which is pre-order
-    roles: tuple[str, ...]  # by region
+    definitions: tuple[Definition, ...]  # by region of the tree
+    defined_names: frozenset[str]  # also of the regions that never ran
     command: str
     system: System
+
+    @property
+    def roles(self) -> list[str]:
+        return [each.role for each in self.definitions]
 
 
 def parse_anchor(xml: bytes) -> Anchor:
@@ -56,22 +62,21 @@ def parse_anchor(xml: bytes) -> Anchor:
     if not number.keys() <= declared.keys():
         raise DamageError("a call path runs a region that is not defined")
     elements = [declared[key] for key in number]
-    roles = tuple(
-        _words(element, "role") or implied_role(element.findtext("name", "")) for element in elements
-    )
+    regions = completed([_definition(element) for element in elements])
     return Anchor(
         attributes={item.get("key", ""): item.get("value", "") for item in root.iterfind("attr")},
         metrics={metric.name: metric for metric in map(_metric, root.iter("metric"))},
         tree=CallTree(
-            tuple(map(_region, elements, roles)),
+            tuple(each.region() for each in regions),
             np.array([number[key] for key in called], dtype=np.int64),
             np.array(parent, dtype=np.int64),
         ),
-        roles=roles,
+        definitions=tuple(regions),
+        defined_names=frozenset(element.findtext("name", "") for element in declared.values()),
         command=elements[0].findtext("mangled_name", "")
         if _words(elements[0], "paradigm") == "measurement"
         else "",
-        system=parse_system(xml, system.start()),
+        system=parse_system(*in_current_syntax(xml, system.start())),
     )
 
 
@@ -101,19 +106,18 @@ def _metric(element: Element) -> MetricDefinition:
     )
 
 
-def _region(element: Element, role: str) -> Region:
-    name = element.findtext("name", "")
+def _definition(element: Element) -> Definition:
     paradigm = _words(element, "paradigm")
     if paradigm in ("", "unknown"):  # Score-P 1.3 and older
         paradigm = _words(element, "descr")
     line = element.get("begin", "")
     has_line = re.fullmatch(r"[1-9]\d{0,8}", line) is not None
-    return Region(
-        name=name,
-        kind=classify(name, paradigm, role),
+    return Definition(
+        name=element.findtext("name", ""),
+        paradigm=paradigm,
+        role=_words(element, "role"),
         file=element.get("mod", "") if has_line or paradigm == "compiler" else "",
         line=int(line) if has_line else None,
-        opens_team=paradigm == "openmp" and role == "parallel",
     )
 
 

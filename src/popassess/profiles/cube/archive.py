@@ -124,10 +124,7 @@ def _size_in(header: bytes, position: int) -> int:
         return int.from_bytes(field[1:], "big")
     digits = field.strip(b"\0 ")
     if not re.fullmatch(rb"[0-7]+", digits):
-        raise DamageError(
-            f"a member's header at byte {position:,} is overwritten, "
-            "as when ranks write to one file because Score-P ran without MPI support (--mpp=mpi)"
-            if position
-            else "it is not a Cube 4 archive (a .cubex is an uncompressed tar file)"
-        )
+        if position:
+            raise limits.SharedFileError(f"a member's header at byte {position:,} is overwritten")
+        raise DamageError("it is not a Cube 4 archive (a .cubex is an uncompressed tar file)")
     return int(digits, 8)

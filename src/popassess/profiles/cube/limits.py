@@ -25,6 +25,17 @@ class DamageError(Exception):
         )
 
 
+class SharedFileError(DamageError):
+    """A header in the middle of the file is overwritten."""
+
+    def error(self, file: object) -> ProfileError:
+        return ProfileError(
+            f"{file} is damaged: {self}, as when ranks write to one file because Score-P ran without MPI "
+            "support (--mpp=mpi).",
+            "If the original is the same, instrument the program with --mpp=mpi and run it again.",
+        )
+
+
 class LimitError(DamageError):
     def error(self, file: object) -> ProfileError:
         return ProfileError(

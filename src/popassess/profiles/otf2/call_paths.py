@@ -7,36 +7,47 @@ import numpy as np
 from popassess.core import jit
 from popassess.core.arrays import Ints
 from popassess.core.call_tree import CallTree, Region
+from popassess.core.coverage import OUTSIDE_ANY_REGION, RECORDING_OFF
 from popassess.core.kind import Kind
 from popassess.core.trace import Indices
 from popassess.profiles.cube.limits import CALL_PATHS, DEPTH, DamageError
-from popassess.profiles.otf2.callbacks import ENTER, FLUSH_BEGIN, FLUSH_END, LEAVE, TEAM_BEGIN
+from popassess.profiles.cube.regions import Definition
+from popassess.profiles.otf2.callbacks import (
+    ENTER,
+    FLUSH_BEGIN,
+    FLUSH_END,
+    LEAVE,
+    RECORDING_OFF_REGION,
+    TEAM_BEGIN,
+)
 from popassess.profiles.otf2.limits import past_limit
 
 ROOT = 0
 IDLE = -1  # a worker thread outside every region
 
 # These are not among a trace's definitions, whose numbers are never negative.
-_OUTSIDE, FLUSH = -2, -1
+WORKER_TASK, _OUTSIDE, FLUSH = -4, -2, -1
 _ARTIFICIAL = {
-    _OUTSIDE: Region("(outside any region)"),
+    _OUTSIDE: Region(OUTSIDE_ANY_REGION),
     FLUSH: Region("TRACE BUFFER FLUSH", Kind.MEASUREMENT),
+    RECORDING_OFF_REGION: Region(RECORDING_OFF),
+    WORKER_TASK: Region("OpenMP implicit task", opens_team=True),
 }
 
 _PARENT, _REGION, _DEPTH = range(3)
-_COUNT, _CURRENT, _BASE, _DEEPEST = range(4)
-_FINE, _BADLY_NESTED, _TOO_DEEP, _TOO_MANY = range(4)
+_COUNT, _CURRENT, _BASE, _DEEPEST, _SKIPS_STRAY_LEAVES, _OVERLAPPED = range(6)
+_FINE, _NEVER_ENTERED, _TOO_DEEP, _TOO_MANY = range(4)
 _BUCKETS = 1 << 21  # a power of two, well above CALL_PATHS
 
 
 class CallPaths:
     """Follows one location at a time through a tree that all of them share."""
 
-    def __init__(self, *, fast: bool) -> None:
+    def __init__(self, *, fast: bool, skips_stray_leaves: bool) -> None:
         self._nodes = np.zeros((CALL_PATHS + 1, 3), np.int64)  # the last is the one too many
         self._nodes[ROOT] = (-1, _OUTSIDE, 0)
         self._buckets = np.zeros(_BUCKETS, np.int32)
-        self._state = np.array([1, ROOT, IDLE, DEPTH], np.int64)
+        self._state = np.array([1, ROOT, IDLE, DEPTH, skips_stray_leaves, False], np.int64)
         self._follow: Any = _follow
         if fast:
             self._follow = jit.compiled(
@@ -55,6 +66,11 @@ class CallPaths:
     def parent(self) -> Ints:
         return self._nodes[: len(self), _PARENT]
 
+    @property
+    def overlapped(self) -> bool:
+        """Whether a region ended before one that had begun inside it."""
+        return bool(self._state[_OVERLAPPED])
+
     def begin_location(self, *, worker: bool) -> None:
         self._state[_CURRENT] = ROOT
         self._state[_BASE] = ROOT if worker else IDLE
@@ -63,7 +79,7 @@ class CallPaths:
         """The path after each event. TEAM_BEGIN's subject is the path to go on from, or IDLE to stay."""
         path = np.empty(len(event), np.int32)
         fault = self._follow(event, subject, path, self._nodes, self._buckets, self._state)
-        if fault == _BADLY_NESTED:
+        if fault == _NEVER_ENTERED:
             raise DamageError(f"{file} leaves a region that it is not in")
         if fault == _TOO_DEEP:
             raise past_limit(DEPTH, "nested calls")
@@ -71,14 +87,14 @@ class CallPaths:
             raise past_limit(CALL_PATHS, "call paths")
         return path
 
-    def tree(self, defined: dict[int, Region]) -> CallTree:
+    def tree(self, defined: dict[int, Definition]) -> CallTree:
         used, region = np.unique(self.region, return_inverse=True)
         return CallTree(tuple(regions_of(used, defined)), region, self.parent.copy())
 
 
-def regions_of(numbers: Ints, defined: dict[int, Region]) -> list[Region]:
+def regions_of(numbers: Ints, defined: dict[int, Definition]) -> list[Region]:
     try:
-        return [_ARTIFICIAL.get(number) or defined[number] for number in numbers.tolist()]
+        return [_ARTIFICIAL.get(number) or defined[number].region() for number in numbers.tolist()]
     except KeyError:
         raise DamageError("its events enter a region that is not defined") from None
 
@@ -94,14 +110,38 @@ def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Ind
             if state[_COUNT] == len(nodes):
                 return _TOO_MANY
         elif kind in (LEAVE, FLUSH_END):
-            if current == state[_BASE] or (kind == LEAVE and nodes[current, _REGION] != subject[row]):
-                return _BADLY_NESTED
-            current = nodes[current, _PARENT]
+            region = subject[row] if kind == LEAVE else FLUSH
+            if current != state[_BASE] and nodes[current, _REGION] == region:
+                current = nodes[current, _PARENT]
+            else:
+                fault, current = _leave_outer(current, region, nodes, buckets, state)
+                if fault != _FINE:
+                    return fault
         elif kind == TEAM_BEGIN and subject[row] != IDLE:
             current = state[_BASE] = subject[row]
         path[row] = IDLE if current == state[_BASE] else current
     state[_CURRENT] = current
     return _FINE
+
+
+@jit.helper
+def _leave_outer(current: int, region: int, nodes: Ints, buckets: Indices, state: Ints) -> tuple[int, int]:
+    """Leave a region that is not the innermost. Those that began inside it go on below its caller."""
+    inner = np.empty(nodes[current, _DEPTH], np.int64)
+    count, outer = 0, current
+    while outer not in (state[_BASE], ROOT) and nodes[outer, _REGION] != region:
+        inner[count] = nodes[outer, _REGION]
+        count, outer = count + 1, nodes[outer, _PARENT]
+    if outer in (state[_BASE], ROOT):
+        is_harmless = state[_SKIPS_STRAY_LEAVES] != 0 or region < 0
+        return _FINE if is_harmless else _NEVER_ENTERED, current
+    state[_OVERLAPPED] = 1
+    current = nodes[outer, _PARENT]
+    for place in range(count - 1, -1, -1):
+        current = _child(current, inner[place], nodes, buckets, state)
+        if state[_COUNT] == len(nodes):
+            return _TOO_MANY, current
+    return _FINE, current
 
 
 @jit.helper

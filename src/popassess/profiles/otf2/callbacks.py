@@ -19,8 +19,10 @@ INSTRUCTIONS, CYCLES = SENT, RECEIVED
 
 # Those up to FLUSH_END change the call path; those from SEND on are MPI's.
 ENTER, LEAVE, PROGRAM_BEGIN, PROGRAM_END, TEAM_BEGIN, FLUSH_BEGIN, FLUSH_END = range(7)
-COUNTERS, SWITCH_OFF, TRANSFER_BEGIN, TRANSFER_END = range(7, 11)
-SEND, ISEND, REQUEST_BEGIN, RECEIVE, IRECEIVE, COLLECTIVE, ICOLLECTIVE, CANCELLED, LENGTH = range(11, 20)
+COUNTERS, TRANSFER_BEGIN, TRANSFER_END = range(7, 10)
+SEND, ISEND, REQUEST_BEGIN, RECEIVE, IRECEIVE, COLLECTIVE, ICOLLECTIVE, CANCELLED, LENGTH = range(10, 19)
+
+RECORDING_OFF_REGION = -3  # not among a trace's definitions, whose numbers are never negative
 
 _MEASUREMENT_OFF = 2
 _NO_MESSAGE = -1
@@ -78,8 +80,7 @@ def _flush(_l: int, time: int, _p: int, data: Pointer, _a: int, stop: int) -> in
     return 0
 
 def _switch(_l: int, time: int, _p: int, data: Pointer, _a: int, mode: int) -> int:
-    if mode == _MEASUREMENT_OFF:
-        _row(data, SWITCH_OFF, time, 0)
+    _row(data, ENTER if mode == _MEASUREMENT_OFF else LEAVE, time, RECORDING_OFF_REGION)
     return 0
 
 def _metric(_l: int, time: int, _p: int, data: Pointer, _a: int,

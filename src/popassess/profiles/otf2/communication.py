@@ -63,8 +63,9 @@ class Communicators:
 class MainThread:
     """Takes the batches of one rank's main thread."""
 
-    def __init__(self, rank: int, communicators: Communicators) -> None:
+    def __init__(self, rank: int, communicators: Communicators, *, records_null_peers: bool) -> None:
         self._rank = rank
+        self._records_null_peers = records_null_peers
         self._communicators = communicators
         self._times: list[Floats] = []
         self._paths: list[Indices] = []
@@ -84,9 +85,13 @@ class MainThread:
         self._requests.append(batch.columns[row.REQUEST][mpi])
         self._steps += len(moving)
 
+    @property
+    def has_steps(self) -> bool:
+        return self._steps > 1
+
     def finish(self, paths: CallPaths, startup_regions: list[int]) -> RankEvents:
         rank, communicators = self._rank, self._communicators
-        if self._steps < 2:
+        if not self.has_steps:
             raise DamageError(f"rank {rank} has no events")
         path = np.concatenate(self._paths)[:-1]
         step, event, subject, peer, detail = np.concatenate(self._fields, axis=1)
@@ -104,6 +109,8 @@ class MainThread:
             return rows[np.argsort(origin[rows], kind="stable")]
 
         def messages(rows: Ints) -> Messages:
+            if self._records_null_peers:  # MPI_PROC_NULL is negative in every MPI
+                rows = rows[peer[rows] >= 0]
             place = communicators.places(subject[rows])
             return Messages(step[rows], place, communicators.peers(rank, place, peer[rows]), detail[rows])
 

@@ -9,17 +9,18 @@ from typing import Any
 import _otf2
 import numpy as np
 
-from popassess.core.call_tree import Region
 from popassess.core.profile import Measure
 from popassess.core.trace import Communicator, Indices
 from popassess.profiles.cube.limits import DamageError
-from popassess.profiles.cube.regions import classify
+from popassess.profiles.cube.regions import Definition, completed
 from popassess.profiles.otf2 import limits
 from popassess.profiles.otf2.library import Archive
 from popassess.profiles.otf2.records import Records, read_records
+from popassess.profiles.otf2.writers import Writer, defined_by_name, identify_writer
 
 _CPU_THREAD, _STREAM = _otf2.LOCATION_TYPE_CPU_THREAD.value, _otf2.LOCATION_TYPE_ACCELERATOR_STREAM.value
-_MPI = _otf2.PARADIGM_MPI.value
+_MPI, _OPENMP = _otf2.PARADIGM_MPI.value, _otf2.PARADIGM_OPENMP.value
+_LOCATION_GROUP = _otf2.GROUP_TYPE_COMM_LOCATIONS.value
 _IO_LIBRARIES = ("POSIX_IO", "ISOC")
 _COUNTERS = {
     Measure.INSTRUCTIONS: ("PAPI_TOT_INS", "instructions"),
@@ -35,7 +36,7 @@ class Location:
 
 @dataclass(frozen=True)
 class Process:
-    host: str
+    host: str  # empty if it is not known
     threads: tuple[Location, ...]  # the main one first
 
 
@@ -57,12 +58,12 @@ class MpiCommunicator:
 @dataclass(frozen=True)
 class Definitions:
     creator: str
+    writer: Writer
     ticks_per_second: int
     first_tick: int
-    ticks: int
+    ticks: int  # the length of the run, or 0 if it is not known
     strings: dict[int, str]
-    regions: dict[int, Region]
-    roles: dict[int, str]
+    regions: dict[int, Definition]
     processes: tuple[Process, ...]  # by rank
     accelerators: tuple[Accelerator, ...]
     communicators: dict[int, MpiCommunicator]
@@ -86,44 +87,65 @@ def read_definitions(anchor: Path) -> Definitions:
             "Record it with SCOREP_ENABLE_UNWINDING=false, or use the run's profile.",
         )
     try:
-        return _interpret(archive.creator, records)
+        return _interpret(archive, records)
     except (LookupError, OverflowError):
         raise DamageError("its definitions refer to others that do not exist") from None
 
 
-def _interpret(creator: str, records: Records) -> Definitions:
+def _interpret(archive: Archive, records: Records) -> Definitions:
     clock = records["ClockProperties"][0]
     if clock.resolution == 0 or clock.offset >= 2**63:
         raise DamageError("its clock is invalid")
     strings = {string.id: (string.text or b"").decode(errors="replace") for string in records["String"]}
-    roles = {region.id: _word(_otf2.RegionRole, region.role) for region in records["Region"]}
-    world = {
-        group.paradigm: group.members
-        for group in records["Group"]
-        if group.kind == _otf2.GROUP_TYPE_COMM_LOCATIONS.value
-    }
+    stated = {region.id: _definition(region, strings) for region in records["Region"]}
+    location_names = [strings.get(location.name, "") for location in records["Location"]]
+    writer = identify_writer(archive.creator, {each.name for each in stated.values()}, location_names)
+    regions = [
+        defined_by_name(each, writer) if writer.names_regions_only else each for each in stated.values()
+    ]
+    records["Location"] = [
+        location._replace(events=_event_count(archive, writer, location)) for location in records["Location"]
+    ]
+    world = {group.paradigm: group.members for group in records["Group"] if group.kind == _LOCATION_GROUP}
     processes = _processes(records, strings, world.get(_MPI, []))
-    groups = _by_id(records["Group"])
+    if writer is Writer.EZTRACE:  # it puts all ranks on one node, named after the program
+        processes = tuple(Process("", process.threads) for process in processes)
     counter_class, counters = _counters(records, strings)
     return Definitions(
-        creator=creator,
+        creator=archive.creator,
+        writer=writer,
         ticks_per_second=clock.resolution,
         first_tick=clock.offset,
-        ticks=clock.length,
+        ticks=0 if writer.names_regions_only else clock.length,  # theirs ends with the first rank
         strings=strings,
-        regions={region.id: _region(region, roles[region.id], strings) for region in records["Region"]},
-        roles=roles,
+        regions=dict(zip(stated, completed(regions), strict=True)),
         processes=processes,
         accelerators=_accelerators(records, strings),
         communicators=_communicators(records, len(processes)),
-        team_leaders={
-            team.id: world[group.paradigm][group.members[0]]
-            for team in records["Comm"]
-            if (group := groups[team.group]).paradigm == _otf2.PARADIGM_OPENMP.value and group.members
-        },
+        team_leaders=_team_leaders(records, world.get(_OPENMP, [])),
         counter_class=counter_class,
         counters=counters,
     )
+
+
+def _event_count(archive: Archive, writer: Writer, location: Any) -> int:
+    """EZTrace declares 2 events for every location, and APEX its number of regions."""
+    if writer is Writer.SCOREP or location.kind not in (_CPU_THREAD, _STREAM):
+        return int(location.events)
+    if writer.names_regions_only:
+        return archive.count_events(location.id)
+    # From an unknown writer, fewer events than were declared means that some are lost.
+    return max(int(location.events), archive.count_events(location.id)) if location.events else 0
+
+
+def _team_leaders(records: Records, threads: list[int]) -> dict[int, int]:
+    """A team lists places in `threads`, or with EZTrace the locations themselves."""
+    teams = {group.id: group for group in records["Group"] if group.paradigm == _OPENMP and group.members}
+    return {
+        team.id: group.members[0] if group.kind == _LOCATION_GROUP else threads[group.members[0]]
+        for team in records["Comm"]
+        if (group := teams.get(team.group))
+    }
 
 
 def _by_id(records: list[Any]) -> dict[int, Any]:
@@ -135,19 +157,13 @@ def _word(enumeration: Any, value: int) -> str:
     return str(enumeration(value)).partition(".")[2].lower().replace("_", " ")
 
 
-def _region(record: Any, role: str, strings: dict[int, str]) -> Region:
-    name, paradigm = strings[record.name], _word(_otf2.Paradigm, record.paradigm)
+def _definition(record: Any, strings: dict[int, str]) -> Definition:
+    paradigm, role = _word(_otf2.Paradigm, record.paradigm), _word(_otf2.RegionRole, record.role)
     file = strings.get(record.file, "")
     # OTF2 has no paradigm for I/O. Score-P names the library as the source file.
     if paradigm == "none" and (role.startswith("file io") or file in _IO_LIBRARIES):
         paradigm = "io"
-    return Region(
-        name=name,
-        kind=classify(name, paradigm, role),
-        file=file,
-        line=record.line or None,
-        opens_team=(paradigm, role) == ("openmp", "parallel"),
-    )
+    return Definition(strings[record.name], paradigm, role, file, record.line or None)
 
 
 def _processes(records: Records, strings: dict[int, str], main_threads: list[int]) -> tuple[Process, ...]:
@@ -192,7 +208,9 @@ def _accelerators(records: Records, strings: dict[int, str]) -> tuple[Accelerato
 
 
 def _communicators(records: Records, ranks: int) -> dict[int, MpiCommunicator]:
-    groups = {group.id: group for group in records["Group"] if group.paradigm == _MPI}
+    # EZTrace gives one number to several groups, of which the first is the one that its events mean.
+    defined = (group for group in reversed(records["Group"]) if group.paradigm == _MPI)
+    groups = {group.id: group for group in defined if group.kind != _LOCATION_GROUP}
     members: dict[int, Indices] = {
         group.id: np.array(group.members, np.int32)
         for group in groups.values()
@@ -201,7 +219,7 @@ def _communicators(records: Records, ranks: int) -> dict[int, MpiCommunicator]:
     if any(own.max(initial=0) >= ranks for own in members.values()):
         raise DamageError("a communicator holds a rank that does not exist")
     found = {}
-    for record in records["Comm"] + records["InterComm"]:
+    for record in reversed(records["Comm"] + records["InterComm"]):
         if record.group in members:
             remote = (
                 members[record.remote_group] if hasattr(record, "remote_group") else np.empty(0, np.int32)

@@ -13,7 +13,7 @@ from popassess.profiles.otf2.definitions import Accelerator, Definitions, Locati
 from popassess.profiles.otf2.events import EventReader
 from popassess.profiles.otf2.requests import beginnings
 
-_NOT_KERNELS = ("artificial", "data transfer", "rma", "allocate", "deallocate", "reallocate")
+_NOT_KERNELS = ("artificial", "data transfer", "rma", "allocate", "deallocate", "reallocate", "task wait")
 _TRANSFERS = ("data transfer", "rma")
 
 
@@ -23,7 +23,7 @@ class Streams:
     def __init__(self, reader: EventReader, definitions: Definitions) -> None:
         self._reader = reader
         self._definitions = definitions
-        roles = definitions.roles.items()
+        roles = [(number, each.role) for number, each in definitions.regions.items()]
         self._not_kernels = [FLUSH, *(region for region, role in roles if role in _NOT_KERNELS)]
         self._transfers = [region for region, role in roles if role in _TRANSFERS]
         self._seconds: dict[str, float] = {}

@@ -27,6 +27,7 @@ from popassess.profiles.otf2.callbacks import (
 )
 from popassess.profiles.otf2.definitions import Definitions, Location
 from popassess.profiles.otf2.library import Archive
+from popassess.profiles.otf2.normalising import Normaliser
 
 _ROUNDING_S = 1e-3  # how far a corrected clock may step back
 _CLOCK_MARGIN_S = 1.0  # how far corrected clocks may lie outside the declared span
@@ -51,7 +52,8 @@ class EventReader:
     def __init__(self, definitions: Definitions, *, fast: bool) -> None:
         self._definitions = definitions
         self._callbacks = callbacks.event_callbacks(fast=fast)
-        self.paths = CallPaths(fast=fast)
+        self.paths = CallPaths(fast=fast, skips_stray_leaves=definitions.writer.names_regions_only)
+        self._normaliser = Normaliser(definitions) if definitions.writer.names_regions_only else None
         self._forks: dict[int, list[Indices]] = defaultdict(list)
         self._data = np.zeros(HEADER + COLUMNS * CAPACITY, np.int64)
         self._data[callbacks.COUNTER_CLASS] = definitions.counter_class or 0
@@ -72,6 +74,8 @@ class EventReader:
         file = self._archive.event_file(location.id)
         self._archive.open_location(location.id)
         self.paths.begin_location(worker=worker)
+        if not worker:  # no team spans processes, but EZTrace uses the same team numbers in each
+            self._forks.clear()
         self._joined: dict[int, int] = defaultdict(int)
         self._latest = self._flushed_until = -_CLOCK_MARGIN_S
         total, found = 0, BATCH
@@ -80,8 +84,11 @@ class EventReader:
             found = self._archive.read_events(BATCH)
             total += found
             columns = self._data[HEADER:].reshape(COLUMNS, CAPACITY)[:, : self._data[callbacks.ROWS]]
+            if self._normaliser:
+                self._normaliser.apply(columns, worker=worker)
             if columns.size:
-                yield Batch(columns, self._seconds(columns, file), self._follow(columns, location, file))
+                time = self._seconds(columns, file)
+                yield Batch(columns, time, self._follow(columns, location, file, worker=worker))
         if total != location.events:
             raise DamageError(f"{file} does not hold the {location.events:,} events declared")
         self._archive.close_location()
@@ -101,13 +108,14 @@ class EventReader:
         self._flushed_until = time[-1]
         return time
 
-    def _follow(self, columns: Ints, location: Location, file: str) -> Indices:
+    def _follow(self, columns: Ints, location: Location, file: str, *, worker: bool) -> Indices:
         begins = np.flatnonzero(columns[EVENT] == TEAM_BEGIN)
         teams = columns[SUBJECT, begins]
         led = {}
-        for team in set(teams.tolist()):
-            rows = begins[teams == team]
-            if self._definitions.team_leaders.get(team, location.id) == location.id:
+        order = np.argsort(teams, kind="stable")
+        distinct, firsts = np.unique(teams[order], return_index=True)
+        for team, rows in zip(distinct.tolist(), np.split(begins[order], firsts)[1:], strict=True):
+            if not worker or self._definitions.team_leaders.get(team, location.id) == location.id:
                 led[team] = rows
                 columns[SUBJECT, rows] = IDLE
             else:

@@ -6,6 +6,7 @@ The wheel's own Python layer accepts only Python callbacks and builds an object 
 import ctypes
 import functools
 import os
+import struct
 from collections.abc import Callable, Mapping
 from ctypes import byref, c_char_p, c_int, c_uint8, c_uint64, c_void_p
 from itertools import islice
@@ -20,6 +21,9 @@ from popassess.profiles.otf2 import limits
 SELECTED_AT_ONCE = 1024  # locations
 _END_OF_FILE = b"\x02\x01"
 _PLAIN_FILES = 1
+# A chunk starts with a marker, its byte order and the positions of its first and last events.
+_CHUNK_HEADERS = {b"\x03\x42": struct.Struct("<10xQ"), b"\x03\x23": struct.Struct(">10xQ")}
+_CHUNK_HEADER_BYTES = 18
 
 
 @functools.cache
@@ -84,7 +88,7 @@ class Archive:
     def _do(self, action: str, *arguments: object, file: str = "") -> None:
         _call(f"Reader_{action}", self._handle, *arguments, file=file or self._anchor.name)
 
-    def _whole_file(self, name: str) -> None:
+    def _require_whole_file(self, name: str) -> None:
         """The library would read past the end of a short file, into stale memory."""
         path = self._anchor.parent / name
         if not path.is_file():
@@ -97,9 +101,24 @@ class Archive:
         if path.suffix == ".def":
             limits.require_within(size, limits.DEFINITION_BYTES, f"bytes in {name}")
 
+    def count_events(self, location: int) -> int:
+        """The number of events that were written to a location's file, from the header of its last chunk."""
+        name = self.event_file(location)
+        self._require_whole_file(name)
+        chunk_bytes = c_uint64()
+        self._do("GetChunkSize", byref(chunk_bytes), byref(c_uint64()))
+        with (self._anchor.parent / name).open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(size - 1 - (size - 1) % max(chunk_bytes.value, 1))
+            header = file.read(_CHUNK_HEADER_BYTES)
+        layout = _CHUNK_HEADERS.get(header[:2])
+        if layout is None or len(header) < layout.size or (count := layout.unpack(header)[0]) > size:
+            raise DamageError(f"{name} is corrupt")
+        return int(count)
+
     def read_definitions(self, callbacks: Mapping[str, Any]) -> None:
         file = f"{self._anchor.stem}.def"
-        self._whole_file(file)
+        self._require_whole_file(file)
         reader = _create("Reader_GetGlobalDefReader", self._handle, file=file)
         self._do("RegisterGlobalDefCallbacks", reader, _callback_table("GlobalDefReader", callbacks), None)
         declared, found = c_uint64(), c_uint64()
@@ -114,7 +133,7 @@ class Archive:
         """Open the locations in this order. Each callback gets `data`. Missing files are found here."""
         self._callbacks, self._data = _callback_table("EvtReader", callbacks), data
         for location in locations:
-            self._whole_file(self.event_file(location))
+            self._require_whole_file(self.event_file(location))
         self._waiting = iter(locations)
         self._selected: set[int] = set()
 
@@ -140,7 +159,7 @@ class Archive:
         # Local definitions hold clock corrections and renumber regions. Only other writers omit them.
         local = f"{self._anchor.stem}/{location}.def"
         if self.creator.startswith("Score-P") or (self._anchor.parent / local).exists():
-            self._whole_file(local)
+            self._require_whole_file(local)
             reader = _create("Reader_GetDefReader", self._handle, c_uint64(location), file=local)
             self._do("ReadAllLocalDefinitions", reader, byref(c_uint64()), file=local)
             self._do("CloseDefReader", reader, file=local)

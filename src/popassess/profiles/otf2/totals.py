@@ -58,9 +58,11 @@ class Totals:
             self._finished[measure].append((paths, sums[1:][paths]))
         self._begin_thread()
 
-    def values(self, paths: int) -> dict[Measure, SparseValues]:
+    def values(self, paths: int, columns: list[int]) -> dict[Measure, SparseValues]:
+        """For the threads that came in the given places."""
         values = {}
-        for measure, threads in self._finished.items():
+        for measure, finished in self._finished.items():
+            threads = [finished[column] for column in columns]
             path = np.concatenate([own for own, _ in threads])
             column = np.repeat(np.arange(len(threads)), [len(own) for own, _ in threads])
             value = np.concatenate([amounts for _, amounts in threads])

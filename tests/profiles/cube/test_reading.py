@@ -14,7 +14,7 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.profiles import read
-from popassess.profiles.cube.regions import classify, implied_role
+from popassess.profiles.cube.regions import Definition, completed
 from tests.helpers.cubes import SMALL, by_region, edited, matrix
 
 
@@ -109,12 +109,9 @@ def test_merged_threads_are_refused(tmp_path, name):
         with_metrics(tmp_path, Metric(name, np.ones((3, 2)), "EXCLUSIVE", "UINT64"))
 
 
-@pytest.mark.parametrize(
-    ("name", "seconds", "code"), [("COLLAPSE", 1, "collapsed_paths"), ("f", -1, "negative_time")]
-)
-def test_doubtful_data_gets_a_notice(tmp_path, name, seconds, code):
-    cube = Cubex([Call(name, -1), Call("g", 0)], [Metric("time", np.array([[seconds], [3]]))], 1)
-    assert [notice.code for notice in read(cube.write(tmp_path / "a.cubex")).notices] == [code]
+def test_negative_time_gets_a_notice(tmp_path):
+    cube = Cubex([Call("f", -1), Call("g", 0), Call("h", 0)], [Metric("time", np.array([[-1], [3], [1]]))], 1)
+    assert [notice.code for notice in read(cube.write(tmp_path / "a.cubex")).notices] == ["negative_time"]
 
 
 def tasks(tmp_path, in_function):
@@ -193,4 +190,4 @@ def test_kernels_lost_in_part_are_a_gap(tmp_path):
     ],
 )
 def test_regions_without_a_role_are_classified_by_name(name, paradigm, kind):
-    assert classify(name, paradigm, implied_role(name)) is kind
+    assert completed([Definition(name, paradigm, "")])[0].region().kind is kind

@@ -1,6 +1,7 @@
 """Damaged traces and those past a limit give one clear error, and the library stays silent."""
 
 import ctypes
+import multiprocessing
 import os
 import random
 import shutil
@@ -99,7 +100,17 @@ def test_the_process_outlives_the_library(work, message):
         isolated(work, cpu_s=1)
 
 
-def test_regions_that_do_not_nest_are_refused(tmp_path):
+def count_ranks(anchor):
+    return read_trace(anchor).ranks
+
+
+@pytest.mark.slow
+def test_a_worker_of_a_process_pool_can_read_a_trace():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(count_ranks, [RECORDED / "hybrid/2x2/traces.otf2"]) == 2
+
+
+def test_leaving_a_region_that_was_never_entered_is_refused(tmp_path):
     run = Run(tmp_path, 1)
     run.ranks[0].event("enter", run.define.region("a")).event("leave", run.define.region("b"))
     with pytest.raises(ProfileError, match="leaves a region that it is not in"):
