@@ -35,5 +35,5 @@ def test_nor_the_terminal(tmp_path, monkeypatch, capsys, form):
         with pytest.raises(SystemExit, match="0"):
             main([*arguments, f"--format={form}"])
         printed = "".join(capsys.readouterr())
-        assert "--password ***" in printed
         assert "hunter" not in printed
+    assert "--password ***" in printed

@@ -14,12 +14,12 @@ from popassess.core.settings import Branding
 from popassess.reports.facts import Facts
 from popassess.reports.findings import word_findings
 from popassess.reports.formats import NBSP, printable
-from popassess.reports.masking import masked_assessment
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
 from popassess.reports.notes.parse import Notes, parse_notes
 from popassess.reports.output import Document, Rendered, publish, writing_into
 from popassess.reports.templating import UNBRANDED, templates
+from popassess.support.masking import mask_assessment
 
 
 def write_report(
@@ -78,7 +78,7 @@ def _with_address(link: re.Match[str]) -> str:
 
 
 def _context(assessment: Assessment, notes: Notes, environment: jinja2.Environment) -> dict[str, Any]:
-    assessment = masked_assessment(assessment)
+    assessment = mask_assessment(assessment)
     facts = Facts(assessment)
     return {
         "assessment": assessment,

@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Any
 from popassess.core.assessment import Assessment
 from popassess.core.comparison import Axis
 from popassess.core.errors import InputError
+from popassess.support.masking import mask_assessment
 
 if TYPE_CHECKING:
     from popassess.history import History
 
 
 def load_named(names: Sequence[str]) -> list[Assessment]:
-    """Each name is a folder, an assessment.json or an id. The history is opened only for an id."""
+    """Each name is a folder, an assessment.json or an id. Secrets are masked."""
+    return list(map(mask_assessment, _load(names)))
+
+
+def _load(names: Sequence[str]) -> list[Assessment]:
+    """The history is opened only for an id."""
     if all(map(is_path, names)):
         return [Assessment.load(Path(name)) for name in names]
     from popassess.history import History

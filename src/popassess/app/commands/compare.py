@@ -53,10 +53,8 @@ def command(
     ] = None,
 ) -> None:
     """Compare versions of a code, or machines, and explain the difference."""
-    from popassess import reports
     from popassess.app import comparison_table
     from popassess.metrics.comparison import compare
-    from popassess.reports.masking import masked_comparison
     from popassess.service.comparison import load_named, notes_of, series_ids
 
     share = _share(threshold)
@@ -67,9 +65,11 @@ def command(
             "For example: `popassess compare OLD NEW`, or `popassess compare --by version --code NAME`.",
         )
     if out:
+        from popassess import reports
+
         reports.check_folder(out, "comparison")
     names = names or series_ids((by or By.VERSION).value, **chosen)
-    comparison = masked_comparison(compare(*load_named(names), threshold=share))
+    comparison = compare(*load_named(names), threshold=share)
     if form is Format.JSON:
         print(json.dumps(comparison.to_dict(), indent=1, ensure_ascii=False))
     elif form is Format.CSV:

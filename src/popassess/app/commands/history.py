@@ -147,9 +147,9 @@ def _print_data(columns: list[str], rows: list[dict[str, object]], form: Format)
 
 def _show(history: "History", key: str, form: Format) -> None:
     from popassess.app import pop_table
-    from popassess.reports.masking import masked_assessment
+    from popassess.support.masking import mask_assessment
 
-    entry, assessment = history.entry(key), masked_assessment(history.get(key))
+    entry, assessment = history.entry(key), mask_assessment(history.get(key))
     if form is Format.JSON:
         print(assessment.to_json(), end="")
     elif form is Format.CSV:
