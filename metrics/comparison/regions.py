@@ -1,5 +1,6 @@
 """Which region of the new code is which of the old, and how much each changed."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,7 +31,8 @@ _UNSTABLE = re.compile(
 )
 _UNMATCHED = 0.6  # the cost of leaving a region out: two of them outweigh any difference but the name's
 _ABOVE_FLOOR = 10  # an unmatched region nearer to the end of a full list may only have dropped off it
-_LARGEST_ALIGNMENT = 250_000  # pairs of namesakes; beyond it only equal names match
+_COMPLETE = 0.999  # of the measured time, held by the listed regions
+_MAX_ALIGNMENT = 250_000  # pairs of namesakes; beyond it only equal names match
 
 
 @lru_cache(maxsize=4096)
@@ -48,7 +50,9 @@ def region_changes(old: Point, new: Point) -> tuple[RegionChange, ...]:
         for before, after in _pairs(old, new)
         if (before and after) or _stands_out(before, new_floor) or _stands_out(after, old_floor)
     )
-    return tuple(sorted(changes, key=lambda change: (-abs(change.change_s), change.name)))
+    limits = _unlisted_limit_s(old), _unlisted_limit_s(new)
+    known = filter(None, (_bounded(change, *limits) for change in changes))
+    return tuple(sorted(known, key=lambda change: (-abs(change.change_s), change.name)))
 
 
 def _floors(point: Point) -> dict[Kind, float]:
@@ -57,6 +61,26 @@ def _floors(point: Point) -> dict[Kind, float]:
     for region in point.regions:
         times[region.kind].append(region.time_s)
     return {kind: min(listed) for kind, listed in times.items() if len(listed) >= MAX_OF_A_KIND}
+
+
+def _unlisted_limit_s(point: Point) -> float | None:
+    """Where a profiler lists only its top functions: the most, per thread, that any other can have taken."""
+    if _floors(point) or not 0 < sum(region.share for region in point.regions) < _COMPLETE:
+        return None
+    return min(region.time_s for region in point.regions) / point.cores
+
+
+def _bounded(
+    change: RegionChange, old_limit_s: float | None, new_limit_s: float | None
+) -> RegionChange | None:
+    """A function that a list of top functions lacks is not new or gone. Only its least change is known."""
+    limit_s = {"new": old_limit_s, "vanished": new_limit_s}.get(change.status)
+    if limit_s is None:
+        return change
+    if abs(change.change_s) <= limit_s:
+        return None
+    least_s = change.change_s - math.copysign(limit_s, change.change_s)
+    return change.model_copy(update={"status": "unlisted", "change_s": least_s})
 
 
 def _stands_out(region: RegionResult | None, floors: dict[Kind, float]) -> bool:
@@ -90,7 +114,7 @@ def _pairs(old: Point, new: Point) -> Iterator[Pair]:
     for before, after in namesakes.values():
         if len(before) == len(after) == 1 or list(map(_place, before)) == list(map(_place, after)):
             yield from zip(before, after, strict=True)
-        elif len(before) * len(after) <= _LARGEST_ALIGNMENT:
+        elif len(before) * len(after) <= _MAX_ALIGNMENT:
             yield from _align(before, after)
         else:
             yield from _by_name(before, after)

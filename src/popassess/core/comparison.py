@@ -64,7 +64,8 @@ class RegionChange(Record):
     change_s: float
     old_s: float | None  # None: the old assessment does not list it
     new_s: float | None
-    status: Literal["matched", "new", "vanished"]
+    # `unlisted`: below one side's list of top functions, so `change_s` is the least that it changed.
+    status: Literal["matched", "new", "vanished", "unlisted"]
     kind: Kind = Kind.USEFUL
     old_name: str | None = None  # when its line number moved
     file: str = ""

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from popassess.core.errors import InputError
+from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.settings import Subject
 from popassess.metrics import assess
 from popassess.metrics.comparison import NothingInCommonError, compare
@@ -141,6 +142,15 @@ def test_a_region_that_only_dropped_off_the_list_has_not_vanished():
     lead = compare(serial(**many, a=0.9, b=0.8), serial(**many, a=0.8, b=0.95)).lead
     assert {region.status for region in lead.regions} == {"matched"}
     assert lead.unattributed_s == pytest.approx(0.05)
+
+
+def test_a_function_below_a_profilers_top_list_is_not_new_or_gone():
+    old = serial(flux=10, halo=3, **{NOT_BROKEN_DOWN: 20})
+    new = serial(flux=10.5, limiter=8, **{NOT_BROKEN_DOWN: 20})
+    assert [(each.name, each.status, each.change_s) for each in compare(old, new).regions] == [
+        ("limiter", "unlisted", 5),
+        ("flux", "matched", 0.5),
+    ]
 
 
 def test_machines_are_compared_node_for_node_and_core_for_core():
