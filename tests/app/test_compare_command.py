@@ -7,6 +7,7 @@ from pypdf import PdfReader
 
 from popassess.app.cli import main
 from popassess.history import History
+from tests.helpers.reports import series
 from tests.helpers.stores import recorded
 
 
@@ -37,6 +38,24 @@ def test_the_gate_sets_the_exit_status(run):
     assert run("compare", "new", "old", "--fail-on-regression")[0] == 0
     for threshold, expected in (("20%", 0), ("0.2", 0), ("0.2 %", 3), ("20", 2), ("nan", 2)):
         assert run("compare", "old", "new", "--fail-on-regression", "--threshold", threshold)[0] == expected
+
+
+def test_the_gate_names_a_missing_point_in_every_format(run, tmp_path):
+    (tmp_path / "both.json").write_text(series(2, 8).to_json())
+    (tmp_path / "small.json").write_text(series(2).to_json())
+    for form in ("table", "json", "csv"):
+        status, output, errors = run(
+            "compare", "both.json", "small.json", "--fail-on-regression", f"--format={form}"
+        )
+        assert (status, "8x1" in output, "8x1" in errors) == (3, True, True)
+    assert run("compare", "both.json", "small.json")[0] == 0
+
+
+def test_a_users_file_in_the_folder_is_refused_before_anything_is_compared(run, tmp_path):
+    (tmp_path / "comparison.pdf").write_text("mine")
+    status, output, errors = run("compare", "old", "new", "--out=.")
+    assert (status, output, (tmp_path / "comparison.pdf").read_text()) == (2, "", "mine")
+    assert "comparison.pdf would be overwritten" in errors
 
 
 def test_folders_ids_and_a_series_give_the_same(run):

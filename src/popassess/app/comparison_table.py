@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from popassess.app.plain_table import print_rows, say, shown
+from popassess.app.plain_table import dagger, print_rows, say, shown
 from popassess.core.comparison import Comparison, PointChange, RegionChange
 from popassess.support.csv_text import to_csv
 
@@ -11,9 +11,17 @@ _STYLES = {"regression": "bold red", "improvement": "bold cyan"}
 
 
 def as_csv(comparison: Comparison) -> str:
-    header = ["point", "section", "name", "old", "new", "change", "verdict"]
-    rows = ([change.point, *row] for change in comparison.points for row in _csv_rows(change))
-    return to_csv([header, *rows])
+    header = ["point", "section", "name", "old", "new", "change", "verdict", "doubts"]
+    rows = (
+        [change.point, *row, " ".join(change.doubts)]
+        for change in comparison.points
+        for row in _csv_rows(change)
+    )
+    unjudged = (
+        [each.point, "unjudged", each.reason, None, None, None, "inconclusive", None]
+        for each in comparison.unjudged
+    )
+    return to_csv([header, *rows, *unjudged])
 
 
 def _csv_rows(change: PointChange) -> Iterator[list[object]]:
@@ -57,6 +65,9 @@ def print_comparison(comparison: Comparison) -> None:
         [each.name, each.old, each.new, "unfair" * bool(each.unfair)] for each in comparison.differences
     ]
     _section("What else differed", ["", "Old", "New", ""], others)
+    if any(change.doubts for change in comparison.points):
+        say()
+        say("† in doubt, and so not judged: see the warnings")
 
 
 def _section(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -73,7 +84,7 @@ def _print_points(title: str, changes: Sequence[PointChange]) -> None:
     ]
     rows = [
         [
-            change.point,
+            change.point + dagger(change.doubts),
             f"{change.old.runtime_s:.5g} → {change.new.runtime_s:.5g}",
             f"{change.change:+z.1%}",
             *(
@@ -109,7 +120,9 @@ def _print_factors(lead: PointChange) -> None:
         old, new = lead.old.runtime_s, lead.new.runtime_s
         rows.append(["Runtime", f"{old:.3f}", f"{new:.3f}", f"{lead.change_s:+z.3f}", f"{new / old:.3f}"])
     _section(
-        f"POP factors at {lead.point}", ["Factor", ">Old (s)", ">New (s)", ">Change (s)", ">Time ratio"], rows
+        f"POP factors at {lead.point}{dagger(lead.doubts)}",
+        ["Factor", ">Old (s)", ">New (s)", ">Change (s)", ">Time ratio"],
+        rows,
     )
 
 
@@ -131,7 +144,9 @@ def _print_regions(lead: PointChange) -> None:
     if rows and abs(rest) >= 0.0005:
         rows.append(["", "", f"{rest:+.3f}", "(other regions and idle threads)"])
     _section(
-        f"Regions at {lead.point}, mean per thread", [">Old (s)", ">New (s)", ">Change (s)", "Region"], rows
+        f"Regions at {lead.point}{dagger(lead.doubts)}, mean per thread",
+        [">Old (s)", ">New (s)", ">Change (s)", "Region"],
+        rows,
     )
 
 
@@ -146,7 +161,7 @@ def _print_series(comparison: Comparison) -> None:
         return
     trends = comparison.trends
     times = [
-        [side.name, *(shown(cost.runtime_s if cost else None, ".5g") for cost in costs)]
+        [side.name, *(f"{cost.runtime_s:.5g}{dagger(cost.doubts)}" if cost else "-" for cost in costs)]
         for side, *costs in zip(comparison.sides, *(trend.costs for trend in trends), strict=True)
     ]
     _section("Runtime (s) over the series", ["", *(f">{trend.label}" for trend in trends)], times)
@@ -154,7 +169,7 @@ def _print_series(comparison: Comparison) -> None:
         [
             f"{step.old} → {step.new}",
             step.verdict,
-            step.point or "none in common",
+            (step.point or "none in common") + dagger(step.doubts),
             shown(step.change, "+z.1%"),
             step.region or "",
         ]

@@ -24,5 +24,9 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(*("  ".join(map(padded, line, widths, header)).rstrip() for line in lines), sep="\n", flush=True)
 
 
+def dagger(doubts: Sequence[str]) -> str:
+    return "†" if doubts else ""
+
+
 def shown(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)

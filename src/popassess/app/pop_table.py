@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
-from popassess.app.plain_table import say, shown
+from popassess.app.plain_table import dagger, say, shown
 from popassess.app.terminal import out
 from popassess.core.assessment import Assessment
-from popassess.core.point import Metric, Point
+from popassess.core.point import Point
 from popassess.core.settings import Thresholds
 from popassess.support.csv_text import to_csv
 
@@ -20,7 +20,7 @@ _HOT_SPOTS = 5
 def as_csv(assessment: Assessment) -> str:
     """A row per point. An unavailable metric is an empty cell."""
     keys = list(dict.fromkeys(key for point in assessment.points for key in point.metrics))
-    header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys, "label", "estimated"]
+    header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys, "label", "estimated", "doubts"]
     rows = (
         [
             *((point.ranks, point.threads) if all(run.shape_known for run in point.runs) else (None, None)),
@@ -28,6 +28,7 @@ def as_csv(assessment: Assessment) -> str:
             *map(point.value, keys),
             point.label,
             any(metric.estimated for metric in point.metrics.values()),
+            " ".join(point.doubts),
         ]
         for point in assessment.points
     )
@@ -57,23 +58,26 @@ def _table(assessment: Assessment, points: Sequence[Point]) -> Table:
     table = Table(box=None, pad_edge=False)
     table.add_column("Ranks x threads")
     for point in points:
-        table.add_column(point.label, justify="right", overflow="fold")
+        table.add_column(point.label + dagger(point.doubts), justify="right", overflow="fold")
     table.add_row("Repeats", *(str(point.repeats) for point in points))
     table.add_row("Runtime (s)", *(shown(point.runtime_s, ".5g") for point in points))
     table.add_row("Speed-up", *(shown(point.speedup, ".2f") for point in points))
     for row in assessment.tree:
-        cells = (_cell(point.metrics.get(row.key), assessment.thresholds) for point in points)
+        cells = (_cell(point, row.key, assessment.thresholds) for point in points)
         table.add_row("  " * row.depth + row.label, *cells)
     return table
 
 
-def _cell(metric: Metric | None, thresholds: Thresholds) -> Text:
+def _cell(point: Point, key: str, thresholds: Thresholds) -> Text:
+    metric = point.metrics.get(key)
     if metric is None or metric.value is None:
         return Text("-", style="dim")
     colour = (
         "cyan" if metric.value >= thresholds.good else "yellow" if metric.value >= thresholds.poor else "red"
     )
-    return Text(f"{'~' if metric.estimated else ''}{metric.value:.3f}", style=colour)
+    return Text(
+        f"{'~' if metric.estimated else ''}{metric.value:.3f}", style="dim" if point.doubts else colour
+    )
 
 
 def _print_footnotes(assessment: Assessment) -> None:
@@ -90,11 +94,14 @@ def _print_footnotes(assessment: Assessment) -> None:
     metrics = (metric for point in assessment.points for metric in point.metrics.values())
     if methods := sorted({metric.method or "" for metric in metrics if metric.estimated}):
         say(f"~ an estimate ({', '.join(filter(None, methods))})")
+    for point in assessment.points:
+        if point.doubts:
+            say(f"† {point.label} is in doubt ({', '.join(point.doubts)}): see the warnings")
 
 
 def _print_hot_spots(point: Point) -> None:
     if point.regions:
         say()
-        say(f"Hot spots at {point.label}, summed over threads:")
+        say(f"Hot spots at {point.label}{dagger(point.doubts)}, summed over threads:")
     for region in point.regions[:_HOT_SPOTS]:
         say(f"{region.time_s:12.3f} s {region.share:6.1%}  {region.name}")

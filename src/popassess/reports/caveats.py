@@ -50,8 +50,7 @@ def caveats(assessment: Assessment) -> list[Caveat]:
 
 def without_sources(message: str, assessment: Assessment) -> str:
     """With the runs' paths cut to their ends. They may hold spaces, which would stop a pattern."""
-    for point in assessment.points:
-        for run in point.runs:
-            if run.source in message:
-                message = message.replace(run.source, path_end(run.source))
+    sources = [run.source for point in assessment.points for run in point.runs if run.source in message]
+    for source in sorted(sources, key=len, reverse=True):  # one may begin another
+        message = message.replace(source, path_end(source))
     return message

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from popassess.core.assessment import Assessment
-from popassess.core.node_level import NodeLevel
 from popassess.reports import kinds
 from popassess.reports.charts import ranks, series
 from popassess.reports.charts.canvas import Panel, to_svg
@@ -25,7 +24,7 @@ class Figures:
 
 def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
     sizes, largest = facts.sizes, facts.largest
-    node = (facts.sampled or largest).node_level or NodeLevel()
+    sampled = facts.sampled or largest
     columns = [PopColumn(sizes.short(point), point) for point in assessment.points]
     others = (kinds.OPENMP, kinds.LOCKS, kinds.IO, kinds.OTHER)
     return {
@@ -37,9 +36,9 @@ def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
         "hot_spots": detail.hot_spots(largest),
         "runtime_calls": detail.runtime_calls(largest, *others),
         "loops": detail.loops(assessment, largest),
-        "indicators": detail.indicators(node),
-        "hot_lines": detail.hot_lines(node),
-        "hot_paths": detail.hot_paths(node),
+        "indicators": detail.indicators(sampled),
+        "hot_lines": detail.hot_lines(sampled),
+        "hot_paths": detail.hot_paths(sampled),
         "devices": detail.devices(facts.accelerated or largest),
         "kernels": detail.kernels(facts.accelerated or largest),
         "accelerator_calls": detail.runtime_calls(facts.accelerated or largest, kinds.ACCELERATOR),

@@ -3,13 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 NBSP = "\N{NO-BREAK SPACE}"
 MINUS = "\N{MINUS SIGN}"
 NAME_WIDTH = 56
-_LEAST_FUNCTION = 12  # characters of a function's name that are worth showing
+_MIN_FUNCTION_WIDTH = 12  # characters of a function's name that are worth showing
 _MAX_LISTED = 24
 _BRACKETED = re.compile(r"<[^<>]+>|\([^()]+\)")
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s`'"(=])/[^\s`'"]+""")
@@ -104,13 +105,22 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
     if _width(name) <= width:
         return name
     function, call = stretch(name)
-    if function and call and (room := width - _width(name) + _width(function)) >= _LEAST_FUNCTION:
-        return short_name(function, room) + name.removeprefix(function)
+    if function and call and (available := width - _width(name) + _width(function)) >= _MIN_FUNCTION_WIDTH:
+        return short_name(function, available) + name.removeprefix(function)
     name = _without_arguments(name)
     if _width(name) <= width:
         return name
     kept = (width - 1) * len(name) // _width(name)
     return f"{name[: kept // 3]}…{name[kept // 3 - kept :]}"
+
+
+def told_apart(name: str, others: Iterable[str], shorten: Callable[[str], str]) -> str:
+    """A short name that differs from the others', as Kokkos kernels do only in a template argument."""
+    short, words = shorten(name), re.findall(r"\w+", name)
+    lookalikes = (re.findall(r"\w+", other) for other in others if other != name and shorten(other) == short)
+    places = {_shared_start(words, other) for other in lookalikes}
+    telling = dict.fromkeys(words[place] for place in sorted(places) if place < len(words))
+    return f"{short} [{short_name(', '.join(telling), 30)}]" if telling else short
 
 
 def bare_name(name: str) -> str:
@@ -144,6 +154,10 @@ def shape(label: str) -> str:
     return re.sub(r"(?<=\d)x(?=\d)", "×", label)
 
 
+def chart_labels(names: Sequence[str], width: int) -> list[str]:
+    return [told_apart(name, names, lambda each: chart_label(each, width)) for name in names]
+
+
 def place(file: str, line: int | None) -> str:
     name = PurePosixPath(file).name
     return f"{name}:{line}" if name and line else name
@@ -158,6 +172,11 @@ def path_end(path: str) -> str:
 def without_folders(message: str) -> str:
     """A message for the code's owner, in which each absolute path is cut to its end."""
     return _ABSOLUTE_PATH.sub(lambda found: path_end(found[0]), message)
+
+
+def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
+    pairs = zip(one, other, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _without_arguments(name: str) -> str:

@@ -53,5 +53,5 @@ class Sizes:
     def long(self, point: Point) -> str:
         """For a sentence."""
         layout = f"{counted(point.ranks, 'rank')} × {counted(point.threads, 'thread')}" if self.hybrid else ""
-        details = ", ".join(filter(None, (layout, point.qualifier)))
+        details = ", ".join(filter(None, (layout, point.qualifier, "in doubt" if point.doubts else "")))
         return counted(point.cores, "core") + (f" ({details})" if details else "")

@@ -31,7 +31,7 @@ def ranked(title: str, seconds: Sequence[tuple[str, float]], highlight: str | No
         colours = [ACCENT if name == highlight else "#9dbdd8" for name, _ in bars]
         drawn = axes.barh(range(len(bars)), [time for _, time in bars], color=colours, height=0.66)
         axes.bar_label(drawn, [formats.seconds(time) for _, time in bars], padding=3)
-        axes.set_yticks(range(len(bars)), [formats.chart_label(name, 30) for name, _ in bars])
+        axes.set_yticks(range(len(bars)), formats.chart_labels([name for name, _ in bars], 30))
         axes.set(title=title, xticks=[], xlim=(0, bars[0][1] * 1.3), ylim=(len(bars) - 0.5, -0.5))
         axes.spines["bottom"].set_visible(False)
         axes.tick_params(length=0)

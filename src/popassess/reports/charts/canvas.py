@@ -98,13 +98,17 @@ def log_y(axes: Axes, values: Sequence[float]) -> None:
 
 def label_x(axes: Axes, positions: Sequence[float], labels: Sequence[str], *, keep_all: bool = False) -> None:
     """Labels that would touch are thinned out, from the last one backwards, or else turned upright."""
-    room = axes.get_position().width * WIDTH_IN * _CHARACTERS_PER_INCH
-    every = math.ceil(len(labels) * (max(map(len, labels)) + 1) / room)
+    characters = axes.get_position().width * WIDTH_IN * _CHARACTERS_PER_INCH
+    every = math.ceil(len(labels) * (max(map(len, labels)) + 1) / characters)
     if keep_all:
         axes.set_xticks(positions, labels, rotation=90 if every > 1 else 0)
     else:
         axes.set_xticks(positions[::-every], labels[::-every])
     axes.xaxis.set_minor_locator(NullLocator())
+
+
+def mark_doubt(axes: Axes, x: float, y: float) -> None:
+    axes.annotate("†", (x, y), (3, 2), textcoords="offset points")
 
 
 def legend_above(axes: Axes, columns: int = 4) -> None:

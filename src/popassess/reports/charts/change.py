@@ -8,7 +8,17 @@ from matplotlib.axes import Axes
 
 from popassess.core.comparison import Comparison, PointChange, Trend
 from popassess.reports import formats
-from popassess.reports.charts.canvas import ACCENT, BLUE, INK, MUTED, Panel, label_x, log_y, time_unit
+from popassess.reports.charts.canvas import (
+    ACCENT,
+    BLUE,
+    INK,
+    MUTED,
+    Panel,
+    label_x,
+    log_y,
+    mark_doubt,
+    time_unit,
+)
 
 _FASTER, _TOTAL = "#8fc1e3", "#c3c9cf"
 _MAX_STEPS = 6
@@ -28,11 +38,9 @@ def by_factor(change: PointChange, names: tuple[str, str]) -> Panel | None:
 
 
 def by_region(change: PointChange, names: tuple[str, str]) -> Panel | None:
-    return _waterfall(
-        change,
-        names,
-        [(formats.chart_label(region.name, 36), region.change_s) for region in change.regions[:_MAX_STEPS]],
-    )
+    regions = change.regions[:_MAX_STEPS]
+    labels = formats.chart_labels([region.name for region in regions], 36)
+    return _waterfall(change, names, list(zip(labels, (region.change_s for region in regions), strict=True)))
 
 
 def _waterfall(
@@ -100,6 +108,8 @@ def trend(comparison: Comparison) -> Panel | None:
             )
             shown += times
             for place, cost in known.items():
+                if cost.doubts:
+                    mark_doubt(axes, place, cost.runtime_s * factor)
                 if cost.runtime_low_s and cost.runtime_high_s:
                     axes.vlines(
                         place, cost.runtime_low_s * factor, cost.runtime_high_s * factor, color=colour

@@ -19,6 +19,7 @@ from popassess.reports.charts.canvas import (
     label_x,
     legend_above,
     log_y,
+    mark_doubt,
     percent_ticks,
     time_unit,
 )
@@ -179,6 +180,9 @@ def _curve(axes: Axes, points: Sequence[Point], places: Sequence[int], values: S
         label="Measured",
         zorder=3,
     )
+    for point, place, value in zip(points, places, values, strict=True):
+        if point.doubts:
+            mark_doubt(axes, place, value)
 
 
 def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]]) -> list[Layer]:

@@ -16,17 +16,26 @@ def runtimes(pairs: Sequence[PointChange], headline: str = "") -> Table:
     return Table(
         pairs,
         [
-            _size(),
+            column.point_label(lambda pair: pair.point),
             column.seconds("Old", lambda pair: pair.old.runtime_s),
             column.seconds("New", lambda pair: pair.new.runtime_s),
             Column("Change", lambda pair: pair.change, _signed_percent, "number", "fraction"),
-            column.span("Interval", lambda pair: (pair.change_low, pair.change_high), _signed_percent),
+            column.span(
+                "Interval", lambda pair: (pair.change_low, pair.change_high), _signed_percent, "fraction"
+            ),
             Column(
-                "Runs, old and new", lambda pair: f"{pair.old.repeats} and {pair.new.repeats}", style="number"
+                "Runs, old and new",
+                lambda pair: f"{pair.old.repeats} and {pair.new.repeats}",
+                style="number",
+                in_csv=[
+                    Column("Old runs", lambda pair: pair.old.repeats),
+                    Column("New runs", lambda pair: pair.new.repeats),
+                ],
             ),
             Column("Verdict", lambda pair: pair.verdict),
         ],
         marked=lambda pair: pair.point == headline and len(pairs) > 1,
+        doubts=lambda pair: pair.doubts,
     )
 
 
@@ -37,7 +46,7 @@ def costs(pairs: Sequence[PointChange]) -> Table:
     return Table(
         pairs,
         [
-            _size(),
+            column.point_label(lambda pair: pair.point),
             column.cost("Old", lambda pair: pair.old.core_hours, core_hours),
             column.cost("New", lambda pair: pair.new.core_hours, core_hours),
             column.cost("Old", lambda pair: pair.old.node_hours, node_hours, "node"),
@@ -45,6 +54,7 @@ def costs(pairs: Sequence[PointChange]) -> Table:
             Column("Old, kJ", lambda pair: _kilo(pair.old.energy_j), formats.number, "number"),
             Column("New, kJ", lambda pair: _kilo(pair.new.energy_j), formats.number, "number"),
         ],
+        doubts=lambda pair: pair.doubts,
     )
 
 
@@ -57,6 +67,7 @@ def factors(change: PointChange) -> Table:
             column.seconds("New", lambda factor: factor.new_s),
             _change(lambda factor: factor.change_s),
         ],
+        doubts=lambda _: change.doubts,
     )
 
 
@@ -68,6 +79,7 @@ def counters(change: PointChange) -> Table:
             column.times("Factor on the time", lambda counter: counter.ratio),
             _change(lambda counter: counter.change_s),
         ],
+        doubts=lambda _: change.doubts,
     )
 
 
@@ -84,6 +96,7 @@ def regions(comparison: Comparison) -> Table:
             _change(lambda region: region.change_s, "bar"),
         ],
         shown=min(12, max(3, sum(abs(region.change_s) > least for region in comparison.regions))),
+        doubts=lambda _: comparison.lead.doubts,
     )
 
 
@@ -123,6 +136,7 @@ def steps(comparison: Comparison) -> Table:
             Column("Verdict", lambda step: step.verdict),
             column.name("Led by", lambda step: step.region),
         ],
+        doubts=lambda step: step.doubts,
     )
 
 
@@ -140,11 +154,8 @@ def trends(comparison: Comparison) -> Table:
             column.seconds("Runtime", lambda row: row[2].runtime_s),
             Column("Cost", lambda row: row[2].core_hours, unit="core-hours"),
         ],
+        doubts=lambda row: row[2].doubts,
     )
-
-
-def _size() -> Column[PointChange]:
-    return Column("Ranks × threads", lambda pair: pair.point, formats.shape)
 
 
 def _change(seconds: Callable[[Item], float], style: Style = "number") -> Column[Item]:

@@ -30,6 +30,7 @@ def hot_spots(point: Point) -> Table:
             Column("IPC", _ipc, "{:.2f}".format, "number"),
         ],
         shown=_worth_showing(regions) or 3,
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -53,6 +54,7 @@ def runtime_calls(point: Point, *activities: kinds.Activity) -> Table:
             column.data_size("Per call", _bytes_per_call),
         ],
         shown=_worth_showing(regions),
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -67,6 +69,7 @@ def waits(point: Point) -> Table:
             column.seconds("Waiting per rank", lambda wait: wait.time_s / point.ranks, "bar"),
         ],
         shown=min(6, sum(wait.time_s >= least for wait in point.waits)),
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -81,6 +84,7 @@ def rank_times(point: Point) -> Table:
             column.seconds("Most", lambda band: band.max_s),
             column.seconds("MPI", lambda band: band.mpi_s),
         ],
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -98,12 +102,13 @@ def loops(assessment: Assessment, point: Point) -> Table:
             Column("The compiler's reason", lambda loop: loop.reason),
         ],
         shown=min(2 * SHOWN, in_hot_spots or SHOWN),
+        doubts=lambda _: point.doubts,
     )
 
 
-def indicators(node: NodeLevel) -> Table:
+def indicators(point: Point) -> Table:
     return Table(
-        node.indicators,
+        (point.node_level or NodeLevel()).indicators,
         [
             Column("Group", lambda indicator: indicator.group),
             Column("Depth", lambda indicator: indicator.depth),
@@ -111,30 +116,33 @@ def indicators(node: NodeLevel) -> Table:
             Column("Value", lambda indicator: indicator.value),
             Column("Unit", lambda indicator: indicator.unit),
         ],
+        doubts=lambda _: point.doubts,
     )
 
 
-def hot_lines(node: NodeLevel) -> Table:
+def hot_lines(point: Point) -> Table:
     return Table(
-        node.hot_lines,
+        (point.node_level or NodeLevel()).hot_lines,
         [
             column.name("Source line", lambda line: formats.place(line.file, line.line)),
             column.name("Function", lambda line: line.function),
             column.seconds("Time", lambda line: line.time_s, "bar"),
         ],
         shown=10,
+        doubts=lambda _: point.doubts,
     )
 
 
-def hot_paths(node: NodeLevel) -> Table:
+def hot_paths(point: Point) -> Table:
     return Table(
-        node.hot_paths,
+        (point.node_level or NodeLevel()).hot_paths,
         [
             column.name("Function", lambda path: path.frames[-1]),
             Column("Path", lambda path: " › ".join(path.frames[:-1]), _callers, below=True),
             column.seconds("Time", lambda path: path.time_s, "bar"),
         ],
         shown=8,
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -149,6 +157,7 @@ def devices(point: Point) -> Table:
             column.data_size("Data moved", lambda device: device.transfer_bytes),
         ],
         shown=SHOWN,
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -164,6 +173,7 @@ def kernels(point: Point) -> Table:
             ),
         ],
         shown=10,
+        doubts=lambda _: point.doubts,
     )
 
 

@@ -76,12 +76,23 @@ class PopTable:
     def csv(self) -> str:
         points = [column.point for column in self._columns]
         headings = [f"{column.point.label} {column.side}".strip() for column in self._columns]
+        doubts = "; ".join(
+            f"{heading}: {' '.join(point.doubts)}"
+            for heading, point in zip(headings, points, strict=True)
+            if point.doubts
+        )
         rows = [
-            [row.label, row.key, *(point.value(row.key) for point in points), self._is_estimate(row.key)]
+            [
+                row.label,
+                row.key,
+                *(point.value(row.key) for point in points),
+                self._is_estimate(row.key),
+                doubts,
+            ]
             for row in self.tree
         ]
-        runtimes = ["Runtime (s)", "runtime_s", *(point.runtime_s for point in points), ""]
-        return to_csv([["Metric", "Key", *headings, "Estimated"], runtimes, *rows])
+        runtimes = ["Runtime (s)", "runtime_s", *(point.runtime_s for point in points), "", doubts]
+        return to_csv([["Metric", "Key", *headings, "Estimated", "Doubts"], runtimes, *rows])
 
     def _is_estimate(self, key: str) -> str:
         metrics = [column.point.metrics.get(key) for column in self._columns]
@@ -120,7 +131,7 @@ def grade(value: float, thresholds: Thresholds) -> Grade:
     return "good" if value >= thresholds.good else "fair" if value >= thresholds.poor else "poor"
 
 
-def even_parts(items: Sequence[Item], most: int, together: int = 1) -> list[Sequence[Item]]:
+def even_parts(items: Sequence[Item], limit: int, together: int = 1) -> list[Sequence[Item]]:
     groups = len(items) // together
-    size = together * math.ceil(groups / math.ceil(len(items) / most))
+    size = together * math.ceil(groups / math.ceil(len(items) / limit))
     return [items[start : start + size] for start in range(0, len(items), size)]

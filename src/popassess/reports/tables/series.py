@@ -1,11 +1,13 @@
 """Tables with a row for each job size."""
 
-from popassess.core.assessment import Assessment
+from collections.abc import Callable
+
+from popassess.core.assessment import Assessment, VariantResult
 from popassess.core.point import Point
 from popassess.reports import formats
 from popassess.reports.sizes import Sizes
 from popassess.reports.tables import table as column
-from popassess.reports.tables.table import Column, Table
+from popassess.reports.tables.table import Column, Item, Table
 
 
 def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
@@ -15,7 +17,7 @@ def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
     return Table(
         options,
         [
-            Column(sizes.axis, lambda option: sizes.short(sizes[option.point])),
+            _size(sizes, lambda option: sizes[option.point]),
             column.count("Cores", lambda option: option.cores if sizes.hybrid else None),
             column.count("Nodes", lambda option: option.nodes),
             column.count("GPUs", lambda option: sizes[option.point].gpus or None),
@@ -27,25 +29,33 @@ def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
             column.percent("Efficiency", lambda option: option.efficiency),
         ],
         marked=lambda option: recommendation is not None and option.point == recommendation.point,
+        doubts=lambda option: sizes[option.point].doubts,
     )
 
 
 def variants(assessment: Assessment) -> Table:
     fastest = {variant.point: variant for variant in reversed(assessment.variants)}
     order = list(dict.fromkeys(variant.point for variant in assessment.variants))
+    chosen = {point.label: point.doubts for point in assessment.points}
+
+    def doubts(variant: VariantResult) -> tuple[str, ...]:
+        is_chosen = variant.name == assessment.variant
+        return chosen.get(variant.point, ()) if is_chosen else variant.doubts
+
     return Table(
         sorted(assessment.variants, key=lambda variant: -order.index(variant.point)),
         [
-            Column("Ranks × threads", lambda variant: variant.point, formats.shape),
+            column.point_label(lambda variant: variant.point),
             column.name("Variant", lambda variant: variant.name),
             column.seconds("Runtime", lambda variant: variant.runtime_s),
-            column.span("95% interval", lambda v: (v.runtime_low_s, v.runtime_high_s), formats.seconds),
+            column.span("95% interval", lambda v: (v.runtime_low_s, v.runtime_high_s), formats.seconds, "s"),
             column.times("Against fastest", lambda v: v.runtime_s / fastest[v.point].runtime_s),
             column.percent("Parallel efficiency", lambda variant: variant.parallel_efficiency),
             column.count("Runs", lambda variant: variant.repeats),
         ],
         shown=30,
         marked=lambda variant: variant is fastest[variant.point],
+        doubts=doubts,
     )
 
 
@@ -60,6 +70,7 @@ def ledger(sizes: Sizes) -> Table:
             column.percent("Share", lambda entry: entry.seconds / runtime, "bar"),
             column.cost("Cost", lambda entry: entry.core_hours, sizes.dearest),
         ],
+        doubts=lambda _: point.doubts,
     )
 
 
@@ -72,6 +83,7 @@ def all_ledgers(assessment: Assessment) -> Table:
             column.seconds("Time", lambda row: row[1].seconds),
             Column("Cost", lambda row: row[1].core_hours, unit="core-hours"),
         ],
+        doubts=lambda row: row[0].doubts,
     )
 
 
@@ -81,10 +93,13 @@ def forecast(assessment: Assessment) -> Table:
         [
             column.count("Cores", lambda prediction: prediction.cores),
             column.seconds("Runtime", lambda prediction: prediction.runtime_s),
-            column.span("Runtime range", lambda p: (p.runtime_low_s, p.runtime_high_s), formats.seconds),
+            column.span("Runtime range", lambda p: (p.runtime_low_s, p.runtime_high_s), formats.seconds, "s"),
             column.percent("Global efficiency", lambda prediction: prediction.global_efficiency),
             column.span(
-                "Efficiency range", lambda p: (p.efficiency_low, p.efficiency_high), formats.fine_percent
+                "Efficiency range",
+                lambda p: (p.efficiency_low, p.efficiency_high),
+                formats.fine_percent,
+                "fraction",
             ),
         ],
     )
@@ -111,16 +126,19 @@ def spread(assessment: Assessment, sizes: Sizes) -> Table:
     return Table(
         assessment.points if informative else (),
         [
-            Column(sizes.axis, sizes.short),
+            _size(sizes, lambda point: point),
             column.count("Runs", lambda point: point.repeats),
             column.count("Outliers", lambda point: sum(run.outlier for run in point.runs) or None),
             column.span(
-                "Runtime, 95% interval", lambda p: (p.runtime_low_s, p.runtime_high_s), formats.seconds
+                "Runtime, 95% interval", lambda p: (p.runtime_low_s, p.runtime_high_s), formats.seconds, "s"
             ),
-            column.span("Parallel efficiency, 95% interval", efficiency_ends, formats.fine_percent),
+            column.span(
+                "Parallel efficiency, 95% interval", efficiency_ends, formats.fine_percent, "fraction"
+            ),
             column.percent("Profiler overhead", lambda point: point.overhead),
         ],
         marked=lambda point: (point.overhead or 0) > assessment.thresholds.overhead,
+        doubts=lambda point: point.doubts,
     )
 
 
@@ -129,10 +147,20 @@ def sources(assessment: Assessment, sizes: Sizes) -> Table:
     return Table(
         [(point, run) for point in assessment.points for run in point.runs],
         [
-            Column(sizes.axis, lambda row: sizes.short(row[0])),
+            _size(sizes, lambda row: row[0]),
             Column("Data", lambda row: row[1].source, formats.path_end, "name"),
             Column("Tool", lambda row: row[1].tool if len(tools) > 1 else None),
             Column("Job", lambda row: row[1].context.job_id),
         ],
         shown=12,
+        doubts=lambda row: row[0].doubts,
     )
+
+
+def _size(sizes: Sizes, point: Callable[[Item], Point]) -> Column[Item]:
+    in_csv: list[Column[Item]] = [
+        Column("Ranks", lambda item: point(item).ranks),
+        Column("Threads", lambda item: point(item).threads),
+        Column("Qualifier", lambda item: point(item).qualifier),
+    ]
+    return Column(sizes.axis, lambda item: sizes.short(point(item)), in_csv=in_csv)

@@ -19,6 +19,7 @@ class Column(Generic[Item]):
     style: Style = "text"
     unit: str = ""  # of the raw value, for the CSV heading
     below: bool = False  # on the page, in small print under the cell before it
+    in_csv: Sequence["Column[Item]"] = ()  # these replace it there, where its value is numbers within text
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ class Cell:
 class Row:
     cells: list[Cell]
     marked: bool
+    in_doubt: bool
 
 
 class Table:
-    """Columns without any value are left out. The page shows the first `shown` rows, the CSV all."""
+    """Columns without any value are left out. The page shows the first `shown` rows, the CSV all.
+
+    A table of measurements gives `doubts`. They put a dagger on the row, and are the CSV's last column.
+    """
 
     def __init__(
         self,
@@ -45,12 +50,16 @@ class Table:
         *,
         shown: int | None = None,
         marked: Callable[[Item], bool] = lambda _: False,
+        doubts: Callable[[Item], Sequence[str]] | None = None,
     ) -> None:
         items = list(items)
-        filled = [(column, [column.value(item) for item in items]) for column in columns]
-        self._filled = [(column, values) for column, values in filled if set(values) - {None, ""}]
-        self._marks = [marked(item) for item in items[:shown]]
-        self._on_page = [pair for pair in self._filled if set(pair[1][:shown]) - {None, ""}]
+        self._on_page = _filled(columns, items[:shown])
+        self._in_csv = _filled([part for column in columns for part in column.in_csv or [column]], items)
+        codes = [" ".join(doubts(item)) if doubts else "" for item in items]
+        if doubts:
+            self._in_csv.append((Column("Doubts", str), codes))
+        self._marks = [(marked(item), bool(code)) for item, code in zip(items[:shown], codes, strict=False)]
+        self.has_doubts = any(codes[:shown])
         self.hidden_rows = len(items) - len(self._marks)
 
     def __len__(self) -> int:
@@ -62,29 +71,40 @@ class Table:
 
     @property
     def rows(self) -> list[Row]:
-        return [Row(self._cells(index), marked) for index, marked in enumerate(self._marks)]
+        return [Row(self._cells(index), *marks) for index, marks in enumerate(self._marks)]
 
     def csv(self) -> str:
-        headings = [f"{c.heading} ({c.unit})" if c.unit else c.heading for c, _ in self._filled]
-        return to_csv([headings, *zip(*(values for _, values in self._filled), strict=True)])
+        headings = [f"{c.heading} ({c.unit})" if c.unit else c.heading for c, _ in self._in_csv]
+        return to_csv([headings, *zip(*(values for _, values in self._in_csv), strict=True)])
 
     def _cells(self, index: int) -> list[Cell]:
         cells: list[Cell] = []
         for column, values in self._on_page:
             value = values[index]
             text = "" if value is None else column.spell(value)
+            if column.style == "name" and value is not None:
+                text = formats.told_apart(value, filter(None, values), column.spell)
             if column.below:
                 cells[-1] = replace(cells[-1], below="" if text in cells[-1].text else text)
             elif column.style == "bar" and value:
-                longest = max(abs(other or 0) for other in values[: len(self)])
+                longest = max(abs(other or 0) for other in values)
                 cells.append(Cell(text, "bar", abs(value) / longest))
             else:
                 cells.append(Cell(text or ("–" if column.style in ("number", "bar") else ""), column.style))
         return cells
 
 
+def _filled(columns: Sequence[Column[Item]], items: Sequence[Item]) -> list[tuple[Column[Any], list[Any]]]:
+    values = [(column, [column.value(item) for item in items]) for column in columns]
+    return [(column, cells) for column, cells in values if set(cells) - {None, ""}]
+
+
 def name(heading: str, value: Callable[[Item], str | None]) -> Column[Item]:
     return Column(heading, value, formats.short_name, "name")
+
+
+def point_label(value: Callable[[Item], str]) -> Column[Item]:
+    return Column("Ranks × threads", value, formats.shape, in_csv=[Column("Point", value)])
 
 
 def source(value: Callable[[Item], tuple[str, int | None]]) -> Column[Item]:
@@ -123,10 +143,17 @@ def cost(
 
 
 def span(
-    heading: str, ends: Callable[[Item], tuple[float | None, float | None]], spell: Callable[[float], str]
+    heading: str,
+    ends: Callable[[Item], tuple[float | None, float | None]],
+    spell: Callable[[float], str],
+    unit: str,
 ) -> Column[Item]:
     def text(item: Item) -> str | None:
         low, high = ends(item)
         return None if low is None or high is None else f"{spell(low)} to {spell(high)}"
 
-    return Column(heading, text, style="number")
+    in_csv: list[Column[Item]] = [
+        Column(f"{heading}, low", lambda item: ends(item)[0], unit=unit),
+        Column(f"{heading}, high", lambda item: ends(item)[1], unit=unit),
+    ]
+    return Column(heading, text, style="number", in_csv=in_csv)
