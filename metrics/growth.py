@@ -3,6 +3,7 @@
 from popassess.core.kind import Kind
 from popassess.core.point import Point
 from popassess.core.quantity import Quantity
+from popassess.core.stretch import has_stretches
 
 _NEGLIGIBLE = 0.02  # of the useful time
 
@@ -23,8 +24,8 @@ def growth_by_region(point: Point, reference: Point) -> dict[str, float]:
 
 
 def names_same_code(point: Point, reference: Point) -> bool:
-    """The built-in profiler's regions run from one MPI call to the next, so other calls cut them anew."""
-    if all(each.runs[0].tool != "builtin" for each in (point, reference)):
+    """Stretches run from one MPI call to the next, so other calls cut them anew."""
+    if not has_stretches(point) and not has_stretches(reference):
         return True
     sides = _mean_seconds(point), _mean_seconds(reference)
     return all(

@@ -9,7 +9,6 @@ from popassess.core.comparison import (
     Axis,
     Basis,
     Comparison,
-    Difference,
     MachineView,
     PointChange,
     Step,
@@ -17,14 +16,16 @@ from popassess.core.comparison import (
     Verdict,
 )
 from popassess.core.errors import InputError
-from popassess.core.record import Notice
 from popassess.metrics.comparison import series, wording
+from popassess.metrics.comparison.attribution import leading_region
+from popassess.metrics.comparison.checks import comparison_warnings
 from popassess.metrics.comparison.differences import differences
 from popassess.metrics.comparison.findings import finding_outcomes
 from popassess.metrics.comparison.gate import THRESHOLD, Judgement, overall
 from popassess.metrics.comparison.points import (
     Pair,
     by_size,
+    common_points,
     declared_work,
     judge_pairs,
     pair_up,
@@ -52,7 +53,7 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         raise InputError("The threshold must be a number, and not negative.")
     old, new = assessments[0], assessments[-1]
     axis, sides = series.axis_of(assessments), series.sides(assessments)
-    basis, pairs = _common(old, new, axis)
+    basis, pairs = common_points(old, new, axis)
     if not pairs:
         raise NothingInCommonError(
             f"The assessments have no point in common: {sides[0].name} has {_timed(old)}, "
@@ -81,15 +82,9 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         findings=finding_outcomes(old, new),
         trends=tuple(series.trends(assessments, axis)),
         steps=tuple(_steps(assessments, threshold, axis)) if len(assessments) > 2 else (),
-        warnings=tuple(_warnings(assessments, pairs, axis, basis, others)),
+        warnings=tuple(comparison_warnings(assessments, pairs, axis, basis, others)),
         assessments=assessments,
     )
-
-
-def _common(old: Assessment, new: Assessment, axis: Axis) -> tuple[Basis, list[Pair]]:
-    """Machines whose nodes differ in size rarely share a shape, but may share a count of nodes or cores."""
-    bases: tuple[Basis, ...] = ("shape", "nodes", "cores") if axis == "machine" else ("shape",)
-    return next(((basis, pairs) for basis in bases if (pairs := pair_up(old, new, basis))), ("shape", []))
 
 
 def _unjudged(
@@ -160,58 +155,13 @@ def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> I
         step = Step(
             old=before.name, new=after.name, verdict="inconclusive", point=None, change=None, region=None
         )
-        basis, pairs = _common(old, new, axis)
+        basis, pairs = common_points(old, new, axis)
         if pairs:
             judgements = judge_pairs(pairs, threshold)
             verdict = _verdict(judgements, list(_unjudged(old, new, basis, pairs)), axis)
             index = _lead(pairs, judgements)
             lead = point_change(pairs[index], judgements[index], same_machine=axis != "machine")
-            region = wording.leading_region(lead) if verdict in ("regression", "improvement") else None
+            region = leading_region(lead) if verdict in ("regression", "improvement") else None
             found = {"verdict": verdict, "point": lead.point, "change": lead.change, "doubts": lead.doubts}
             step = step.model_copy(update={**found, "region": region.name if region else None})
         yield step
-
-
-def _warnings(
-    assessments: Sequence[Assessment],
-    pairs: Sequence[Pair],
-    axis: Axis,
-    basis: Basis,
-    others: Sequence[Difference],
-) -> Iterator[Notice]:
-    sides, first = series.sides(assessments), assessments[0]
-    if missing := ", ".join(point.label for point in unpaired(first, assessments[-1], basis)):
-        message = f"The new assessment has no runtime at {missing}, which the old one has. "
-        yield Notice(code="missing_points", message=f"{message}A regression there would go unseen.")
-    for other in others:
-        if other.unfair:
-            yield Notice(
-                code="unfair", message=f"Different {other.name} ({other.old}; {other.new}). {other.unfair}"
-            )
-    if basis != "shape":
-        unit = basis.removesuffix("s")
-        yield Notice(
-            code="other_shapes", message=f"No point is common to both, so they are paired {unit} for {unit}."
-        )
-    for side, between in zip(sides[1:-1], assessments[1:-1], strict=True):
-        shared = _common(first, between, axis)[1]
-        if unfair := [each.name for each in differences(first, between, shared, axis, basis) if each.unfair]:
-            yield Notice(
-                code="unfair", message=f"{side.name} differs from {sides[0].name} in: {', '.join(unfair)}."
-            )
-    for side, points in zip((sides[0], sides[-1]), zip(*pairs, strict=True), strict=True):
-        if (overhead := max(point.overhead or 0 for point in points)) > first.thresholds.overhead:
-            message = (
-                f"The profiler slowed {side.name} by up to {overhead:.0%}, which is part of its runtime."
-            )
-            yield Notice(code="overhead", message=message)
-        if not all(run.shape_known for point in points for run in point.runs):
-            yield Notice(
-                code="unknown_size",
-                message=f"The ranks and threads of {side.name} are not known, so the sizes may differ, "
-                "and its cost and seconds per thread assume one core. Analyse it with --ranks and --threads.",
-            )
-        for point in points:
-            if point.doubts:
-                message = f"Point {point.label} of {side.name} is in doubt ({', '.join(point.doubts)})."
-                yield Notice(code="doubtful_point", message=message)

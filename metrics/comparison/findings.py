@@ -8,6 +8,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.comparison import FindingOutcome
 from popassess.core.diagnosis import Finding
 from popassess.core.point import Point
+from popassess.metrics.comparison.attribution import why_regions_differ
 from popassess.metrics.comparison.regions import region_changes
 
 _NOTABLE = 0.2  # a loss that changed by a smaller share of itself remains as it was
@@ -104,6 +105,8 @@ def _why_not_seen(finding: Finding, seen: _Diagnosed, other: _Diagnosed) -> str 
         return "the other assessment splits this loss further"
     if {run.tool for run in seen.point.runs} != {run.tool for run in other.point.runs}:
         return "the profilers differ, and so do the regions that they see"
+    if why_regions_differ(seen.point, other.point):
+        return "the regions of the two assessments cannot be matched"
     if (
         finding.metric.endswith("_scaling")
         and seen.assessment.reference.label != other.assessment.reference.label

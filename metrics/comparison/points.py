@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from popassess.core.assessment import Assessment
-from popassess.core.comparison import Basis, Cost, PointChange
+from popassess.core.comparison import Axis, Basis, Cost, PointChange
 from popassess.core.point import Point
 from popassess.core.quantity import Quantity
+from popassess.metrics.comparison.attribution import why_regions_differ
 from popassess.metrics.comparison.factors import counter_changes, factor_changes
 from popassess.metrics.comparison.gate import NOT_JUDGED, Judgement, judge
 from popassess.metrics.comparison.regions import region_changes
@@ -32,6 +33,12 @@ def by_size(assessments: Sequence[Assessment], basis: Basis) -> list[dict[Size, 
 def pair_up(old: Assessment, new: Assessment, basis: Basis) -> list[Pair]:
     before, after = by_size([old, new], basis)
     return [(before[size], after[size]) for size in sorted(before.keys() & after.keys())]
+
+
+def common_points(old: Assessment, new: Assessment, axis: Axis) -> tuple[Basis, list[Pair]]:
+    """Machines whose nodes differ in size rarely share a shape, but may share a count of nodes or cores."""
+    bases: tuple[Basis, ...] = ("shape", "nodes", "cores") if axis == "machine" else ("shape",)
+    return next(((basis, pairs) for basis in bases if (pairs := pair_up(old, new, basis))), ("shape", []))
 
 
 def unpaired(old: Assessment, new: Assessment, basis: Basis) -> list[Point]:
@@ -82,7 +89,8 @@ def relative_change(pair: Pair) -> float:
 def point_change(pair: Pair, judgement: Judgement, *, same_machine: bool) -> PointChange:
     old, new = pair
     change_s = _runtime(new) - _runtime(old)
-    factors, regions = factor_changes(old, new), region_changes(old, new)
+    factors, unmatched = factor_changes(old, new), why_regions_differ(old, new)
+    regions = () if unmatched else region_changes(old, new)
     return PointChange(
         point=new.label if _shape(old) == _shape(new) else f"{old.label} → {new.label}",
         ranks=new.ranks,
@@ -99,6 +107,7 @@ def point_change(pair: Pair, judgement: Judgement, *, same_machine: bool) -> Poi
         # Instructions do not compare across instruction sets or vector widths.
         counters=counter_changes(old, new, factors[0]) if factors and same_machine else (),
         regions=regions,
+        regions_unmatched=unmatched,
         unattributed_s=change_s - sum(region.change_s for region in regions),
     )
 

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from popassess.core.comparison import RegionChange
 from popassess.core.kind import Kind
 from popassess.core.point import Point, RegionResult
+from popassess.core.quantity import Quantity
 from popassess.metrics.reduction.regions import MAX_OF_A_KIND
 
 Pair = tuple[RegionResult | None, RegionResult | None]
@@ -46,13 +47,19 @@ def stem(name: str) -> str:
 def region_changes(old: Point, new: Point) -> tuple[RegionChange, ...]:
     old_floor, new_floor = _floors(old), _floors(new)
     changes = (
-        _change(before, after, old.cores, new.cores)
+        _change(before, after, _threads(old), _threads(new))
         for before, after in _pairs(old, new)
         if (before and after) or _stands_out(before, new_floor) or _stands_out(after, old_floor)
     )
     limits = _unlisted_limit_s(old), _unlisted_limit_s(new)
     known = filter(None, (_bounded(change, *limits) for change in changes))
     return tuple(sorted(known, key=lambda change: (-abs(change.change_s), change.name)))
+
+
+def _threads(point: Point) -> int:
+    """Those over which the regions' times are summed: the main ones, where a profiler saw no others."""
+    main_only = Quantity.OUTSIDE_MPI_MEAN in point.quantities and Quantity.USEFUL_MEAN not in point.quantities
+    return point.ranks if main_only else point.cores
 
 
 def _floors(point: Point) -> dict[Kind, float]:
@@ -67,7 +74,7 @@ def _unlisted_limit_s(point: Point) -> float | None:
     """Where a profiler lists only its top functions: the most, per thread, that any other can have taken."""
     if _floors(point) or not 0 < sum(region.share for region in point.regions) < _COMPLETE:
         return None
-    return min(region.time_s for region in point.regions) / point.cores
+    return min(region.time_s for region in point.regions) / _threads(point)
 
 
 def _bounded(
@@ -88,11 +95,11 @@ def _stands_out(region: RegionResult | None, floors: dict[Kind, float]) -> bool:
 
 
 def _change(
-    old: RegionResult | None, new: RegionResult | None, old_cores: int, new_cores: int
+    old: RegionResult | None, new: RegionResult | None, old_threads: int, new_threads: int
 ) -> RegionChange:
     region = new or old
     assert region
-    old_s, new_s = old.time_s / old_cores if old else None, new.time_s / new_cores if new else None
+    old_s, new_s = old.time_s / old_threads if old else None, new.time_s / new_threads if new else None
     return RegionChange(
         name=region.name,
         change_s=(new_s or 0) - (old_s or 0),

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 
-from popassess.core.comparison import PointChange, RegionChange, UnjudgedPoint, Verdict
+from popassess.core.comparison import PointChange, UnjudgedPoint, Verdict
+from popassess.metrics.comparison.attribution import leading_region
 from popassess.metrics.comparison.gate import RISK
-
-
-def leading_region(change: PointChange) -> RegionChange | None:
-    """The region that moved most in the runtime's direction."""
-    return next((region for region in change.regions if region.change_s * change.change_s > 0), None)
 
 
 def summary(verdict: Verdict, lead: PointChange, unjudged: Sequence[UnjudgedPoint]) -> str:
@@ -33,6 +29,8 @@ def _change(verdict: Verdict, lead: PointChange) -> str:
         sentences.append(f"The largest factor is {_lower(factor.label)} ({factor.change_s:+.3g} s).")
     if region := leading_region(lead):
         sentences.append(f"The region that changed most is {region.name} ({region.change_s:+.3g} s).")
+    elif lead.regions_unmatched:
+        sentences.append("The regions cannot be matched, so none is named.")
     rise = (new.parallel_efficiency or 0) - (old.parallel_efficiency or 0)
     if old.parallel_efficiency and new.parallel_efficiency and abs(rise) >= 0.005 and rise * lead.change > 0:
         sentences.append(

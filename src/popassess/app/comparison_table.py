@@ -33,6 +33,8 @@ def _csv_rows(change: PointChange) -> Iterator[list[object]]:
         yield ["factor", factor.key, factor.old_s, factor.new_s, factor.change_s, None]
     for region in change.regions:
         yield ["region", region.name, region.old_s, region.new_s, region.change_s, region.status]
+    if change.regions_unmatched:
+        yield ["regions_unmatched", change.regions_unmatched, None, None, None, None]
 
 
 def print_comparison(comparison: Comparison) -> None:

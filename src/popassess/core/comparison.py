@@ -87,6 +87,7 @@ class PointChange(Record):
     factors: tuple[FactorChange, ...] = ()
     counters: tuple[CounterChange, ...] = ()
     regions: tuple[RegionChange, ...] = ()  # largest change first
+    regions_unmatched: str | None = None  # why the two sides' regions cannot be matched; none is listed then
     unattributed_s: float = 0.0  # the change that no region holds: idle threads, regions too small to list
 
     @property
@@ -104,7 +105,7 @@ class UnjudgedPoint(Record):
     """A point of the old assessment at which a regression could go unseen."""
 
     point: str  # its label
-    reason: str  # follows the label in a sentence: "has no result in 2.0"
+    reason: str  # follows the label in a sentence: "has no runtime in the new assessment"
 
 
 class MachineView(Record):

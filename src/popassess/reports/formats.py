@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 from pathlib import PurePosixPath
 
+from popassess.core.stretch import stretch
+
 NBSP = "\N{NO-BREAK SPACE}"
 MINUS = "\N{MINUS SIGN}"
 NAME_WIDTH = 56
@@ -131,15 +133,6 @@ def bare_name(name: str) -> str:
         _without_arguments(printable(name).partition(" [with ")[0]),
     )
     return signature[1] if signature and "operator" not in name else name
-
-
-def stretch(name: str) -> tuple[str, str]:
-    """The function and the MPI call that end a stretch of computation, as the built-in profiler names it.
-
-    The stretch begins at the previous MPI call, so it may lie in other functions. Other names have no call.
-    """
-    found = re.fullmatch(r"(.*?) ?\(work before (\w+)\)", name)
-    return (found[1], found[2]) if found else (name, "")
 
 
 def chart_label(name: str, width: int) -> str:

@@ -16,6 +16,7 @@ from markupsafe import Markup, escape
 from popassess import report_templates
 from popassess.core.errors import InputError
 from popassess.core.settings import Branding
+from popassess.core.stretch import stretch
 from popassess.reports import formats
 
 UNBRANDED = Branding()
@@ -36,8 +37,8 @@ _FORMATS = (
     formats.shape,
     formats.short_name,
     formats.signed,
-    formats.stretch,
     formats.times,
+    stretch,
 )
 _FIX_BRANDING = "Correct `branding` in the site file."
 
@@ -105,7 +106,7 @@ def code(name: str, width: int = formats.NAME_WIDTH) -> Markup:
 
 def spoken(name: str) -> Markup:
     """A region of computation, for the middle of a sentence."""
-    function, call = formats.stretch(name)
+    function, call = stretch(name)
     if not call:
         return code(formats.bare_name(name))
     words = Markup("the code leading up to {}").format(code(call))

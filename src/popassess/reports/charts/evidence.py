@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from popassess.core.assessment import Assessment
 from popassess.core.diagnosis import Finding
 from popassess.core.point import Point
+from popassess.core.stretch import stretch
 from popassess.reports import formats, kinds
 from popassess.reports.charts import ranks, series
 from popassess.reports.charts.bars import ranked
@@ -102,9 +103,7 @@ def _spread(point: Point, finding: Finding) -> Panel | None:
     unit = "thread" if point.threads > 1 else "rank"
     bars = [(f"Busiest {unit}", region.max_s), (f"Average {unit}", region.time_s / point.cores)]
     label = formats.chart_label(region.name, 30)
-    return ranked(
-        f"Time {label}" if formats.stretch(region.name)[1] else f"Time in {label}", bars, bars[0][0]
-    )
+    return ranked(f"Time {label}" if stretch(region.name)[1] else f"Time in {label}", bars, bars[0][0])
 
 
 def _calls(point: Point, finding: Finding) -> Panel | None:
