@@ -85,11 +85,11 @@ def test_a_migration_that_finds_no_room_is_done_at_the_next_start(template, tmp_
 
 def test_an_export_that_finds_no_room_leaves_the_earlier_archive(history, key, tmp_path):
     archive = tmp_path / "out.zip"
-    archive.write_bytes(b"earlier")
-    before = set(tmp_path.iterdir())
+    export_archive(history, [key], archive)
+    earlier, before = archive.read_bytes(), set(tmp_path.iterdir())
     with room_for(1000), pytest.raises(PopassessError, match=r"Cannot write .*out\.zip.*\n.*free space"):
         export_archive(history, [key], archive)
-    assert (archive.read_bytes(), set(tmp_path.iterdir())) == (b"earlier", before)
+    assert (archive.read_bytes(), set(tmp_path.iterdir())) == (earlier, before)
 
 
 def test_no_mail_leaves_before_its_attempt_is_recorded(history, key, mail_server):

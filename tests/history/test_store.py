@@ -84,7 +84,7 @@ def test_eight_writers_who_also_create_the_store_lose_nothing(url, tmp_path):
     subprocess.run([sys.executable, "-c", _WRITERS, tmp_path, url], check=True)
     with History.open(url) as history:
         counts = {name: len(rows) for name, rows in everything(history).items() if rows}
-    assert counts == {"assessments": 36, "points": 36, "notes": 36, "files": 108}
+    assert counts == {"assessments": 36, "points": 36, "notes": 36, "files": 72}
 
 
 def test_a_newer_store_is_refused_and_left_untouched(history, url):

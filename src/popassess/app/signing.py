@@ -1,19 +1,15 @@
-"""What `popassess approve` and `popassess send` share."""
+"""The options and the output that `popassess approve` and `popassess send` share."""
 
-import getpass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from popassess.app.plain_table import say
 from popassess.app.terminal import warn
-from popassess.support.files import write_whole
 
 if TYPE_CHECKING:
     from popassess.history import History
-
-SIGNED_FILE = "report-approved.pdf"
+    from popassess.service.signing import Report
 
 Target = Annotated[
     str,
@@ -25,19 +21,18 @@ Signer = Annotated[
         metavar="NAME", help="The name on the report. Default: your staff account's, or your login."
     ),
 ]
+Acknowledge = Annotated[
+    bool, typer.Option("--acknowledge", help="Confirm that text written for earlier results still fits.")
+]
 
 
-def approve_as_user(history: "History", target: str, signer: str | None) -> None:
-    """Approve in the name of whoever runs the command, and leave the signed PDF in the folder."""
-    from popassess.service import approval
+def approve_and_print(history: "History", report: "Report", signer: str | None, acknowledge: bool) -> int:
+    """Give the revision of the notes that was signed."""
+    from popassess.service.signing import approve_as_user, warnings_on
 
-    key, notes = approval.locate(history, target, to_approve=True)
-    warn(approval.notes_warnings(history, key, history.get(key), notes))
-    login = getpass.getuser()
-    account = history.staff.find(login)
-    name = " ".join((signer or "").split()) or (account.signer if account else login)
-    signed = approval.approve(history, key, seen=notes.revision, account=login, signer=name)
-    say(f"{key} was approved by {signed.signer} at {signed.approved_at.astimezone():%Y-%m-%d %H:%M}.")
-    if Path(target).is_dir() and (pdf := history.reviews.approved_pdf(key, signed.id)):
-        write_whole(Path(target, SIGNED_FILE), pdf)
-        say(f"Signed report: {Path(target, SIGNED_FILE).absolute()}")
+    warn(warnings_on(history, report))
+    signed = approve_as_user(history, report, signer, acknowledge=acknowledge)
+    say(f"{report.id} was approved by {signed.signer} at {signed.approved_at.astimezone():%Y-%m-%d %H:%M}.")
+    if report.signed_file:
+        say(f"Signed report: {report.signed_file}")
+    return signed.notes_revision

@@ -4,9 +4,10 @@ All SQL must run on SQLite 3.26, which RHEL 8 has. That rules out RETURNING and 
 """
 
 import os
+import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,8 +18,10 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, MultipleResultsFound, NoRe
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Record
 from popassess.history import advice
+from popassess.history.checksums import DamagedRowError, verify
 from popassess.history.tables import REVISION
-from popassess.support.files import home
+from popassess.support.home import home
+from popassess.support.permissions import is_shared, make_file, make_folder
 
 URL_VARIABLE = "POPASSESS_DATABASE_URL"
 _URL_FORM = (
@@ -68,9 +71,13 @@ class Database:
                 raise self._newer(found)
             yield connection
 
-    def records(self, kind: type[Row], wanted: Executable) -> list[Row]:
+    def records(self, kind: type[Row], wanted: Executable, checked: Table | None = None) -> list[Row]:
+        """`checked` is the table whose checksum the rows carry."""
         with self.reading() as connection:
             rows = connection.execute(wanted).mappings().all()  # a half-read result would block all writers
+            if checked is not None:
+                for row in rows:
+                    verify(checked, row)
             return [kind.model_validate(row) for row in rows]
 
     def insert_new(self, connection: Connection, table: Table, **values: Any) -> bool:
@@ -91,10 +98,11 @@ class Database:
                 yield connection
         except DBAPIError as error:
             raise self._explained(error) from None
+        except DamagedRowError as error:
+            raise self.damaged(str(error)) from None
         except UnicodeEncodeError as error:
             raise InputError(f"{error.object!a} is not UTF-8 text, which the history needs.") from None
         except (ValueError, TypeError, NoResultFound, MultipleResultsFound) as error:
-            # SQLite has no checksums, so damage inside a row shows only when the row is decoded.
             raise self.damaged("a row cannot be read") from error
 
     def _explained(self, error: DBAPIError) -> PopassessError:
@@ -125,6 +133,8 @@ class Database:
                 raise self._newer(found)
             config.attributes["connection"] = connection
             command.upgrade(config, REVISION)
+        if self._is_sqlite and found == "1":
+            _make_private(Path(self.location))
 
     def _newer(self, found: str | None) -> InputError:
         return InputError(
@@ -161,8 +171,8 @@ def _sqlite_engine(url: URL) -> Engine:
     file = Path(str(url.database))
     if not file.exists() or not file.stat().st_size:
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.touch(0o660)  # not for all to read: it holds internal remarks and password hashes
+            make_folder(file.parent)
+            make_file(file)  # it holds internal remarks and password hashes; its journal gets the same mode
         except OSError as error:
             raise PopassessError(
                 f"Cannot create the history at {file}: {error.strerror}.",
@@ -175,6 +185,15 @@ def _sqlite_engine(url: URL) -> Engine:
     engine = create_engine(url, connect_args=options, max_overflow=-1, hide_parameters=True)
     event.listen(engine, "connect", lambda driver, _: driver.execute("PRAGMA foreign_keys = ON"))
     return engine
+
+
+def _make_private(file: Path) -> None:
+    """The first release let the primary group read the file, and on many clusters that is every user."""
+    with suppress(OSError):
+        status = file.stat()
+        is_as_made = stat.S_IMODE(status.st_mode) == 0o640 and status.st_gid == os.getegid()
+        if is_as_made and not is_shared(file.parent):
+            file.chmod(0o600)
 
 
 def _postgresql_engine(url: URL) -> Engine:

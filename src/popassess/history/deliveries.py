@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, RowMapping, func, select, update
 
 from popassess.core.errors import InputError
 from popassess.core.record import Record
+from popassess.history.checksums import DamagedRowError, sha256, verify, with_checksum
 from popassess.history.database import Database
 from popassess.history.tables import approvals, assessments, deliveries, notes, now
 
@@ -41,7 +42,7 @@ class Claim:
     subject: str
     message: str
     pdf: bytes
-    pdf_sha256: str
+    damage: str  # empty if all of it is as it was approved
 
 
 class Deliveries:
@@ -52,7 +53,7 @@ class Deliveries:
         wanted = select(deliveries).where(_of_assessment(key)).order_by(deliveries.c.id)
         if approval_id is not None:
             wanted = wanted.where(deliveries.c.approval_id == approval_id)
-        return self._database.records(Delivery, wanted)
+        return self._database.records(Delivery, wanted, deliveries)
 
     def due(self, key: str | None = None) -> list[int]:
         """What waits to be sent now. Claims whose sender has died become uncertain."""
@@ -78,9 +79,13 @@ class Deliveries:
             row = (
                 connection.execute(select(deliveries).where(deliveries.c.id == delivery_id)).mappings().one()
             )
-            held = connection.execute(select(approvals).where(approvals.c.id == row["approval_id"])).one()
-            delivery = Delivery.model_validate(row)
-            return Claim(delivery, held.assessment_id, held.subject, held.message, held.pdf, held.pdf_sha256)
+            held = (
+                connection.execute(select(approvals).where(approvals.c.id == row["approval_id"]))
+                .mappings()
+                .one()
+            )
+            approved = {name: held[name] for name in ("assessment_id", "subject", "message", "pdf")}
+            return Claim(Delivery.model_validate(row), **approved, damage=_damage(row, held))
 
     def renew(self, claim: Claim) -> bool:
         """Extend a claim. False if it has passed to another sender, or its approval was withdrawn."""
@@ -158,7 +163,7 @@ def queue(database: Database, connection: Connection, approval_id: int, recipien
             )
         else:
             row = {"approval_id": approval_id, "recipient": recipient, "attempts": 0}
-            database.insert_new(connection, deliveries, **row, **fresh)
+            database.insert_new(connection, deliveries, **with_checksum(deliveries, row | fresh))
 
 
 def withdraw(connection: Connection, key: str, *conditions: ColumnElement[bool]) -> None:
@@ -173,6 +178,18 @@ def update_state(connection: Connection, key: str) -> None:
     found = connection.scalars(select(deliveries.c.state).where(deliveries.c.approval_id == approval_id))
     state = "sent" if set(found) - {"withdrawn"} == {"sent"} else "approved" if approval_id else "draft"
     connection.execute(update(assessments).where(assessments.c.id == key).values(state=state))
+
+
+def _damage(delivery: RowMapping, approval: RowMapping) -> str:
+    """Not an exception, so that one damaged delivery fails alone and the queue goes on."""
+    try:
+        verify(deliveries, delivery)
+        verify(approvals, approval)
+    except DamagedRowError as error:
+        return f"The history is damaged: {error}."
+    if sha256(approval["pdf"]) != approval["pdf_sha256"]:
+        return "The stored PDF is not the one that was approved."
+    return ""
 
 
 def _still_held(claim: Claim) -> tuple[ColumnElement[bool], ...]:

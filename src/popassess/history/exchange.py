@@ -1,28 +1,32 @@
 """Moving assessments between sites: a zip archive with a folder for each."""
 
 import json
+import os
+import uuid
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 from pydantic import AwareDatetime, ValidationError
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert
 
 from popassess.core.assessment import FILE_NAME, Assessment
 from popassess.core.errors import InputError, PopassessError
-from popassess.core.record import Record
+from popassess.core.record import Notice, Record
 from popassess.core.settings import Branding
 from popassess.history import tables
 from popassess.history.branding import TEMPLATES
+from popassess.history.checksums import with_checksum
 from popassess.history.deliveries import Delivery, update_state
 from popassess.history.folder import BASIS_FILE, REPORT_FILES
-from popassess.history.recording import CHECKSUM_FILE, add_assessment, identify, put_files, read_files
-from popassess.history.reviews import Notes, Signature, add_approval
-from popassess.history.store import History
+from popassess.history.recording import add_assessment, identify, put_files, read_files, read_listing
+from popassess.history.reviews import REPORT_PREFIX, Notes, Signature, add_approval, add_notes
+from popassess.history.store import History, UnknownAssessmentError
+from popassess.support.masking import mask_assessment
+from popassess.support.permissions import make_file
 
 FORMAT = 1
 LARGEST_ARCHIVE_GB = 20
@@ -33,6 +37,10 @@ _DETAILS = "history.json"
 _LOGOS = tuple(f"branding/logo.{kind}" for kind in ("png", "jpg", "jpeg", "svg"))
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
+_MASKED = (
+    "{} holds a password or a token. It is masked in the archive, where the assessment gets another id, "
+    "and the reports that show it are left out."
+)
 
 
 class _Signed(Signature):
@@ -57,45 +65,69 @@ class Imported:
     known: list[str]  # already in the history, and left as they were
 
 
-def export_archive(history: History, keys: Iterable[str], path: Path) -> None:
-    """Accounts, templates (which can run code) and unsent mail stay behind."""
-    ids = tuple(dict.fromkeys(history.entry(key).id for key in keys))
+def export_archive(history: History, keys: Iterable[str], path: Path) -> list[Notice]:
+    """Accounts, templates (which can run code), unsent mail and secrets stay behind."""
+    ids, notices = tuple(dict.fromkeys(history.entry(key).id for key in keys)), []
+    _require_replaceable(history, path)
+    partial = path.with_name(f".export-{uuid.uuid4().hex[:8]}")
     try:
-        with TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
-            partial = Path(scratch, path.name)
-            with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr(_MANIFEST, _Manifest(format=FORMAT, assessments=ids).model_dump_json())
-                for key in ids:
-                    for name, content in _contents(history, key):
-                        archive.writestr(f"{key}/{name}", content)
-                    _check_archive_size(path, partial.stat().st_size)
-            partial.replace(path)
+        with zipfile.ZipFile(make_file(partial), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(_MANIFEST, _Manifest(format=FORMAT, assessments=ids).model_dump_json())
+            for key in ids:
+                stored = history.get(key)
+                masked = mask_assessment(stored)
+                if masked != stored:
+                    notices.append(Notice(code="secrets_masked", message=_MASKED.format(key)))
+                for name, content in _contents(history, key, masked if masked != stored else None):
+                    archive.writestr(f"{key}/{name}", content)
+                _check_archive_size(path, partial.stat().st_size)
+        partial.replace(path)
     except OSError as error:
         raise PopassessError(
             f"Cannot write {path}: {error.strerror}.",
             "Check the free space and the permissions. An earlier file of that name is unchanged.",
         ) from error
+    finally:
+        with suppress(OSError):  # it was moved into place, or never made
+            partial.unlink()
+    return notices
 
 
-def _contents(history: History, key: str) -> Iterator[tuple[str, bytes]]:
-    history.get(key)  # damage must not travel to another site, where it would pass for a new assessment
+def _require_replaceable(history: History, path: Path) -> None:
+    """Only an export whose assessments this history holds can be replaced without a loss."""
+    if not os.path.lexists(path):
+        return
+    if path.is_file() and not path.is_symlink():
+        with suppress(OSError, UnknownAssessmentError, *_DAMAGE), zipfile.ZipFile(path) as archive:
+            ids = _Manifest.model_validate_json(archive.read(_MANIFEST)).assessments
+            known = {_MANIFEST, *(history.entry(key).id for key in ids)}
+            if all(name.partition("/")[0] in known for name in archive.namelist()):
+                return
+    raise InputError(
+        f"{path} exists, and is not an export of this history.", "Move it, or give --out another name."
+    )
+
+
+def _contents(history: History, key: str, masked: Assessment | None) -> Iterator[tuple[str, bytes]]:
+    """With `masked` in place of the stored assessment, the reports that may show its secrets are left out."""
     with history.database.reading() as connection:
-        stored = read_files(connection, key)
-        travelling = {
-            name.lower(): bytes(held)
-            for name, held in stored.items()
-            if name != CHECKSUM_FILE and not name.startswith(TEMPLATES)
-        }
-        row = connection.execute(select(tables.assessments).where(tables.assessments.c.id == key)).one()
-        branding = Branding.model_validate(row.branding)
-    yield from travelling.items()
+        stored, row = read_files(connection, key), read_listing(connection, key)
+        assert row
+        branding = Branding.model_validate(row["branding"])
+    if masked:
+        stored = {name: held for name, held in stored.items() if not name.startswith(REPORT_PREFIX)}
+        stored[FILE_NAME] = masked.to_json().encode()
+    yield from ((name.lower(), held) for name, held in stored.items() if not name.startswith(TEMPLATES))
     signed = []
     for approval in history.reviews.approvals(key):
-        own = tuple(each for each in history.deliveries.of(key, approval.id) if each.state == "sent")
-        signed.append(_Signed.model_validate({**approval.model_dump(), "sent": own}))
-        yield _pdf_name(approval), history.reviews.approved_pdf(key, approval.id) or b""
+        if approval.checked or not masked:
+            own = tuple(each for each in history.deliveries.of(key, approval.id) if each.state == "sent")
+            signed.append(_Signed.model_validate({**approval.model_dump(), "sent": own}))
+            yield _pdf_name(approval), history.reviews.approved_pdf(key, approval.id) or b""
     notes = tuple(history.reviews.revisions(key))
-    details = _Details(recorded_at=row.recorded_at, branding=branding, notes=notes, approvals=tuple(signed))
+    details = _Details(
+        recorded_at=row["recorded_at"], branding=branding, notes=notes, approvals=tuple(signed)
+    )
     yield _DETAILS, details.model_dump_json(indent=1).encode()
 
 
@@ -175,12 +207,12 @@ def _import_one(
         {name: read(name) for name in (*REPORT_FILES, BASIS_FILE, *_LOGOS) if f"{folder}/{name}" in names},
     )
     for notes in details.notes:
-        connection.execute(insert(tables.notes).values(assessment_id=key, **notes.model_dump()))
+        add_notes(connection, key, notes)
     for approval in details.approvals:
         approval_id = add_approval(history.database, connection, key, approval, read(_pdf_name(approval)))
         for delivery in approval.sent:
             row = delivery.model_dump(exclude={"id"}) | {"approval_id": approval_id, "state": "sent"}
-            connection.execute(insert(tables.deliveries).values(row))
+            connection.execute(insert(tables.deliveries).values(with_checksum(tables.deliveries, row)))
     update_state(connection, key)
     return key, True
 

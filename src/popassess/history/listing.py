@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, false, select
+from sqlalchemy import ColumnElement, Connection, Select, false, select
 
 from popassess.core.settings import Subject
+from popassess.history.checksums import verify
 from popassess.history.tables import assessments, points
 
 State = Literal["draft", "approved", "sent"]
@@ -62,7 +63,7 @@ class Identified(Subject):
 
 
 class Entry(Identified):
-    """One assessment in a listing. The runtime and the efficiency are those of its largest point."""
+    """One assessment in a listing. Runtime, efficiency and doubts are those of its largest point."""
 
     scaling: str
     points: int
@@ -72,6 +73,7 @@ class Entry(Identified):
     state: State
     folder: str
     recipients: tuple[str, ...]
+    doubts: tuple[str, ...]
 
 
 class TrendPoint(Identified):
@@ -85,17 +87,24 @@ class TrendPoint(Identified):
     runtime_s: float | None
     runtime_low_s: float | None
     runtime_high_s: float | None
+    doubts: tuple[str, ...]  # codes of the warnings that say not to draw conclusions from it
     metrics: dict[str, float]  # the available ones
 
 
 def select_entries(where: Filter, order: Order) -> Select[Any]:
-    wanted = select(*(_columns[name] for name in Entry.model_fields))
-    return wanted.where(*where.conditions()).order_by(*_ORDERS[order], _columns.id)
+    return select(assessments).where(*where.conditions()).order_by(*_ORDERS[order], _columns.id)
 
 
-def select_points(where: Filter, order: Order) -> Select[Any]:
-    wanted = (
-        (_columns if name in Identified.model_fields else points.c)[name] for name in TrendPoint.model_fields
+def read_trend(connection: Connection, where: Filter, order: Order) -> list[TrendPoint]:
+    listed = {}
+    for row in connection.execute(select_entries(where, order)).mappings().all():
+        verify(assessments, row)
+        listed[row["id"]] = {name: row[name] for name in Identified.model_fields}
+    wanted = select(points).join_from(assessments, points).where(*where.conditions())
+    rows = (
+        connection.execute(wanted.order_by(*_ORDERS[order], _columns.id, points.c.position)).mappings().all()
     )
-    joined = select(*wanted).join_from(assessments, points).where(*where.conditions())
-    return joined.order_by(*_ORDERS[order], _columns.id, points.c.position)
+    for row in rows:
+        verify(points, row)
+    # On PostgreSQL, the second query may see an assessment that was recorded after the first.
+    return [TrendPoint(**listed[key], **row) for row in rows if (key := row["assessment_id"]) in listed]

@@ -4,23 +4,18 @@ import base64
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, RowMapping, delete, insert, select, update
 
 from popassess.core.assessment import FILE_NAME, Assessment
 from popassess.core.errors import InputError
 from popassess.core.settings import Subject
+from popassess.history.checksums import DamagedRowError, verify, with_checksum
 from popassess.history.database import Database
 from popassess.history.ordering import natural_key
 from popassess.history.tables import assessments, files, now, points
-
-# Of assessment.json's bytes. The id cannot serve: it depends on the fields that the writing release knew.
-CHECKSUM_FILE = "assessment.sha256"
-
-
-def checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def identify(assessment: Assessment) -> str:
@@ -51,11 +46,14 @@ def add_assessment(
         "largest_point": largest.label,
         "runtime_s": largest.runtime_s,
         "parallel_efficiency": largest.value("parallel_efficiency"),
+        "doubts": largest.doubts,
     }
     defaults = {"recorded_at": now(), "state": "draft", "folder": "", "recipients": [], "branding": {}}
-    if not database.insert_new(connection, assessments, **row, **(defaults | columns)):
+    if not database.insert_new(
+        connection, assessments, **with_checksum(assessments, row | defaults | columns)
+    ):
         return False
-    copied = set(points.c.keys()) - {"assessment_id", "position", "metrics"}
+    copied = set(points.c.keys()) - {"assessment_id", "position", "metrics", "checksum"}
     point_rows = [
         {
             "assessment_id": key,
@@ -65,35 +63,53 @@ def add_assessment(
         }
         for position, point in enumerate(assessment.points)
     ]
-    connection.execute(insert(points), point_rows)
-    content = assessment.to_json().encode()
-    put_files(connection, key, {FILE_NAME: content, CHECKSUM_FILE: checksum(content).encode()})
+    connection.execute(insert(points), [with_checksum(points, each) for each in point_rows])
+    put_files(connection, key, {FILE_NAME: assessment.to_json().encode()})
     return True
 
 
 def read_assessment(database: Database, key: str) -> Assessment:
     with database.reading() as connection:
-        stored = read_files(connection, key, "assessment.")
-        content = stored.get(FILE_NAME)
-        if not content or stored.get(CHECKSUM_FILE) not in (None, checksum(content).encode()):
-            raise database.damaged(f"the measurements of {key} are not those that were recorded")
+        if not (content := read_files(connection, key, FILE_NAME).get(FILE_NAME)):
+            raise DamagedRowError(f"the measurements of {key} are missing")
         data = json.loads(content)
     return Assessment.from_dict(data, f"Assessment {key} in {database.location}")
 
 
+def read_listing(connection: Connection, key: str) -> RowMapping | None:
+    """The assessment's own row."""
+    row = connection.execute(select(assessments).where(assessments.c.id == key)).mappings().one_or_none()
+    if row:
+        verify(assessments, row)
+    return row
+
+
+def update_listing(connection: Connection, key: str, changes: Mapping[str, Any]) -> None:
+    held = dict(read_listing(connection, key) or {})
+    if (checksum := with_checksum(assessments, {**held, **changes})["checksum"]) != held["checksum"]:
+        connection.execute(
+            update(assessments).where(assessments.c.id == key).values(checksum=checksum, **changes)
+        )
+
+
 def read_files(connection: Connection, key: str, prefix: str = "") -> dict[str, bytes]:
-    wanted = select(files.c.name, files.c.content).where(files.c.assessment_id == key)
-    return dict(connection.execute(wanted.where(files.c.name.startswith(prefix))).all())
+    wanted = select(files).where(files.c.assessment_id == key, files.c.name.startswith(prefix))
+    rows = connection.execute(wanted).mappings().all()
+    for row in rows:
+        verify(files, row)
+    return {row["name"]: row["content"] for row in rows}
 
 
 def put_files(connection: Connection, key: str, contents: Mapping[str, bytes]) -> None:
     if contents:
-        rows = [{"assessment_id": key, "name": name, "content": held} for name, held in contents.items()]
-        connection.execute(insert(files), rows)
+        rows = ({"assessment_id": key, "name": name, "content": held} for name, held in contents.items())
+        connection.execute(insert(files), [with_checksum(files, row) for row in rows])
 
 
 def replace_files(connection: Connection, key: str, prefix: str, contents: Mapping[str, bytes]) -> None:
-    """Make `contents` the only files whose names start with `prefix`."""
-    if read_files(connection, key, prefix) != contents:
-        connection.execute(delete(files).where(files.c.assessment_id == key, files.c.name.startswith(prefix)))
-        put_files(connection, key, contents)
+    """Make `contents` the only files whose names start with `prefix`. This also replaces damaged ones."""
+    with suppress(DamagedRowError):
+        if read_files(connection, key, prefix) == contents:
+            return
+    connection.execute(delete(files).where(files.c.assessment_id == key, files.c.name.startswith(prefix)))
+    put_files(connection, key, contents)

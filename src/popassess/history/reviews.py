@@ -2,14 +2,15 @@
 
 from datetime import datetime
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, Executable, insert, select, update
 
 from popassess.core.errors import InputError
 from popassess.core.record import Record
 from popassess.history import deliveries
+from popassess.history.checksums import sha256, verify, with_checksum
 from popassess.history.database import Database
 from popassess.history.folder import BASIS_FILE, Folder
-from popassess.history.recording import checksum, replace_files
+from popassess.history.recording import replace_files
 from popassess.history.tables import approvals, assessments, notes, now
 
 REPORT_PREFIX = "report."
@@ -36,6 +37,7 @@ class Signature(Record):
     approved_at: datetime
     subject: str
     message: str
+    checked: bool = False  # for outdated text and for secrets, which the first release did not do
 
 
 class StoredApproval(Signature):
@@ -53,8 +55,8 @@ class Reviews:
 
     def revisions(self, key: str) -> list[Notes]:
         """Oldest first."""
-        wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
-        return self._database.records(Notes, wanted)
+        with self._database.reading() as connection:
+            return _revisions(connection, key)
 
     def save_notes(self, key: str, text: str, *, author: str, seen: int) -> Notes:
         """Add a revision after the one `seen`, which makes the assessment a draft again."""
@@ -65,6 +67,15 @@ class Reviews:
             require_unchanged(latest, seen)
             return _add_revision(connection, key, latest, text, author=author)
 
+    def reopen(self, key: str, *, seen: int) -> Notes:
+        """Repeat the latest notes as a new revision, which can be approved anew."""
+        with self._database.writing() as connection:
+            latest = _lock(connection, key)
+            require_unchanged(latest, seen)
+            return _add_revision(
+                connection, key, latest, latest.text, author=latest.author, folder=latest.folder
+            )
+
     def keep_report(self, key: str, revision: int, name: str, content: bytes) -> None:
         """Keep the report that was rendered from a revision, unless the notes have moved on meanwhile."""
         with self._database.writing() as connection:
@@ -73,9 +84,9 @@ class Reviews:
 
     def approvals(self, key: str) -> list[StoredApproval]:
         """Oldest first."""
-        columns = (approvals.c[name] for name in StoredApproval.model_fields)
+        columns = (column for column in approvals.c if column is not approvals.c.pdf)
         wanted = select(*columns).where(approvals.c.assessment_id == key).order_by(approvals.c.notes_revision)
-        return self._database.records(StoredApproval, wanted)
+        return self._database.records(StoredApproval, wanted, approvals)
 
     def approval(self, key: str, revision: int) -> StoredApproval | None:
         return next((found for found in self.approvals(key) if found.notes_revision == revision), None)
@@ -85,9 +96,14 @@ class Reviews:
         with self._database.reading() as connection:
             if not (held := connection.execute(wanted).first()):
                 return None
-            if checksum(held.pdf) != held.pdf_sha256:
+            if sha256(held.pdf) != held.pdf_sha256:
                 raise self._database.damaged(f"a signed PDF of {key} is not the one that was approved")
             return bytes(held.pdf)
+
+    def is_approved_pdf(self, content: bytes) -> bool:
+        wanted = select(approvals.c.id).where(approvals.c.pdf_sha256 == sha256(content)).limit(1)
+        with self._database.reading() as connection:
+            return connection.scalar(wanted) is not None
 
     def approve(self, key: str, approval: Signature, pdf: bytes, recipients: list[str]) -> None:
         """Store the signed PDF and queue it for the recipients. A revision's first approval stands."""
@@ -113,10 +129,17 @@ def add_approval(
     database: Database, connection: Connection, key: str, approval: Signature, pdf: bytes
 ) -> int:
     row = approval.model_dump(include=set(Signature.model_fields))
-    database.insert_new(connection, approvals, assessment_id=key, pdf=pdf, pdf_sha256=checksum(pdf), **row)
+    row |= {"assessment_id": key, "pdf": pdf, "pdf_sha256": sha256(pdf)}
+    database.insert_new(connection, approvals, **with_checksum(approvals, row))
     approval_id = _approval_id(connection, key, approval.notes_revision)
     assert approval_id is not None
     return approval_id
+
+
+def add_notes(connection: Connection, key: str, revision: Notes) -> None:
+    connection.execute(
+        insert(notes).values(with_checksum(notes, {"assessment_id": key, **revision.model_dump()}))
+    )
 
 
 def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
@@ -125,20 +148,32 @@ def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
     A folder that did not change, or a fresh copy, must not undo what was written elsewhere since.
     """
     latest = _lock(connection, key)
-    earlier = connection.execute(
-        select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
-    ).all()
+    earlier = _revisions(connection, key)
     known = [row.text for row in earlier if row.folder == folder.path][-1:] or [row.text for row in earlier]
     if folder.notes and folder.notes not in {*known, latest.text}:
         latest = _add_revision(connection, key, latest, folder.notes, folder=folder.path)
     if folder.report and folder.notes == latest.text:
         replace_files(connection, key, REPORT_PREFIX, folder.report)
+    if folder.basis and folder.notes == latest.text:
         replace_files(connection, key, BASIS_FILE, folder.basis)
 
 
 def _latest(connection: Connection, key: str) -> Notes:
     wanted = select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision.desc()).limit(1)
-    return Notes.model_validate(connection.execute(wanted).mappings().first() or {})
+    return next(iter(_read_notes(connection, wanted)), Notes())
+
+
+def _revisions(connection: Connection, key: str) -> list[Notes]:
+    return _read_notes(
+        connection, select(notes).where(notes.c.assessment_id == key).order_by(notes.c.revision)
+    )
+
+
+def _read_notes(connection: Connection, wanted: Executable) -> list[Notes]:
+    rows = connection.execute(wanted).mappings().all()
+    for row in rows:
+        verify(notes, row)
+    return [Notes.model_validate(row) for row in rows]
 
 
 def _lock(connection: Connection, key: str) -> Notes:
@@ -159,11 +194,11 @@ def _approval_id(connection: Connection, key: str, revision: int) -> int | None:
     return connection.execute(select(approvals.c.id).where(*of_revision)).scalar()
 
 
-def _add_revision(connection: Connection, key: str, latest: Notes, text: str, **origin: str) -> Notes:
+def _add_revision(connection: Connection, key: str, latest: Notes, text: str, **origin: str | None) -> Notes:
     if "\0" in text:
         raise InputError("The notes hold a NUL character.", "Save them as plain UTF-8 text.")
     added = Notes(revision=latest.revision + 1, text=text, saved_at=now(), **origin)
-    connection.execute(insert(notes).values(assessment_id=key, **added.model_dump()))
+    add_notes(connection, key, added)
     connection.execute(update(assessments).where(assessments.c.id == key).values(state="draft"))
     replace_files(connection, key, REPORT_PREFIX, {})
     deliveries.withdraw(connection, key)

@@ -1,4 +1,4 @@
-"""The history's front door."""
+"""The History class: recording assessments, and finding them again."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import TypeAdapter
-from sqlalchemy import func, select, update
+from sqlalchemy import func, select
 
 from popassess.core.assessment import Assessment
 from popassess.core.errors import InputError
@@ -17,12 +17,20 @@ from popassess.history import branding as branding_files
 from popassess.history.database import Database
 from popassess.history.deliveries import Deliveries
 from popassess.history.folder import Folder, read_folder
-from popassess.history.listing import Entry, Filter, Order, TrendPoint, select_entries, select_points
+from popassess.history.listing import Entry, Filter, Order, TrendPoint, read_trend, select_entries
 from popassess.history.ordering import natural_key
-from popassess.history.recording import add_assessment, identify, read_assessment, read_files, replace_files
+from popassess.history.recording import (
+    add_assessment,
+    identify,
+    read_assessment,
+    read_files,
+    read_listing,
+    replace_files,
+    update_listing,
+)
 from popassess.history.reviews import Reviews, take_from_folder
 from popassess.history.staff import Staff
-from popassess.history.tables import assessments, files
+from popassess.history.tables import assessments
 
 if TYPE_CHECKING:
     import pandas
@@ -81,10 +89,7 @@ class History:
             take_from_folder(connection, key, found)
             if branding:
                 replace_files(connection, key, branding_files.PREFIX, artwork)
-            this = assessments.c.id == key
-            held = connection.execute(select(assessments).where(this)).mappings().one()
-            if any(held[name] != value for name, value in changes.items()):
-                connection.execute(update(assessments).where(this).values(changes))
+            update_listing(connection, key, changes)
         return key
 
     def entry(self, key: str) -> Entry:
@@ -93,7 +98,7 @@ class History:
         found = []
         if _ID_OR_START.fullmatch(start):
             same = assessments.c.id == start if len(start) == 12 else assessments.c.id.startswith(start)
-            found = self.database.records(Entry, select_entries(_ALL, "newest").where(same))
+            found = self.database.records(Entry, select_entries(_ALL, "newest").where(same), assessments)
         if not found:
             raise UnknownAssessmentError(
                 f"The history at {self.database.location} has no assessment {key!r}.",
@@ -107,16 +112,15 @@ class History:
         return read_assessment(self.database, self.entry(key).id)
 
     def file(self, key: str, name: str) -> bytes | None:
-        wanted = select(files.c.content).where(files.c.assessment_id == key, files.c.name == name)
         with self.database.reading() as connection:
-            return connection.execute(wanted).scalar()
+            return read_files(connection, key, name).get(name)
 
     @contextmanager
     def branding(self, key: str) -> Iterator[Branding]:
         """The branding that an assessment was recorded with. Its files last until the block ends."""
         with self.database.reading() as connection:
-            stored = connection.scalar(select(assessments.c.branding).where(assessments.c.id == key))
-            settings = Branding.model_validate(stored or {}).model_dump()
+            row = read_listing(connection, key)
+            settings = Branding.model_validate(row["branding"] if row else {}).model_dump()
             contents = read_files(connection, key, branding_files.PREFIX)
         with TemporaryDirectory() as folder:
             yield branding_files.unpack(settings, contents, Path(folder))
@@ -124,7 +128,9 @@ class History:
     def entries(
         self, where: Filter = _ALL, *, order: Order = "newest", limit: int | None = None, offset: int = 0
     ) -> list[Entry]:
-        return self.database.records(Entry, select_entries(where, order).limit(limit).offset(offset))
+        return self.database.records(
+            Entry, select_entries(where, order).limit(limit).offset(offset), assessments
+        )
 
     def count(self, where: Filter = _ALL) -> int:
         with self.database.reading() as connection:
@@ -149,7 +155,8 @@ class History:
 
     def trend(self, where: Filter = _ALL, *, order: Order = "version") -> list[TrendPoint]:
         """Runtime and metrics at every point of the chosen assessments."""
-        return self.database.records(TrendPoint, select_points(where, order))
+        with self.database.reading() as connection:
+            return read_trend(connection, where, order)
 
     def frame(self, where: Filter = _ALL, *, order: Order = "version") -> "pandas.DataFrame":
         """The trend with a column for each metric. `version` is a category in natural order."""

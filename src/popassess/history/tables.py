@@ -19,7 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "1"
+REVISION = "2"
 
 
 def now() -> datetime:
@@ -42,6 +42,11 @@ class Moment(TypeDecorator[datetime]):
 def _owner(*, primary_key: bool = True) -> Column[str]:
     link = ForeignKey("assessments.id", ondelete="CASCADE")
     return Column("assessment_id", Text, link, primary_key=primary_key, nullable=False)
+
+
+def _checksum() -> Column[str]:
+    """Of the row's content: see `checksums`."""
+    return Column("checksum", Text, nullable=False)
 
 
 metadata = MetaData()
@@ -69,6 +74,8 @@ assessments = Table(
     Column("folder", Text, nullable=False),
     Column("recipients", JSON, nullable=False),
     Column("branding", JSON, nullable=False),
+    Column("doubts", JSON, nullable=False),
+    _checksum(),
 )
 
 points = Table(
@@ -85,6 +92,8 @@ points = Table(
     Column("runtime_low_s", Double),
     Column("runtime_high_s", Double),
     Column("metrics", JSON, nullable=False),
+    Column("doubts", JSON, nullable=False),
+    _checksum(),
 )
 
 # assessment.json, the draft report, and the logo and templates that it was rendered with
@@ -94,6 +103,7 @@ files = Table(
     _owner(),
     Column("name", Text, primary_key=True),
     Column("content", LargeBinary, nullable=False),
+    _checksum(),
 )
 
 notes = Table(
@@ -105,6 +115,7 @@ notes = Table(
     Column("author", Text),  # who wrote it in the portal, or else
     Column("folder", Text),  # where it was taken from
     Column("saved_at", Moment, nullable=False),
+    _checksum(),
 )
 
 approvals = Table(
@@ -120,6 +131,8 @@ approvals = Table(
     Column("message", Text, nullable=False),
     Column("pdf_sha256", Text, nullable=False),
     Column("pdf", LargeBinary, nullable=False),
+    Column("checked", Boolean, nullable=False),
+    _checksum(),
     UniqueConstraint("assessment_id", "notes_revision", name="one_approval_per_revision"),
 )
 
@@ -134,6 +147,7 @@ deliveries = Table(
     Column("due_at", Moment, nullable=False),
     Column("sent_at", Moment),
     Column("error", Text, nullable=False),
+    _checksum(),
     UniqueConstraint("approval_id", "recipient", name="one_delivery_per_recipient"),
 )
 

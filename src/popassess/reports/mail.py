@@ -20,6 +20,8 @@ from popassess.core.settings import Branding
 from popassess.reports.assessment import summary_text
 from popassess.reports.formats import printable
 from popassess.reports.templating import templates
+from popassess.support.email_address import is_email_address
+from popassess.support.masking import mask_assessment
 
 PREFIX = "POPASSESS_SMTP_"
 MAX_RECIPIENTS = 50
@@ -28,7 +30,6 @@ _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 COMMAND_TIMEOUT_S = 5 * 60
 DATA_TIMEOUT_S = 10 * 60
 _QUIT_TIMEOUT_S = 10
-_ADDRESS = re.compile(r"[\w+'%=-]+(\.[\w+'%=-]+)*@[a-z0-9-]+(\.[a-z0-9-]+)*", re.ASCII | re.IGNORECASE)
 _NAMED_ADDRESS = re.compile(r"""(?:"[^"]*"|[^"<>@;\n])*<([^<>]*)>""")
 
 Outlook = Literal["temporary", "permanent", "uncertain"]
@@ -72,7 +73,7 @@ def configured_server() -> MailServer:
     if not (port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError(f"{PREFIX}PORT is not a port number.")
     name, sender = parseaddr(_setting("FROM"))
-    if not _ADDRESS.fullmatch(sender):
+    if not is_email_address(sender):
         raise InputError(f"{PREFIX}FROM is not an e-mail address.", "Write `HPC support <hpc@example.org>`.")
     user, password = _setting("USER"), os.environ.get(f"{PREFIX}PASSWORD", "")
     if bool(user) != bool(password) or not (user + password).isascii():
@@ -93,7 +94,7 @@ def parse_recipients(entries: Iterable[str]) -> list[str]:
         raise InputError("The list of recipients is too long.")
     found: dict[str, str] = {}
     for word in re.findall(r"[^\s,;]+", _without_names(text)):
-        if not _ADDRESS.fullmatch(word):
+        if not is_email_address(word):
             raise InputError(f"{word[:80]!r} is not an e-mail address.", "Write name@example.org, in ASCII.")
         found.setdefault(word.lower(), word)
     if len(found) > MAX_RECIPIENTS:
@@ -110,7 +111,7 @@ def cover_letter(
         plain = environment.overlay(autoescape=False)
         subject, text = (
             plain.get_template(f"mail/{part}.txt").render(
-                assessment=assessment, summary=summary, approval=approval
+                assessment=mask_assessment(assessment), summary=summary, approval=approval
             )
             for part in ("subject", "body")
         )

@@ -1,28 +1,20 @@
-"""Renders a stored assessment with its notes, as a draft or signed. Imports no Prefect."""
+"""The notes and the approval of an assessment in the history. Imports no Prefect."""
 
-import shlex
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from popassess import reports
+from pydantic import ValidationError
+
 from popassess.core.approval import Approval
-from popassess.core.assessment import FILE_NAME, Assessment
-from popassess.core.errors import InputError, PopassessError
+from popassess.core.assessment import Assessment
 from popassess.core.record import Notice
-from popassess.core.settings import Branding
 from popassess.history import History
 from popassess.history.folder import BASIS_FILE
-from popassess.history.recording import identify
 from popassess.history.reviews import ConflictError, Notes, Signature, StoredApproval, require_unchanged
 from popassess.reports import mail
+from popassess.reports.notes.basis import OUTDATED, Basis, advance
 from popassess.reports.notes.parse import parse_notes
-from popassess.service.comparison import folder_of, is_path
-
-rendering = threading.Lock()  # Matplotlib's settings are global, and a PDF takes much memory
+from popassess.service.stored_reports import holds_secrets, render_pdf, rendering
 
 
 def save_notes(history: History, key: str, text: str, *, author: str, seen: int) -> None:
@@ -32,106 +24,74 @@ def save_notes(history: History, key: str, text: str, *, author: str, seen: int)
 
 
 def notes_warnings(history: History, key: str, assessment: Assessment, notes: Notes) -> tuple[Notice, ...]:
-    """What of the notes is left out of the report, or was written about other numbers."""
-    with _staged(history, key, notes) as folder:
-        return reports.check_notes(assessment, folder)
+    """What of the notes is left out of the report, or was written about something else.
+
+    Signing confirms the text, so the second kind ends with the approval.
+    """
+    try:
+        basis = Basis.model_validate_json(history.file(key, BASIS_FILE) or "{}")
+    except ValidationError as error:
+        raise history.database.damaged(f"{BASIS_FILE} of {key} cannot be read") from error
+    signed = history.reviews.approval(key, notes.revision)
+    return advance(basis, assessment, parse_notes(notes.text), acknowledge=bool(signed and signed.checked))[0]
 
 
-def report_html(history: History, key: str) -> bytes:
-    """The report with the current notes, signed if they are approved."""
-    notes = history.reviews.notes(key)
-    stored = history.reviews.approval(key, notes.revision)
-    approval = Approval(who=stored.signer, when=stored.approved_at) if stored else None
-
-    def render(branding: Branding) -> bytes:
-        return reports.render_html(
-            history.get(key), notes.text, branding=branding, approval=approval
-        ).encode()
-
-    return _rendered_once(history, key, notes, "report.signed.html" if stored else "report.html", render)
+def outdated(warnings: Sequence[Notice]) -> list[str]:
+    return [warning.message for warning in warnings if warning.code == OUTDATED]
 
 
-def report_pdf(history: History, key: str) -> bytes:
-    """The approved PDF, or else the draft with the current notes."""
-    notes = history.reviews.notes(key)
-    stored = history.reviews.approval(key, notes.revision)
-    if stored and (signed := history.reviews.approved_pdf(key, stored.id)):
-        return signed
-
-    def render(branding: Branding) -> bytes:
-        with _staged(history, key, notes) as folder:
-            return pdf_of(reports.write_report(history.get(key), folder, branding=branding))
-
-    return _rendered_once(history, key, notes, "report.pdf", render)
+def objection(history: History, key: str, signed: StoredApproval) -> str:
+    """Why an approval must not be sent; empty if it may. The first release signed without these checks."""
+    if signed.checked:
+        return ""
+    assessment = history.get(key)
+    if holds_secrets(assessment):
+        return "The signed report shows a password or a token. Approve it again, which masks them."
+    if outdated(notes_warnings(history, key, assessment, history.reviews.notes(key))):
+        return "The signed report has text that was written for other results. Approve it again."
+    return ""
 
 
 def approve(
-    history: History, key: str, *, seen: int, account: str, signer: str, recipients: Sequence[str] = ()
+    history: History,
+    key: str,
+    *,
+    seen: int,
+    account: str,
+    signer: str,
+    recipients: Sequence[str] = (),
+    acknowledge: bool = False,
 ) -> StoredApproval:
     """Sign the revision of the notes that was `seen`, keep the PDF, and queue it for the recipients.
 
+    `acknowledge` confirms text that was written for another version or other numbers.
     The numbers cannot have changed meanwhile: other numbers have another id.
     """
     addresses, notes = mail.parse_recipients(recipients), history.reviews.notes(key)
     require_unchanged(notes, seen)
-    if history.reviews.approval(key, seen):
+    signed = history.reviews.approval(key, seen)
+    if signed and not objection(history, key, signed):
         history.reviews.address(key, addresses, seen=seen)
-    else:
-        assessment, approval = history.get(key), Approval(who=signer, when=datetime.now(UTC))
-        with rendering, history.branding(key) as branding, _staged(history, key, notes) as folder:
-            pdf = pdf_of(reports.write_report(assessment, folder, branding=branding, approval=approval))
-            subject, message = mail.cover_letter(assessment, notes.text, branding, approval)
-        signed = {"account": account, "signer": signer, "approved_at": approval.when}
-        signature = Signature(notes_revision=seen, subject=subject, message=message, **signed)
-        history.reviews.approve(key, signature, pdf, addresses)
-    return next(each for each in history.reviews.approvals(key) if each.notes_revision == seen)
-
-
-def locate(history: History, name: str, *, to_approve: bool) -> tuple[str, Notes]:
-    """The id and the notes for a folder or an id. A folder must hold no edits that the history lacks."""
-    if not is_path(name):
-        key = history.entry(name).id
-        return key, history.reviews.notes(key)
-    path = Path(name)
-    key, folder = identify(Assessment.load(path)), folder_of(path)
-    text, revisions = reports.read_notes(folder), history.reviews.revisions(key)
-    if not history.file(key, FILE_NAME) or text not in {"", *(each.text for each in revisions)}:
-        raise InputError(
-            f"{folder} has changed since its report was rendered, or is not in this history.",
-            f"Run `popassess report {shlex.quote(str(folder))}`, and read the report before you approve it.",
-        )
-    latest = revisions[-1] if revisions else Notes()
-    if to_approve and text != latest.text:
+        return signed
+    assessment = history.get(key)
+    if outdated(notes_warnings(history, key, assessment, notes)) and not acknowledge:
         raise ConflictError(
-            f"The history has other notes than {folder}, by {latest.author or latest.folder}.",
-            f"Read that draft in the portal, and approve it there or by its id, {key}.",
+            "The notes have text that was written for other results, so nothing was signed.",
+            "Edit it, or confirm that it still fits: tick the box in the portal, or add --acknowledge.",
         )
-    return key, latest
-
-
-def pdf_of(rendered: reports.Rendered) -> bytes:
-    if rendered.pdf is None:
-        raise PopassessError(rendered.notices[-1].message)
-    return rendered.pdf.read_bytes()
-
-
-@contextmanager
-def _staged(history: History, key: str, notes: Notes) -> Iterator[Path]:
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / reports.NOTES_FILE).write_text(notes.text, encoding="utf-8")
-        if basis := history.file(key, BASIS_FILE):
-            (folder / BASIS_FILE).write_bytes(basis)
-        yield folder
-
-
-def _rendered_once(
-    history: History, key: str, notes: Notes, name: str, render: Callable[[Branding], bytes]
-) -> bytes:
-    if stored := history.file(key, name):
-        return stored
+    approval = Approval(who=signer, when=datetime.now(UTC))
     with rendering, history.branding(key) as branding:
-        content = history.file(key, name) or render(branding)  # the lock's last holder may have rendered it
-        with suppress(PopassessError):  # a history that is full can still be read
-            history.reviews.keep_report(key, notes.revision, name, content)
-    return content
+        pdf = render_pdf(assessment, notes.text, branding, approval)
+        subject, message = mail.cover_letter(assessment, notes.text, branding, approval)
+    revision = history.reviews.reopen(key, seen=seen).revision if signed else seen
+    signature = Signature(
+        notes_revision=revision,
+        account=account,
+        signer=signer,
+        approved_at=approval.when,
+        subject=subject,
+        message=message,
+        checked=True,
+    )
+    history.reviews.approve(key, signature, pdf, addresses)
+    return next(each for each in history.reviews.approvals(key) if each.notes_revision == revision)

@@ -8,8 +8,8 @@ from time import monotonic
 from popassess.core.errors import PopassessError
 from popassess.history import History
 from popassess.history.deliveries import Claim, Delivery, DeliveryState
-from popassess.history.recording import checksum
 from popassess.reports import mail
+from popassess.service.approval import objection
 
 MAX_ATTEMPTS = 78  # about three days
 _MAX_WAIT_MINUTES = 60
@@ -20,16 +20,23 @@ def deliver_pending(history: History, key: str | None = None) -> list[Delivery]:
 
     Any number of processes may do this at once. Without a mail server the deliveries keep waiting.
     """
-    if not mail.is_configured():
-        return []
-    server = mail.configured_server()
     outcomes = []
-    for claim in filter(None, map(history.deliveries.claim, history.deliveries.due(key))):
+    for delivery_id in history.deliveries.due(key) if mail.is_configured() else ():
         started = monotonic()
-        outcomes.append(_deliver(history, server, claim))
-        if outcomes[-1].state != "sent" and monotonic() - started >= mail.COMMAND_TIMEOUT_S:
-            break  # a server that hangs would cost as long again for every other recipient
+        if outcome := deliver_one(history, delivery_id):
+            outcomes.append(outcome)
+            if outcome.state != "sent" and monotonic() - started >= mail.COMMAND_TIMEOUT_S:
+                break  # a server that hangs would cost as long again for every other recipient
     return outcomes
+
+
+def deliver_one(history: History, delivery_id: int) -> Delivery | None:
+    """Try one of `history.deliveries.due()`. None if another sender was first, or no mail server is set."""
+    if not mail.is_configured():
+        return None
+    server = mail.configured_server()
+    claim = history.deliveries.claim(delivery_id)
+    return _deliver(history, server, claim) if claim else None
 
 
 def deliver_now(
@@ -57,8 +64,8 @@ def send_notice(recipients: Sequence[str], subject: str, text: str) -> None:
 
 
 def _deliver(history: History, server: mail.MailServer, claim: Claim) -> Delivery:
-    if checksum(claim.pdf) != claim.pdf_sha256:
-        return history.deliveries.settle(claim, "failed", "The stored PDF is not the one that was approved.")
+    if problem := claim.damage or _objection(history, claim):
+        return history.deliveries.settle(claim, "failed", problem)
     recipient, may_have_left = claim.delivery.recipient, False
 
     def renew_claim() -> None:
@@ -83,6 +90,15 @@ def _deliver(history: History, server: mail.MailServer, claim: Claim) -> Deliver
             f"The report was sent to {recipient}, but that was not recorded. {error.cause}",
             f"{error.fix} This delivery will show as uncertain, and is not repeated.",
         ) from error
+
+
+def _objection(history: History, claim: Claim) -> str:
+    key = claim.assessment_id
+    try:
+        (signed,) = (each for each in history.reviews.approvals(key) if each.id == claim.delivery.approval_id)
+        return objection(history, key, signed)
+    except PopassessError as error:
+        return error.cause
 
 
 def _record_failure(history: History, claim: Claim, error: mail.MailError) -> Delivery:

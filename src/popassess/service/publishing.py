@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from popassess.core.assessment import FILE_NAME, Assessment
+from popassess.core.assessment import Assessment
 from popassess.core.errors import PopassessError
 from popassess.core.record import Notice
 from popassess.core.settings import Branding
 from popassess.history import History
 from popassess.history.recording import identify
 from popassess.history.reviews import Notes
-from popassess.reports import Rendered, read_notes, write_report
-from popassess.support.files import together, write_whole
+from popassess.reports import Rendered, read_notes, write_assessment, write_report
+from popassess.service.superseding import superseding
+from popassess.support.files import together
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,10 @@ def publish(
     *,
     acknowledge: bool = False,
 ) -> Published:
-    folder.mkdir(parents=True, exist_ok=True)
-    with together():  # the numbers and their report change as one
-        write_whole(folder / FILE_NAME, assessment.to_json())
+    """`acknowledge` confirms that the folder's notes fit this assessment."""
+    # The numbers and their report change as one, so the notes are still held against the old numbers.
+    with superseding(folder, assessment, keep_notes=acknowledge) as moved, together():
+        write_assessment(assessment, folder)
         rendered = write_report(assessment, folder, branding=branding, acknowledge=acknowledge)
     try:
         with History.open() as history:
@@ -44,7 +46,7 @@ def publish(
             f"The report is in {folder}, but it was not recorded in the history. {error.cause}",
             error.fix,
         ) from error
-    notices = (*rendered.notices, *_edits_elsewhere(before, after, read_notes(folder)))
+    notices = (*moved, *rendered.notices, *_edits_elsewhere(before, after, read_notes(folder)))
     return Published(assessment, replace(rendered, notices=notices), key)
 
 

@@ -1,15 +1,14 @@
 """Reports from what is already on disk: profiles, or an assessment that was edited."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from popassess.core.assessment import Assessment
-from popassess.core.errors import InputError
 from popassess.core.settings import Subject
 from popassess.experiments.config.site import load_site
 from popassess.history import History
 from popassess.history.recording import identify
+from popassess.reports import check_folder
 from popassess.service.analysis import Analysis, assess_paths
 from popassess.service.comparison import folder_of
 from popassess.service.publishing import Published, publish
@@ -18,20 +17,19 @@ from popassess.service.publishing import Published, publish
 def assess_existing(
     paths: Sequence[Path], out: Path, analysis: Analysis, subject: Subject, site_file: Path | None
 ) -> Published:
-    _require_writable(out)
+    return publish(
+        assess_for_report(paths, out, analysis, subject, site_file), out, load_site(site_file).branding
+    )
+
+
+def assess_for_report(
+    paths: Sequence[Path], out: Path, analysis: Analysis, subject: Subject, site_file: Path | None
+) -> Assessment:
+    check_folder(out)  # before the analysis, which may take minutes
     site = load_site(site_file)
     if site_file and not subject.machine:  # without one, the profiles need not come from this computer
         subject = subject.model_copy(update={"machine": site.machine})
-    return publish(assess_paths(paths, analysis, subject, site.thresholds), out, site.branding)
-
-
-def _require_writable(out: Path) -> None:
-    """Before the analysis, which may take minutes."""
-    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file.", "Give --out a folder, which need not exist yet.")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"You cannot write to {nearest}.", "Give --out a folder of your own.")
+    return assess_paths(paths, analysis, subject, site.thresholds)
 
 
 def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from popassess.app import selection
+from popassess.app.terminal import warn
 from popassess.core.errors import InputError
 
 
@@ -33,5 +34,5 @@ def command(
         keys = list(dict.fromkeys(entry.id for entry in entries))
         if not keys:
             raise InputError("No assessment matches.", "`popassess history` lists them.")
-        export_archive(history, keys, out)
+        warn(export_archive(history, keys, out))
     print(f"Exported {len(keys)} to {out}, with the internal remarks in their notes.")

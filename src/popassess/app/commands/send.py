@@ -6,7 +6,7 @@ import typer
 
 from popassess.app import signing
 from popassess.app.plain_table import say
-from popassess.core.errors import InputError, PopassessError
+from popassess.core.errors import PopassessError
 
 _ADVICE = (
     ({"pending", "failed"}, "The same command tries the pending and failed ones again."),
@@ -23,6 +23,7 @@ def command(
     ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Approve the draft first.")] = False,
     signer: signing.Signer = None,
+    acknowledge: signing.Acknowledge = False,
     resend_uncertain: Annotated[
         bool, typer.Option("--resend-uncertain", help="Also send mail that may have arrived already.")
     ] = False,
@@ -30,23 +31,19 @@ def command(
     """E-mail the approved report to those who do not have it yet."""
     from popassess.history import History
     from popassess.reports import mail
-    from popassess.service.approval import locate
     from popassess.service.delivery import deliver_now
+    from popassess.service.signing import choose_recipients, find_report
 
     mail.configured_server()
     with History.open() as history:
-        key, notes = locate(history, target, to_approve=approve)
-        signed = history.reviews.approval(key, notes.revision)
-        if not signed and not approve:
-            raise InputError(f"{target} is a draft.", "Read the report, then repeat this with --approve.")
-        chosen = history.deliveries.of(key, signed.id) if signed else []
-        earlier = [delivery.recipient for delivery in chosen if delivery.state != "withdrawn"]
-        recipients = mail.parse_recipients(to or earlier or history.entry(key).recipients)
-        if not recipients:
-            raise InputError(f"{target} has no recipients.", "Give --to ADDRESS.")
-        if approve:
-            signing.approve_as_user(history, target, signer)
-        outcomes = deliver_now(history, key, recipients, seen=notes.revision, uncertain_too=resend_uncertain)
+        report = find_report(history, target, to_approve=approve)
+        recipients = choose_recipients(history, report, to or (), to_approve=approve)
+        seen = (
+            signing.approve_and_print(history, report, signer, acknowledge)
+            if approve
+            else report.notes.revision
+        )
+        outcomes = deliver_now(history, report.id, recipients, seen=seen, uncertain_too=resend_uncertain)
     for delivery in outcomes:
         when = f" at {delivery.sent_at.astimezone():%Y-%m-%d %H:%M:%S}" if delivery.sent_at else ""
         say(f"{delivery.recipient}: {delivery.state}{when} {delivery.error}".rstrip())

@@ -13,8 +13,9 @@ from popassess.core.record import Notice
 from popassess.history import Entry, History
 from popassess.history.reviews import ConflictError
 from popassess.reports import mail
-from popassess.service import approval
+from popassess.service import approval, stored_reports
 from popassess.service.delivery import deliver_pending
+from popassess.support.masking import mask_assessment
 
 router = APIRouter(prefix="/assessments/{key}")
 
@@ -37,7 +38,7 @@ def show(request: Request, history: Store, entry: Chosen) -> Response:
 @router.get("/report.html")
 def report_html(history: Store, entry: Chosen) -> Response:
     try:
-        return HTMLResponse(approval.report_html(history, entry.id), headers=INERT)
+        return HTMLResponse(stored_reports.report_html(history, entry.id), headers=INERT)
     except PopassessError as error:  # this is shown in a frame, which our error page forbids
         return PlainTextResponse(str(error), status_of(error), INERT)
 
@@ -45,12 +46,12 @@ def report_html(history: Store, entry: Chosen) -> Response:
 @router.get("/report.pdf")
 def report_pdf(history: Store, entry: Chosen) -> Response:
     stage = "draft" if entry.state == "draft" else ""
-    return pdf(approval.report_pdf(history, entry.id), "assessment", entry.code, entry.version, stage)
+    return pdf(stored_reports.report_pdf(history, entry.id), "assessment", entry.code, entry.version, stage)
 
 
 @router.get("/assessment.json")
 def measurements(history: Store, entry: Chosen) -> Response:
-    return Response(history.get(entry.id).to_json(), media_type="application/json")
+    return Response(mask_assessment(history.get(entry.id)).to_json(), media_type="application/json")
 
 
 @router.get("/approvals/{approval_id}.pdf")
@@ -88,11 +89,18 @@ def approve(
     afterwards: BackgroundTasks,
     seen: Seen,
     recipients: Text = "",
+    acknowledge: Annotated[bool, Form()] = False,
 ) -> Response:
     """For a report that is approved already, this adds recipients."""
     try:
         approval.approve(
-            history, entry.id, seen=seen, account=staff.name, signer=staff.signer, recipients=[recipients]
+            history,
+            entry.id,
+            seen=seen,
+            account=staff.name,
+            signer=staff.signer,
+            recipients=[recipients],
+            acknowledge=acknowledge,
         )
     except PopassessError as error:
         return _assessment_page(
@@ -147,20 +155,23 @@ def _review(history: History, entry: Entry) -> dict[str, Any]:
     assessment, notes = history.get(entry.id), history.reviews.notes(entry.id)
     try:
         warnings = approval.notes_warnings(history, entry.id, assessment, notes)
-    except (PopassessError, OSError) as error:  # the page may be about to give unsaved text back
+    except PopassessError as error:  # the page may be about to give unsaved text back
         warnings = (Notice(code="notes_unchecked", message=f"The notes could not be checked: {error}"),)
     return {"entry": entry, "assessment": assessment, "notes": notes, "notes_warnings": warnings}
 
 
 def _assessment_page(request: Request, history: History, entry: Entry, **context: Any) -> Response:
     review, approvals = _review(history, entry), history.reviews.approvals(entry.id)
+    signed = next((each for each in approvals if each.notes_revision == review["notes"].revision), None)
     return page(
         request,
         "assessment",
         **review,
         **context,
         approvals=approvals,
-        signed=next((each for each in approvals if each.notes_revision == review["notes"].revision), None),
+        signed=signed,
+        objection=approval.objection(history, entry.id, signed) if signed else "",
+        needs_confirming=bool(approval.outdated(review["notes_warnings"])),
         deliveries=history.deliveries.of(entry.id),
         mail_problem=_mail_problem(),
     )

@@ -1,8 +1,6 @@
 """Comparing versions or machines."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
@@ -15,7 +13,8 @@ from popassess.core.errors import InputError
 from popassess.history import Filter, History
 from popassess.history.ordering import natural_key
 from popassess.metrics.comparison import MAX_ASSESSMENTS, THRESHOLD, compare
-from popassess.service.approval import pdf_of, rendering
+from popassess.reports.masking import masked_comparison
+from popassess.service.stored_reports import comparison_pdf, rendering
 
 router = APIRouter()
 
@@ -33,7 +32,7 @@ class Picked:
             raise InputError("A comparison needs two assessments or more.", "Tick them in the history.")
 
     def comparison(self) -> Comparison:
-        return compare(*map(self.history.get, self.id), threshold=self.threshold / 100)
+        return masked_comparison(compare(*map(self.history.get, self.id), threshold=self.threshold / 100))
 
 
 Pick = Annotated[Picked, Depends()]
@@ -99,9 +98,7 @@ def trend_chart(picked: Pick) -> Response:
 def document(history: Store, picked: Pick) -> Response:
     comparison = picked.comparison()
     old, new = history.entry(picked.id[0]).id, history.entry(picked.id[-1]).id
-    notes = history.reviews.notes(old).text, history.reviews.notes(new).text
-    with rendering, history.branding(new) as branding, TemporaryDirectory() as folder:
-        content = pdf_of(reports.write_comparison(comparison, Path(folder), branding=branding, notes=notes))
+    content = comparison_pdf(history, comparison, old, new)
     return pdf(
         content, "comparison", comparison.new.code, comparison.sides[0].name, comparison.sides[-1].name
     )
