@@ -5,6 +5,7 @@ As a program, this module runs a study: `python -m tests.helpers.studies STUDY S
 """
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -115,6 +116,12 @@ class Case:
 
     def slurm(self, *words):
         return slurm_command(self.env, *words)
+
+
+def program_outputs(outcome):
+    """What each run printed, without the remarks of srun."""
+    assert outcome.failures == ()
+    return [re.sub(r"(?m)^srun: .*\n", "", (run.path.parent / "job.log").read_text()) for run in outcome.runs]
 
 
 def slurm_command(env, *words):

@@ -11,9 +11,10 @@ from typing import BinaryIO
 from popassess.support.masking import find_secrets, mask_secrets
 from popassess.support.permissions import make_file, make_folder
 
-SCRIPT, LOG, PRIVATE = RESERVED_NAMES = ("job.sh", "job.log", ".job")
+SCRIPT, LOG, PRIVATE, COPIES = RESERVED_NAMES = ("job.sh", "job.log", ".job", "study-copy")
 FACTS = f"{PRIVATE}/facts"
 CLAIM = f"{PRIVATE}/started"
+SHARED_LIST = f"{PRIVATE}/shared"  # the shared copies of large inputs that the attempt links to
 
 
 def end_of(path: Path, most_bytes: int = 16_000) -> str:

@@ -18,11 +18,11 @@ from popassess.experiments.profilers import make_profiler
 from popassess.experiments.schedulers import Cluster
 from popassess.experiments.state.journal import Journal
 from popassess.experiments.state.lock import explaining_unusable_folder
+from popassess.support.permissions import make_folder
 
 
 def check_study(study: Study, site: Site, folder: StudyFolder) -> None:
     """Raise what `run_study` would raise later. A program that is yet to be built is not looked at."""
-    journal, shell = Journal(folder), Shell(study.name)
     plan = make_plan(study, site, folder)
     if not _is_complete(folder):
         Cluster.current(site.scheduler).connect().check()
@@ -31,19 +31,25 @@ def check_study(study: Study, site: Site, folder: StudyFolder) -> None:
         return
     recipes = {(r.surroundings, r.mpicc, has_build or r.command[0]): r for r in plan.smallest().values()}
     with naming_a_full_disk(folder), _scratch_in(folder) as scratch:
+        shell = Shell(study.name, scratch)
+        identifier = Identifier(study, site, Journal(folder), shell)
+        if not has_build:
+            for run in plan.runs:
+                identifier.check_inputs(run.recipe)
         for recipe in recipes.values():
             make_profiler(study, HostToolchain(recipe, scratch, shell)).check(has_program=not has_build)
-    identifier = Identifier(study, site, journal, shell)
-    if has_build:
-        for surroundings in dict.fromkeys(run.recipe.surroundings for run in plan.runs):
-            identifier.check_launcher(surroundings)
-    else:
-        for run in plan.runs:
-            identifier.identify(run.recipe)
+        if has_build:
+            for surroundings in dict.fromkeys(run.recipe.surroundings for run in plan.runs):
+                identifier.check_launcher(surroundings)
+        else:
+            for run in plan.runs:
+                identifier.identify(run.recipe)
 
 
 def _surroundings_need_the_build(study: Study, site: Site) -> bool:
     keys = {"setup", "modules", "environment", "container", "variables", "variants"}
+    if study.setup or site.setup:
+        keys.add("inputs")
     return any("{build}" in each.model_dump_json(include=keys) for each in (study, site))
 
 
@@ -58,7 +64,7 @@ def _scratch_in(folder: StudyFolder) -> Iterator[Path]:
     with contextlib.ExitStack() as stack:
         with explaining_unusable_folder(folder):
             for new in reversed([path for path in (folder.path, *folder.path.parents) if not path.exists()]):
-                new.mkdir(exist_ok=True)
+                make_folder(new)
                 stack.callback(_remove_if_empty, new)
             scratch = tempfile.TemporaryDirectory(
                 prefix=".check-", dir=folder.path, ignore_cleanup_errors=True

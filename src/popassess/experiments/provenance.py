@@ -10,6 +10,7 @@ from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.identity import Program
 from popassess.experiments.jobs.run import Run
 from popassess.experiments.planning.recipe import Recipe, variants
+from popassess.support.masking import mask_secrets_in
 
 
 def provenance(study: Study, site: Site, pilots: Mapping[str, Run]) -> dict[str, str]:
@@ -22,7 +23,8 @@ def provenance(study: Study, site: Site, pilots: Mapping[str, Run]) -> dict[str,
         found[key] = (
             next(iter(values.values())) if same else "; ".join(f"{n}: {v}" for n, v in values.items())
         )
-    return {key: value for key, value in found.items() if value}
+    known = [secret for run in pilots.values() for secret in run.recipe.secrets | run.identity.secrets]
+    return mask_secrets_in({key: value for key, value in found.items() if value}, known)
 
 
 def _of_variant(study: Study, recipe: Recipe, program: Program) -> dict[str, str]:
@@ -45,7 +47,14 @@ def _as_typed(word: str) -> str:
 
 
 def _git_revision(folder: Path) -> str:
-    words = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    """`git describe --dirty` would rewrite the index of the user's repository."""
+    revision = _git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
+    is_dirty = revision and _git(folder, "status", "--porcelain", "--untracked-files=no")
+    return f"{revision}-dirty" if is_dirty else revision
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    words = ["git", "--no-optional-locks", *arguments]
     try:
         return subprocess.run(words, cwd=folder, capture_output=True, text=True, timeout=60).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):

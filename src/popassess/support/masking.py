@@ -4,6 +4,7 @@ A secret is recognised by its name (`API_TOKEN=x`, `--password x`), by its place
 header) or by its shape (`ghp_...`). Once it is known, it is also masked wherever else it appears.
 """
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -117,7 +118,10 @@ def find_secrets(data: object) -> set[str]:
         named = {value for name, value in data.items() if _is_secret(name, value)}
         return named.union(*map(find_secrets, data.values()))
     if isinstance(data, list | tuple):
-        return set().union(*map(find_secrets, data))
+        # In the words of a command, an option's name and its value are two entries.
+        pairs = (pair for pair in itertools.pairwise(data) if str(pair[0]).startswith("-"))
+        named = {value for name, value in pairs if "=" not in name and _is_secret(name, value)}
+        return {value for value in named if not value.startswith("-")}.union(*map(find_secrets, data))
     return set()
 
 

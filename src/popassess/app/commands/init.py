@@ -15,11 +15,12 @@ def command(
 ) -> None:
     """Write a commented study file to start from."""
     from popassess.support.files import write_whole
+    from popassess.support.permissions import make_folder
 
     if path.is_dir():
         path /= "study.yaml"
     if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists.", "Edit it, or name another file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     write_whole(path, files("popassess.experiments.config").joinpath("starter.yaml").read_bytes())
     err.print(f"Wrote {path}. Set its `command` and `points`, then check it with `popassess plan`.")

@@ -1,6 +1,5 @@
 """The site file: where a study runs."""
 
-import os
 import socket
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,13 +10,14 @@ from popassess.core.errors import InputError
 from popassess.core.settings import Branding, Thresholds
 from popassess.experiments.config.job_settings import JobSettings
 from popassess.experiments.fields import AnyCase, Duration, Label, Words, beside_file, existing
+from popassess.experiments.schedulers.local import count_cores
 from popassess.support.yaml_file import load_yaml
 
 
 class Site(JobSettings):
     machine: Label = Field(default_factory=lambda: socket.gethostname().partition(".")[0])
     scheduler: Annotated[Literal["local", "slurm"], AnyCase] = "local"
-    cores_per_node: int = Field(default_factory=lambda: len(os.sched_getaffinity(0)), ge=1)
+    cores_per_node: int = Field(default_factory=count_cores, ge=1)
     oversubscribe: bool = True  # such points are always warned of; false refuses them
     launcher: Annotated[Literal["srun", "mpiexec"], AnyCase] = "srun"  # inside a Slurm job
     mpi_plugin: Annotated[str, AnyCase] = ""
@@ -59,7 +59,10 @@ class Site(JobSettings):
     @model_validator(mode="after")
     def _describes_its_nodes(self) -> Self:
         if self.scheduler == "slurm" and "cores_per_node" not in self.model_fields_set:
-            raise ValueError("a Slurm site needs `cores_per_node`; `sinfo -o '%P %c'` shows it")
+            raise ValueError(
+                "a Slurm site needs `cores_per_node`: "
+                "sockets times cores, which `sinfo -e -o '%P %X %Y'` shows"
+            )
         if "scheduler" not in self.model_fields_set and (self.partition or self.mpi_plugin):
             raise ValueError("the file has Slurm's keys but no `scheduler`; add `scheduler: slurm`")
         return self

@@ -24,6 +24,7 @@ from popassess.experiments.fields import (
     unquoted,
 )
 from popassess.experiments.profilers.options import ProfilerOptions
+from popassess.support.email_address import is_email_address
 from popassess.support.yaml_file import load_yaml
 from popassess.support.yaml_text import grouped_number
 
@@ -140,7 +141,7 @@ class Study(JobSettings, ProfilerOptions):
     @classmethod
     def _are_addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
         for address in addresses:
-            if not re.fullmatch(r"[^@\s<>,;]+@[^@\s<>,;]+", address):
+            if not is_email_address(address):
                 raise ValueError(f"{address[:80]!r} is not an address such as name@example.org")
         return addresses
 

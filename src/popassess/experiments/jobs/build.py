@@ -1,19 +1,23 @@
 """A study's build step, run on this host in a copy of the source."""
 
 import fnmatch
+import itertools
 import os
 import shutil
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.study_folder import StudyFolder
-from popassess.experiments.attempt_folder import end_of, last_lines
+from popassess.experiments.attempt_folder import end_of
+from popassess.experiments.jobs.file_selection import size_of, walk
 from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.planning.arguments import is_binary
 from popassess.experiments.planning.recipe import BuildStep
 from popassess.support.digests import content_digest, short_digest
 from popassess.support.files import write_whole
+from popassess.support.permissions import make_file, make_folder
 
 MAX_SOURCE_FILES = 200_000
 MAX_SOURCE_BYTES = 5 * 10**9
@@ -24,26 +28,21 @@ _NOT_COPIED = (".git", ".venv", "__pycache__", "*.o", "CMakeCache.txt", "CMakeFi
 def build(step: BuildStep, shell: Shell, program: Path, not_source: Collection[Path | None]) -> None:
     """Does nothing if the same source was built in the same way before."""
     stale = step.source / program.relative_to(step.folder) if program.is_relative_to(step.folder) else None
-    files = list(_source_files(step.source, {*not_source, stale if stale and _is_binary(stale) else None}))
-    digest = short_digest(
-        step.script, step.surroundings, [(file, content_digest(step.source / file)) for file in files]
-    )
-    stamp, log = step.folder.with_suffix(".digest"), step.folder.with_suffix(".log")
+    files = list(_source_files(step.source, {*not_source, stale if stale and is_binary(stale) else None}))
+    contents = [(file, content_digest(step.source / file)) for file in files]
+    digest = short_digest(step.exports + step.command, step.surroundings, contents)
+    stamp = step.folder.with_suffix(".digest")
     if end_of(stamp) == digest and step.folder.is_dir():
         return
     stamp.unlink(missing_ok=True)
     # Always in the same place: a build that comes out the same keeps its finished runs.
     shutil.rmtree(step.folder, ignore_errors=True)
-    step.folder.mkdir(parents=True)
-    for file in files:
-        (step.folder / file).parent.mkdir(parents=True, exist_ok=True)
-        if (step.source / file).is_dir():
-            (step.folder / file).symlink_to((step.source / file).resolve())
-        else:
-            shutil.copy2(step.source / file, step.folder / file)
-    with log.open("wb") as output:
+    left_out = _copy_source(step.source, files, make_folder(step.folder, exist_ok=False))
+    script = step.folder.with_suffix(".sh")  # not an argument, which `ps` would show to every account
+    write_whole(script, os.fsencode(step.exports + step.lookup + step.command))
+    with make_file(step.log).open("wb") as output:
         done = subprocess.run(
-            ["env", *step.surroundings.container, "bash", "-e", "-c", step.script],
+            ["env", *step.surroundings.container, "bash", "-e", script],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -51,19 +50,44 @@ def build(step: BuildStep, shell: Shell, program: Path, not_source: Collection[P
             env=shell.environment(step.surroundings),
         )
     if done.returncode:
+        notes = (f" The linked folder {link} is too large to copy, and was left out." for link in left_out)
         raise PopassessError(
             f"The build failed with exit status {done.returncode}. "
-            f"The end of {log}:\n{last_lines(end_of(log))}",
-            "Correct `build` or the source, then run the same command again.",
+            f"The end of {step.log}:\n{step.log_tail(shell.secrets(step.surroundings))}",
+            f"Correct `build` or the source, then run the same command again.{''.join(notes)}",
         )
     write_whole(stamp, digest)
 
 
-def _is_binary(path: Path) -> bool:
-    if not path.is_file():
+def _copy_source(source: Path, files: Sequence[Path], folder: Path) -> list[Path]:
+    """No link in the copy leads to a folder of the user's. Gives the linked folders that were too large."""
+    left_out = []
+    for file in files:
+        original, copy = source / file, folder / file
+        make_folder(copy.parent)
+        if not original.is_dir():
+            shutil.copy2(original, copy)
+        elif (target := original.resolve()).is_relative_to(source.resolve()):
+            inside = make_folder(folder / target.relative_to(source.resolve()))
+            copy.symlink_to(os.path.relpath(inside, copy.parent))
+        elif not any(os.access(path, os.W_OK) for path in itertools.chain([target], walk([target]))):
+            copy.symlink_to(target)  # a build cannot change it
+        elif not _copy_linked_folder(target, copy):
+            left_out.append(original)
+    return left_out
+
+
+def _copy_linked_folder(original: Path, copy: Path) -> bool:
+    entries = list(itertools.islice(walk([original]), MAX_SOURCE_FILES + 1))
+    if len(entries) > MAX_SOURCE_FILES or sum(map(size_of, entries)) > MAX_SOURCE_BYTES:
         return False
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
+    make_folder(copy)
+    for path in entries:
+        if path.is_dir():
+            make_folder(copy / path.relative_to(original))
+        elif path.name != "CMakeCache.txt":  # it would send the build back to the original
+            shutil.copy2(path, copy / path.relative_to(original))
+    return True
 
 
 def _source_files(source: Path, left_out: Collection[Path | None]) -> Iterator[Path]:

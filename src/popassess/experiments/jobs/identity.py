@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from popassess.core.errors import InputError
@@ -13,6 +13,7 @@ from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.job_script import Watched
 from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.planning.arguments import path_in
 from popassess.experiments.planning.recipe import Recipe, Surroundings
 from popassess.experiments.state.journal import Journal, Stage
 from popassess.support.digests import SHA256_LENGTH, content_digest, short_digest
@@ -23,7 +24,7 @@ printf '%s\\0' "$path" "$(sha256sum <"$path")" \
     "$(grep -c -a -F -e libscorep_measurement -e SCOREP_InitMeasurement "$path")" "$(ldd "$path" 2>/dev/null)"
 """
 _SYSTEM_LIBRARIES = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")  # their updates are not the code's
-_CLERICAL_OPTION = re.compile(r"--(mail-\w+|comment|nice|begin|account|qos|reservation|mem[\w-]*|exclude)=")
+_HARMLESS_OPTION = re.compile(r"--(mail-\w+|comment|nice|begin|account|qos|reservation|mem[\w-]*|exclude)=")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Identity:
     digest: str
     program: Program
     watched: Watched
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
 
 
 class Identifier:
@@ -57,12 +59,15 @@ class Identifier:
             self._identities[id(recipe)] = recipe, self._identify(recipe)
         return self._identities[id(recipe)][1]
 
-    def _identify(self, recipe: Recipe) -> Identity:
-        program = self._program(recipe)
+    def check_inputs(self, recipe: Recipe) -> dict[str, str]:
+        """Their digests. Raises InputError if one is missing."""
         stdin = [Path(recipe.stdin)] if recipe.stdin.startswith("/") else []
-        inputs = {str(path): self._input(path) for path in (*recipe.inputs, *stdin)}
-        words = (*recipe.surroundings.container, *recipe.command[1:])
-        paths = [word.partition("=")[2] if word.startswith("-") else word for word in words]
+        return {str(path): self._input(path) for path in (*recipe.inputs, *stdin)}
+
+    def _identify(self, recipe: Recipe) -> Identity:
+        inputs = self.check_inputs(recipe)
+        program = self._program(recipe)  # after the inputs, which `setup` may need
+        paths = map(path_in, (*recipe.surroundings.container, *recipe.command[1:]))
         arguments = {path: self._argument(path) for path in paths if path.startswith("/")}
         description = json.dumps(
             [
@@ -75,8 +80,12 @@ class Identifier:
         # The contents are in the digest, so the folders may move.
         for folder in sorted((self._journal.folder.path, self._study.folder), key=lambda f: -len(f.parts)):
             description = re.sub(re.escape(json.dumps(str(folder))[1:-1]) + r"(?![\w.-])", ".", description)
-        fixed = inputs if recipe.surroundings.container else {program.path: program.sha256, **inputs}
-        return Identity(short_digest(description), program, Watched(_hashed(fixed), _hashed(arguments)))
+        is_elsewhere = recipe.surroundings.container or self._shell.is_made_by_setup(program.path)
+        fixed = inputs if is_elsewhere else {program.path: program.sha256, **inputs}
+        copied = {path: _file_digest(path) for path in recipe.named_files.paths}
+        in_place = {path: digest for path, digest in arguments.items() if path not in copied}
+        watched = Watched(_hashed(fixed | copied), _hashed(in_place))
+        return Identity(short_digest(description), program, watched, self._shell.secrets(recipe.surroundings))
 
     def _conditions(self, recipe: Recipe) -> list[object]:
         site, settings = self._site, recipe.settings
@@ -87,7 +96,7 @@ class Identifier:
         )
         return [
             recipe.layout.to_dict(),
-            asdict(recipe.surroundings),
+            {key: held for key, held in asdict(recipe.surroundings).items() if key != "setup_inputs"},
             recipe.stdin,
             (self._study.profiler, profiler) if recipe.profiled else None,
             # Not the default name, which differs between a cluster's login nodes.
@@ -95,7 +104,7 @@ class Identifier:
             (site.scheduler, site.launcher, site.mpi_plugin, site.mpiexec_words),
             (settings.partition, settings.constraint, settings.exclusive, settings.pinning),
             (settings.srun_options, settings.mpiexec_options),
-            [option for option in settings.sbatch_options if not _CLERICAL_OPTION.match(option)],
+            [option for option in settings.sbatch_options if not _HARMLESS_OPTION.match(option)],
         ]
 
     def _program(self, recipe: Recipe) -> Program:
@@ -144,7 +153,7 @@ class Identifier:
 
     def _argument(self, path: str) -> str:
         """A file that the runs themselves make or write is an output, whose changes do not count."""
-        now = content_digest(Path(path)) if os.path.isfile(path) else ""  # noqa: PTH113
+        now = _file_digest(path)
         before = self._earlier.get(path, now)
         if now != before and self._is_output(before):
             now = before
@@ -157,6 +166,10 @@ class Identifier:
         facts = [self._journal.folder_of(attempt).facts() for attempt in self._attempts]
         wrote = [found[f"wrote:{digest}"] == "yes" for found in facts if f"wrote:{digest}" in found]
         return bool(wrote) and all(wrote)
+
+
+def _file_digest(path: str) -> str:
+    return content_digest(Path(path)) if os.path.isfile(path) else ""  # noqa: PTH113
 
 
 def _hashed(digests: dict[str, str]) -> dict[str, str]:

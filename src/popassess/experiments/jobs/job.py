@@ -10,9 +10,10 @@ from typing import Any
 
 from popassess.core.errors import PopassessError
 from popassess.core.study_folder import JobKind, StudyFolder
-from popassess.experiments.attempt_folder import PRIVATE, AttemptFolder, end_of, last_lines
+from popassess.experiments.attempt_folder import FACTS, PRIVATE, AttemptFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.failures import job_failure, pattern_failure
+from popassess.experiments.jobs.file_copies import FileCopies
 from popassess.experiments.jobs.job_script import Watched, job_script
 from popassess.experiments.planning.plan import charged_cores
 from popassess.experiments.planning.recipe import Recipe
@@ -21,6 +22,13 @@ from popassess.experiments.schedulers import Cluster
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Attempt, Failure, Stage
 from popassess.support.files import write_whole
+from popassess.support.permissions import make_file, make_folder
+
+_SHARED_INPUT_WRITTEN = Failure(
+    code="shared_input_written",
+    cause="a run wrote to the copy of a large input that several runs shared",
+    fix="Run the same command again. Each run now gets a copy of its own.",
+)
 
 
 def unprofiled(run: RunSpec) -> Launch:
@@ -38,16 +46,19 @@ class Job:
     watched: Watched = field(default_factory=Watched)
     success_pattern: str = ""
     success_file: str = ""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # in the environment that it inherits
 
     def script(self, site: Site, folder: Path) -> str:
         launch = self.launch(self._spec(folder))
         return job_script(self.recipe, site, folder, launch, self.watched, mpi=self.kind != "tasks")
 
     def new_attempt(self, site: Site, study_folder: StudyFolder, number: int) -> Attempt:
-        """Make a fresh folder with the script in it."""
+        """Make a fresh folder with the script and the copies of the named files in it."""
         while (folder := study_folder.attempt(self.kind, self.key, number)).exists():
             number += 1
-        (folder / PRIVATE).mkdir(parents=True)
+        make_folder(folder / PRIVATE, exist_ok=False)
+        make_file(folder / FACTS)
+        FileCopies(self.recipe.named_files, folder).make(study_folder.shared_inputs)
         write_whole(AttemptFolder(folder).script, os.fsencode(self.script(site, folder)))
         return Attempt(
             name=f"pop-{self.recipe.layout.label}-{uuid.uuid4().hex[:12]}",
@@ -59,7 +70,11 @@ class Job:
 
     def judge(self, folder: AttemptFolder, state: State | None) -> dict[str, Any]:
         """The fields of the attempt, now that its job has ended."""
+        copies = FileCopies(self.recipe.named_files, folder.path)
+        copies.link_outputs()
         failure = job_failure(folder, state, self.recipe.time_limit_s, self.watched)
+        if folder.facts().get("gave_up") == _SHARED_INPUT_WRITTEN.code and not folder.is_cancelled:
+            failure = _SHARED_INPUT_WRITTEN
         if not failure and self.success_pattern:
             failure = pattern_failure(folder, self.success_pattern, self.success_file)
         result = ""
@@ -67,12 +82,30 @@ class Job:
             try:
                 result = os.path.relpath(self.result(self._spec(folder.path)), folder.path)
             except PopassessError as error:
-                tail = last_lines(end_of(folder.log))
-                failure = Failure(code="profile", cause=error.cause, fix=error.fix, log_tail=tail)
-        return {"stage": Stage.FAILED if failure else Stage.DONE, "failure": failure, "result": result}
+                failure = Failure(
+                    code="profile", cause=error.cause, fix=error.fix, log_tail=folder.log_tail()
+                )
+        if failure:
+            return {"stage": Stage.FAILED, "failure": self._to_show(failure, folder, copies), "result": ""}
+        copies.remove_unchanged()
+        return {"stage": Stage.DONE, "failure": None, "result": result}
+
+    def _to_show(self, failure: Failure, folder: AttemptFolder, copies: FileCopies) -> Failure:
+        """The failure without secrets, and with a hint if the program may have missed a file."""
+        known = self.secrets | self.recipe.secrets
+        tail, fix = failure.log_tail and folder.log_tail(known=known), failure.fix
+        if failure.code in ("exit_status", "success_pattern") and (left_out := copies.left_out()):
+            example = next((path for path in left_out if path.name in tail), left_out[0])
+            fix += (
+                f" The run had copies of the files that the command names, but not of all files near them, "
+                f"such as {example}. If it needs those, give full paths in the command: {{study}}/NAME."
+            )
+        cause, fix = folder.mask(failure.cause, known), folder.mask(fix, known)
+        return failure.model_copy(update={"cause": cause, "fix": fix, "log_tail": tail})
 
     def _spec(self, folder: Path) -> RunSpec:
-        return RunSpec(folder, self.recipe.command, self.recipe.layout.ranks, self.recipe.layout.threads)
+        command = FileCopies(self.recipe.named_files, folder).command(self.recipe.command)
+        return RunSpec(folder, command, self.recipe.layout.ranks, self.recipe.layout.threads)
 
 
 def measured(attempt: Attempt, folder: AttemptFolder) -> dict[str, Any]:

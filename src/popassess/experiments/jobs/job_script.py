@@ -1,15 +1,16 @@
 """The bash script of one attempt. Every word that a user chose is quoted."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from popassess.experiments.attempt_folder import CLAIM, FACTS, PRIVATE
+from popassess.experiments.attempt_folder import CLAIM, FACTS, LOG, PRIVATE, SCRIPT, SHARED_LIST
 from popassess.experiments.config.site import Site
 from popassess.experiments.fields import clock
 from popassess.experiments.jobs.disk_space import COMPLAINT, PROBE_BYTES
-from popassess.experiments.jobs.launcher import launcher
+from popassess.experiments.jobs.file_copies import FileCopies
+from popassess.experiments.jobs.launcher import core_directives, launcher
 from popassess.experiments.planning.recipe import Recipe, Surroundings
 from popassess.experiments.profilers.base import Launch
 
@@ -19,7 +20,7 @@ give_up() {{ record gave_up "$1"; exit 1; }}
 differs() {{ [[ $(sha256sum <"$2") != "$1"* ]]; }}
 is_new() {{ [[ $1 -nt {CLAIM} ]] && echo yes; }}
 disk_is_full() (
-    LC_ALL=C probe=$popassess_folder/{PRIVATE}/room
+    LC_ALL=C probe=$popassess_folder/{PRIVATE}/probe
     complaint=$({{ LC_ALL=C head -c {PROBE_BYTES} /dev/urandom >"$probe"; }} 2>&1; rm -f "$probe")
     signs='{COMPLAINT.pattern}'; [[ $complaint =~ $signs ]]
 )
@@ -29,6 +30,7 @@ mkdir {CLAIM} 2>/dev/null || {{ record started_again yes; exit 1; }}
 trap 'exit 143' TERM
 trap 'trap "" TERM; disk_is_full && record disk_full yes; record ended "$(date +%s.%N)"' EXIT
 record began "$(date +%s.%N)" || exit 1
+chmod --reference={SCRIPT} {LOG} 2>/dev/null
 record job_id "$SLURM_JOB_ID"
 record hosts "$(if [[ $SLURM_JOB_ID ]]; then scontrol show hostnames; else uname -n; fi | tr '\\n' ' ')"
 record cpu_model "$(LC_ALL=C lscpu | sed -n '/^Model name: */{{s///p;q}}')"
@@ -38,14 +40,19 @@ record cpus "$(getconf _NPROCESSORS_ONLN)"
 _FIND_MODULE = """if ! type module >/dev/null 2>&1; then
     popassess_path=$PATH; source /etc/profile >/dev/null 2>&1; PATH=$popassess_path:$PATH
 fi"""
+# After `sbatch --export=NONE`, srun would start the ranks without PATH, the modules or our variables.
+_EXPORT_TO_RANKS = "export SLURM_EXPORT_ENV=ALL; unset SRUN_EXPORT_ENV"
+_SHARED_INPUT_WRITTEN = (
+    f"""[[ $(xargs -0r sh -c 'find "$@" -newer {SCRIPT} -print -quit' sh <{SHARED_LIST}) ]]"""
+)
 
 
 @dataclass(frozen=True)
 class Watched:
     """Files and their SHA-256 when the study was planned. A job may start days later."""
 
-    fixed: Mapping[str, str] = field(default_factory=dict)  # the program and the staged inputs
-    arguments: Mapping[str, str] = field(default_factory=dict)  # which might prove to be outputs
+    fixed: Mapping[str, str] = field(default_factory=dict)  # the program, the inputs and the copied arguments
+    arguments: Mapping[str, str] = field(default_factory=dict)  # full paths, which may be outputs
 
 
 def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched: Watched, mpi: bool) -> str:
@@ -53,30 +60,40 @@ def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched
     start = launcher(recipe, site) if mpi else Launch(())
     container = recipe.surroundings.container
     stdin = shlex.quote(recipe.stdin or "/dev/null")
+    copies = FileCopies(recipe.named_files, folder)
+    on_slurm = site.scheduler == "slurm"
+    # Local jobs run one at a time, so a write to a shared copy cannot disturb another run.
+    shares_inputs = on_slurm and bool(recipe.named_files.paths)
     lines = [
         "#!/bin/bash",
-        *(_directives(recipe) if site.scheduler == "slurm" else ()),
+        *(_directives(recipe, site) if on_slurm else ()),
         f"cd {shlex.quote(str(folder))} || exit 1",
         _OPENING,
+        *([f"{_SHARED_INPUT_WRITTEN} && give_up shared_input_written"] if shares_inputs else ()),
+        *copy_inputs(recipe.inputs),
+        "export PYTHONDONTWRITEBYTECODE=1  # or Python would write beside the user's scripts",
         *_exports(start.environment),
-        *set_up(recipe.surroundings),
+        *set_up(recipe.surroundings, [_EXPORT_TO_RANKS] if on_slurm else ()),
         'cd "$popassess_folder" || exit 1',
         'record modules "$LOADEDMODULES"',
         *_exports(launch.environment),
         *(
-            f"differs {digest} {shlex.quote(path)} && give_up changed:{n}"
+            f"differs {digest} {shlex.quote(copies.path_for(path))} && give_up changed:{n}"
             for n, (path, digest) in enumerate(watched.fixed.items())
         ),
         *(
             f"differs {digest} {shlex.quote(path)} && record differs:{digest} yes"
             for path, digest in watched.arguments.items()
         ),
-        *(f"cp -RL -- {shlex.quote(str(path))} . || give_up staging" for path in recipe.inputs),
+        *(_prefer_own_files(copies) if recipe.surroundings.study_setup else ()),
         "",
+        "trap 'record suspended yes' CONT",
         'record launched "$(date +%s.%N)"',
         f"{shlex.join((*start.command, *container, *launch.command))} <{stdin}",
         "status=$?",
         'record returned "$(date +%s.%N)"',
+        "trap - CONT",
+        *([f"{_SHARED_INPUT_WRITTEN} && record gave_up shared_input_written"] if shares_inputs else ()),
         *(
             f'record wrote:{digest} "$(is_new {shlex.quote(path)})"'
             for path, digest in watched.arguments.items()
@@ -88,8 +105,15 @@ def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched
     return "\n".join(lines) + "\n"
 
 
-def set_up(surroundings: Surroundings) -> Iterator[str]:
-    """Shell lines that load modules and set the environment. They call `give_up` on failure."""
+def copy_inputs(inputs: Iterable[Path]) -> Iterator[str]:
+    return (f"cp -RL -- {shlex.quote(str(path))} . || give_up staging" for path in inputs)
+
+
+def set_up(surroundings: Surroundings, defaults: Sequence[str] = ()) -> Iterator[str]:
+    """Shell lines that load modules and set the environment. They call `give_up` on failure.
+
+    The lines in `defaults` run before the study's own, and undo what the site's set-up does.
+    """
     texts = (surroundings.site_setup, surroundings.study_setup)
     if surroundings.modules or any("module" in text for text in texts):
         yield _FIND_MODULE
@@ -97,6 +121,7 @@ def set_up(surroundings: Surroundings) -> Iterator[str]:
         yield f"eval {shlex.quote(surroundings.site_setup)} || give_up setup"
     for module in surroundings.modules:
         yield f"module load {shlex.quote(module)} || give_up modules"
+    yield from defaults
     if surroundings.study_setup:
         yield f"eval {shlex.quote(surroundings.study_setup)} || give_up setup"
     if any(texts):
@@ -104,11 +129,18 @@ def set_up(surroundings: Surroundings) -> Iterator[str]:
     yield from _exports(dict(surroundings.environment))
 
 
+def _prefer_own_files(copies: FileCopies) -> Iterator[str]:
+    """If `setup` makes a file that the command names, that one counts, not the user's of the same name."""
+    for relative, copy in copies.by_relative_path().items():
+        own = shlex.quote(str(relative))
+        yield f"[[ -f {own} ]] && ln -sfr -- {own} {shlex.quote(str(copy))}"
+
+
 def _exports(variables: Mapping[str, str]) -> Iterator[str]:
     return (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
 
 
-def _directives(recipe: Recipe) -> Iterator[str]:
+def _directives(recipe: Recipe, site: Site) -> Iterator[str]:
     layout, settings = recipe.layout, recipe.settings
     options = {
         "nodes": layout.nodes,
@@ -126,5 +158,6 @@ def _directives(recipe: Recipe) -> Iterator[str]:
     }
     yield from (f"#SBATCH --{name}={shlex.quote(str(value))}" for name, value in options.items() if value)
     yield "#SBATCH --open-mode=append" + " --exclusive" * settings.exclusive
+    yield from (f"#SBATCH {option}" for option in core_directives(recipe, site))
     if settings.sbatch_options:
         yield f"#SBATCH {shlex.join(settings.sbatch_options)}"

@@ -53,4 +53,5 @@ class Run:
             watched=self.identity.watched,
             success_pattern=study.success_pattern,
             success_file=study.success_file,
+            secrets=self.identity.secrets,
         )

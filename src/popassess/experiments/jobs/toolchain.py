@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 
-from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.experiments.jobs.dispatcher import Dispatcher
 from popassess.experiments.jobs.job import Job
 from popassess.experiments.jobs.job_script import Watched
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.planning.recipe import Recipe, slug
 from popassess.experiments.profilers.base import Launching, Trial
+from popassess.support.permissions import make_folder
 
 
 @dataclass
@@ -44,13 +44,14 @@ class StudyToolchain(HostToolchain):
         self, recipe: Recipe, digest: str, dispatcher: Dispatcher, host: Shell, watched: Watched | None = None
     ) -> None:
         super().__init__(recipe, dispatcher.journal.folder.profiler(digest), host)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        make_folder(self.folder)
         self.digest, self.dispatcher, self.watched = digest, dispatcher, watched or Watched()
 
     def trial(self, name: str, launch: Launching) -> Trial:
         title = f"{self.recipe.variant} {self.recipe.layout.label} trial ({name})".lstrip()
-        job = Job(f"{slug(name)}-{self.digest}", "trials", title, self.recipe, launch, watched=self.watched)
+        key, secrets = f"{slug(name)}-{self.digest}", self.host.secrets(self.recipe.surroundings)
+        job = Job(key, "trials", title, self.recipe, launch, watched=self.watched, secrets=secrets)
         (record,) = self.dispatcher.run([job])
         folder, failure = self.dispatcher.journal.folder_of(record.last), record.last.failure
-        tail = last_lines(end_of(folder.log), 40)
+        tail = folder.log_tail(40, secrets | self.recipe.secrets)
         return Trial(folder.path, failure is None, f"{tail}\n({failure.cause})".lstrip() if failure else tail)

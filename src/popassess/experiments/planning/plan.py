@@ -15,11 +15,10 @@ from popassess.experiments.config.placeholders import PlaceholderError
 from popassess.experiments.config.points import Layout, StudyPoint, label_of
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
-from popassess.experiments.planning.recipe import Recipe, RecipeBook, Surroundings, variants
+from popassess.experiments.planning.recipe import Recipe, Surroundings, VariantPlanner, variants
 
 MAX_RUNS = 10_000
 _ANY_FOLDER = StudyFolder(Path("/OUT"))
-_MAX_TRIALS = {"scorep": 2, "vtune": 1}  # for each variant, at its smallest point
 
 
 @dataclass(frozen=True)
@@ -69,15 +68,17 @@ def make_plan(
     if site.scheduler == "slurm" and "\\" in str(folder):
         raise InputError(f"{folder}: Slurm cannot write a log below a backslash.", "Choose another --out.")
     points = _placed(study, site)
-    books = [RecipeBook(study, site, folder, name, variant) for name, variant in variants(study).items()]
+    planners = [
+        VariantPlanner(study, site, folder, name, variant) for name, variant in variants(study).items()
+    ]
     counts = {True: study.repeats, False: study.repeats if study.baselines is None else study.baselines}
-    total = len(points) * len(books) * sum(counts.values())
+    total = len(points) * len(planners) * sum(counts.values())
     if total > MAX_RUNS:
         raise InputError(f"{study.name}: {total:,} runs pass the limit of {MAX_RUNS:,}.", "Split the study.")
     pairs = [
-        [_recipe(study, book, point, layout, profiled) for profiled in counts if counts[profiled]]
+        [_recipe(study, planner, point, layout, profiled) for profiled in counts if counts[profiled]]
         for point, layout in points
-        for book in books
+        for planner in planners
     ]
     # Round by round, so that a slow hour on the machine does not fall on one point;
     # and the baseline goes first in every other round, so that neither always finds the caches warm.
@@ -88,7 +89,7 @@ def make_plan(
         for recipe in (pair if repeat % 2 else reversed(pair))
         if repeat <= counts[recipe.profiled]
     )
-    trials = _MAX_TRIALS.get(study.profiler, 0)
+    trials = study.profiler_type.max_trials
     other = trials * sum(most_core_hours(recipe, site) for recipe in _smallest(runs).values())
     if study.analysis == "job":
         other += most_core_hours(task_recipe(study, site, ()), site)
@@ -157,9 +158,11 @@ def _placed(study: Study, site: Site) -> list[tuple[StudyPoint, Layout]]:
     return sorted(points, key=lambda pair: pair[1].cores)
 
 
-def _recipe(study: Study, book: RecipeBook, point: StudyPoint, layout: Layout, profiled: bool) -> Recipe:
+def _recipe(
+    study: Study, planner: VariantPlanner, point: StudyPoint, layout: Layout, profiled: bool
+) -> Recipe:
     try:
-        recipe = book.recipe(point, layout, profiled)
+        recipe = planner.recipe(point, layout, profiled)
         os.fsencode(repr((recipe.command, recipe.inputs, recipe.stdin, recipe.surroundings, recipe.build)))
     except UnicodeEncodeError as error:
         raise InputError(

@@ -5,21 +5,22 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from popassess.core.errors import InputError
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.experiments.config.job_settings import JobSettings, combined
 from popassess.experiments.config.placeholders import fill, fill_shell
 from popassess.experiments.config.points import Layout, StudyPoint
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import MAX_VARIANTS, Study, Variant
-from popassess.experiments.profilers import build_environment
+from popassess.experiments.planning.arguments import NamedFiles, named_files, with_full_paths
+from popassess.experiments.profilers import instrumentation
 from popassess.support.digests import short_digest
-
-_OUTPUT_OPTION = re.compile(r"-o|--?(?:[\w-]*[-_])?(?:out(?:put)?|log)(?:[-_]?(?:file|dir))?")
+from popassess.support.masking import find_secrets, mask_secrets
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,27 @@ class Surroundings:
     study_setup: str = ""
     environment: tuple[tuple[str, str], ...] = ()
     container: tuple[str, ...] = ()
+    # What `setup` finds in its folder. It is left out of the text, which goes into a build's digest.
+    setup_inputs: tuple[Path, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
 class BuildStep:
-    script: str
+    exports: str
+    lookup: str  # lines that correct the exports to the compilers that are installed
+    command: str
     source: Path
     folder: Path
     surroundings: Surroundings
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+
+    @property
+    def log(self) -> Path:
+        return self.folder.with_suffix(".log")
+
+    def log_tail(self, known: Iterable[str] = ()) -> str:
+        """The last lines of the log, without the study's secrets and the `known` ones."""
+        return last_lines(mask_secrets(end_of(self.log), {*known, *self.secrets}))
 
 
 @dataclass(frozen=True)
@@ -55,6 +69,8 @@ class Recipe:
     inputs: tuple[Path, ...] = ()
     stdin: str = ""
     build: BuildStep | None = None
+    named_files: NamedFiles = field(default_factory=NamedFiles)
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)  # those in the study and site files
 
 
 def slug(name: str) -> str:
@@ -80,13 +96,15 @@ def variants(study: Study) -> dict[str, Variant]:
     return found
 
 
-class RecipeBook:
+class VariantPlanner:
     """The recipes of one variant."""
 
     def __init__(self, study: Study, site: Site, folder: StudyFolder, name: str, variant: Variant) -> None:
         self._study, self._site, self._folder = study, site, folder
         self._name, self._variant = name, variant
         self._settings = combined(site, study)
+        own = study.model_dump(mode="json", exclude={"points", "variants", "sweep"}, exclude_defaults=True)
+        self._secrets = frozenset(find_secrets([own, variant.model_dump(mode="json"), site.to_dict()]))
 
     def recipe(self, point: StudyPoint, layout: Layout, profiled: bool) -> Recipe:
         study = self._study
@@ -105,15 +123,17 @@ class RecipeBook:
             layout=layout,
             work=point.work,
             time_limit_s=point.time_limit or study.time_limit,
-            command=(program, *self._anchored(arguments, staged)),
+            command=(program, *with_full_paths(arguments, study.folder, staged)),
             settings=self._settings.model_copy(
                 update={"partition": point.partition or self._settings.partition}
             ),
-            surroundings=self._surroundings(values, self._environment),
+            surroundings=self._surroundings(values, self._environment, inputs),
             mpicc=self._mpicc,
             inputs=inputs,
             stdin=stdin if not stdin or stdin in staged else str(self._path(stdin)),
-            build=self._build_step(build_folder, profiled, point),
+            build=self._build_step(build_folder, profiled, point, inputs),
+            named_files=named_files((program, *arguments), study.folder, staged),
+            secrets=self._secrets | find_secrets([point.variables, arguments]),
         )
 
     @property
@@ -128,10 +148,12 @@ class RecipeBook:
     def _build_folder(self, profiled: bool) -> Path | None:
         if not (self._variant.build or self._study.build):
             return None
-        instrumented = profiled and bool(build_environment(self._study))
+        instrumented = profiled and bool(instrumentation(self._study).variables)
         return self._folder.build(slug(self._name), instrumented=instrumented)
 
-    def _build_step(self, folder: Path | None, profiled: bool, point: StudyPoint) -> BuildStep | None:
+    def _build_step(
+        self, folder: Path | None, profiled: bool, point: StudyPoint, inputs: tuple[Path, ...]
+    ) -> BuildStep | None:
         build = self._variant.build or self._study.build
         if build is None or folder is None:
             return None
@@ -141,16 +163,21 @@ class RecipeBook:
         environment = {
             name: text for name, text in self._environment.items() if not any(p in text for p in of_points)
         }
-        surroundings = self._surroundings(values, environment)
-        wrappers = build_environment(self._study, baseline=not profiled)
+        surroundings = self._surroundings(values, environment, inputs)
+        profiler = instrumentation(self._study, baseline=not profiled)
+        wrappers = dict(profiler.variables)
         if clash := sorted(wrappers.keys() & environment.keys()):
             raise InputError(
-                f"{self._study.name}: `environment` sets {clash[0]}, which a build with Score-P replaces.",
-                "Remove it. To change the compiler, load a Score-P that was built for it, with `modules`.",
+                f"{self._study.name}: `environment` sets {clash[0]}, "
+                f"which a build for `profiler: {self._study.profiler}` replaces.",
+                "Remove it. To change the compiler, load a version of the profiler that was built for it, "
+                "with `modules`.",
             )
         compilers = ({} if "MPICC" in environment else {"MPICC": self._mpicc}) | wrappers
         exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in compilers.items())
-        return BuildStep(exports + fill_shell(build.command, values), build.source, folder, surroundings)
+        command = fill_shell(build.command, values)
+        secrets = self._secrets | find_secrets(command)
+        return BuildStep(exports, profiler.lookup, command, build.source, folder, surroundings, secrets)
 
     def _values(
         self, build_folder: Path | None, point: StudyPoint | None = None, layout: Layout | None = None
@@ -167,30 +194,21 @@ class RecipeBook:
             )
         return ours | theirs
 
-    def _surroundings(self, values: Mapping[str, str], environment: Mapping[str, str]) -> Surroundings:
+    def _surroundings(
+        self, values: Mapping[str, str], environment: Mapping[str, str], inputs: tuple[Path, ...]
+    ) -> Surroundings:
         container = self._settings.container if self._variant.container is None else self._variant.container
         return Surroundings(
             site_setup=self._site.setup,
             modules=tuple(fill(name, values) for name in self._settings.modules + self._variant.modules),
             study_setup=fill_shell(self._study.setup, values),
             environment=tuple((name, fill(text, values)) for name, text in environment.items()),
-            container=tuple(self._anchored([fill(word, values) for word in container], set())),
+            container=with_full_paths([fill(word, values) for word in container], self._study.folder),
+            setup_inputs=inputs if self._site.setup or self._study.setup else (),
         )
 
     def _path(self, text: str, base: Path | None = None) -> Path:
         return (base or self._study.folder) / os.path.expanduser(text)  # noqa: PTH111
-
-    def _anchored(self, words: list[str], staged: set[str]) -> Iterator[str]:
-        """A run has a folder of its own, so an argument that names a file beside the study gets its path."""
-        for previous, word in itertools.pairwise(["", *words]):
-            option, equals, text = word.partition("=") if word.startswith("-") else ("", "", word)
-            path = self._path(text)
-            found = os.path.isfile(path) or ("/" in text and os.path.isdir(path))  # noqa: PTH112, PTH113
-            in_run_folder = not Path(text).parts or Path(text).parts[0] in staged
-            if found and not in_run_folder and not _OUTPUT_OPTION.fullmatch(option or previous):
-                yield word if text.startswith("/") else f"{option}{equals}{path}{'/' * text.endswith('/')}"
-            else:
-                yield word
 
 
 def _layout_values(layout: Layout) -> dict[str, str]:
