@@ -208,6 +208,9 @@ def nsys_export(path, rank=None, size=1, mpi=(), cuda=(), kernels=(), copies=(),
         "CUPTI_ACTIVITY_KIND_MEMCPY(start, end, deviceId, bytes, globalPid)": [
             (*row[:3], 1000, process) for row in rows(copies, 0)
         ],
+        "CUPTI_ACTIVITY_KIND_MEMSET(start, end, deviceId, bytes, globalPid)": [
+            (*row[:3], 1000, process) for row in rows(more.get("memsets", ()), 0)
+        ],
         "NVTX_EVENTS(start, end, globalTid, textId, text, eventType)": [
             (*row, None, 59) for row in rows(ranges, process + 1)
         ],

@@ -72,6 +72,32 @@ def test_kernels_that_share_a_short_name_stay_apart(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ncclDevKernel_AllReduce_Sum_f32_RING_LL(ncclDevKernelArgsStorage<(unsigned long)4096>)",
+        "ncclKernel_SendRecv_RING_SIMPLE_Sum_int8_t(ncclDevComm *, unsigned long, ncclWork *)",
+        "ncclAllReduceRingLLKernel_sum_f32(ncclColl)",
+    ],
+)
+def test_a_gpu_that_waits_in_nccl_does_no_work(tmp_path, name):
+    for rank, done in enumerate([800, 300]):
+        kernels = [(100, done, "pack_for_nccl"), (done, 900, name)]
+        nsys_export(tmp_path / f"{rank}.sqlite", rank, 2, between_init_and_finalize(), kernels=kernels)
+    point = point_of(tmp_path)
+    assert point.value("device_load_balance") == pytest.approx(4.5 / 7)
+    assert point.value("device_communication_efficiency") == pytest.approx(7 / 8)
+    assert [each.name for each in point.kernels] == ["pack_for_nccl"]
+    assert "NCCL's kernels take 0.7 s" in profiles.read(tmp_path).notices[0].message
+
+
+def test_a_gpu_that_clears_memory_is_not_idle(tmp_path):
+    events = {"cuda": [(0, 10, "cudaMemset")], "kernels": [(300, 500, "k")], "memsets": [(0, 300, "")]}
+    point = point_of(nsys_export(tmp_path / "gpu.sqlite", **events))
+    assert point.value("device_orchestration_efficiency") == pytest.approx(0.5)
+    assert point.devices[0].transfer_bytes == 0
+
+
 @pytest.mark.parametrize(("uuids", "kernel_s"), [("ab", [0.2, 0.2]), ("aa", [0.3])])
 def test_ranks_that_share_a_gpu_are_merged_on_the_wall_clock(tmp_path, uuids, kernel_s):
     for rank, uuid in enumerate(uuids):

@@ -135,6 +135,11 @@ def _limits(run: _Run, ranks: int, shape: Shape) -> tuple[dict[Quantity, str], d
         gaps |= dict.fromkeys(_HOST, "MPI calls were not traced: add `mpi` to --trace and check --mpi-impl")
     if run.gpus.has_whole_graphs:
         gaps |= dict.fromkeys(_DEVICE, "CUDA graphs hide their kernels: add --cuda-graph-trace=node")
+    if run.gpus.nccl_s:
+        notices["nccl_as_transfer"] = (
+            f"NCCL's kernels take {run.gpus.nccl_s:.3g} s on all devices together. They communicate and wait,"
+            " so they count as transfers."
+        )
     if len(windows) < ranks:
         coverage = f"only {len(windows)} of {ranks} ranks have an export"
         reason = f"{coverage}: export every rank's report into one folder"

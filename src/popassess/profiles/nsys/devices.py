@@ -1,5 +1,6 @@
 """Kernels and copies by physical GPU. Ranks that share a GPU are merged on the wall clock."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -12,7 +13,8 @@ from popassess.profiles.nsys.export import THREAD_BITS, Export, Groups
 from popassess.profiles.nsys.host import NANOSECOND, Window, cut_to
 
 _KERNELS, _COPIES = "CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_MEMCPY"
-_GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+_MEMSETS, _GRAPHS = "CUPTI_ACTIVITY_KIND_MEMSET", "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+_NCCL = re.compile(r"(void )?nccl\w*Kernel")  # these move data between GPUs, and spin while they wait
 _PID_MASK = (1 << 24) - 1
 
 
@@ -31,16 +33,20 @@ class Gpus:
         self._calls: Counter[str] = Counter()
         self._epoch_ns: int | None = None
         self.has_whole_graphs = False
+        self.nccl_s = 0.0
 
     def add(self, export: Export, windows: dict[int, Window]) -> None:
         """`windows` is by process."""
         self._epoch_ns = export.epoch_ns if self._epoch_ns is None else self._epoch_ns
         offset = export.epoch_ns - self._epoch_ns
         self.has_whole_graphs |= bool(export.rows(_GRAPHS, "1", "LIMIT 1"))
-        kernels, copies = _events(export, _KERNELS, _kernel_name(export)), _events(export, _COPIES, "bytes")
+        columns = {_KERNELS: _kernel_name(export), _COPIES: "bytes", _MEMSETS: "0"}
+        events = [_events(export, table, column) for table, column in columns.items()]
         for process, window in windows.items():
-            inside = (cut_to(each.of(process), window.start_ns, window.end_ns) for each in (kernels, copies))
-            self._add_process(export, process, offset, *inside)
+            launched, *copies = (cut_to(each.of(process), window.start_ns, window.end_ns) for each in events)
+            kernels, nccl = _split_off_nccl(export, launched)
+            self.nccl_s += float((nccl[:, 1] - nccl[:, 0]).sum()) * NANOSECOND
+            self._add_process(export, process, offset, kernels, np.concatenate([*copies, nccl]))
 
     def _add_process(self, export: Export, process: int, offset: int, kernels: Ints, copies: Ints) -> None:
         for device in np.union1d(kernels[:, 2], copies[:, 2]).tolist():
@@ -77,6 +83,15 @@ def _kernel_name(export: Export) -> str:
     """The short name lacks the template arguments, so it is the same for all kernels of Kokkos or RAJA."""
     names = [name for name in ("demangledName", "shortName") if name in export.columns(_KERNELS)]
     return f"coalesce({', '.join(names)}, NULL)"
+
+
+def _split_off_nccl(export: Export, kernels: Ints) -> tuple[Ints, Ints]:
+    """The kernels that compute, and NCCL's as copies of no bytes: the export does not give their size."""
+    names = [each for each in np.unique(kernels[:, 3]).tolist() if _NCCL.match(export.name(each))]
+    is_nccl = np.isin(kernels[:, 3], names)
+    nccl = kernels[is_nccl]
+    nccl[:, 3] = 0
+    return kernels[~is_nccl], nccl
 
 
 def _events(export: Export, table: str, column: str) -> Groups:
