@@ -279,3 +279,17 @@ def test_source_lines_give_hot_lines(tmp_path):
     rows = [["a.c", "7", 1.0], ["b.c", "12", 2.0], ["[Unknown]", "[Unknown]", 4.0]]
     point = point_of(write(tmp_path / "l", make.aligned(["Source File", "Source Line", "CPU Time"], rows)))
     assert [(each.file, each.line) for each in point.node_level.hot_lines] == [("b.c", 12), ("a.c", 7)]
+
+
+@pytest.mark.parametrize("render", [make.aligned, make.delimited])
+def test_a_header_may_share_its_line_with_the_progress_text(tmp_path, render):
+    table = render(["Function", "CPU Time"], [["flux", 4.0], ["halo", 1.0]])
+    progress = "amplxe: Executing actions 50 % Generating a report" + " " * 29
+    file = write(tmp_path / "pasted", f"{progress}{table}amplxe: Executing actions 100 % done   \n")
+    assert times_of(point_of(file)) == {"flux": 4, "halo": 1}
+
+
+def test_rows_without_samples_do_not_end_a_text_table(tmp_path):
+    rows = [["flux", 4.0, 0.0], ["init", "", ""], ["finish", "", ""], ["halo", 1.0, 0.0]]
+    file = write(tmp_path / "t.txt", make.aligned(["Function", "CPU Time", "Spin Time"], rows))
+    assert times_of(point_of(file)) == {"flux": 4, "halo": 1}

@@ -197,7 +197,7 @@ while [ $# -gt 0 ]; do
   case $1 in -report) report=$2;; -r) result=$2;; -group-by) by=$2;; -report-output) out=$2;; esac
   shift 2
 done
-touch "$result/finalised"
+touch "$result/finalised" "$result/sqlite-db/finalised"
 case $report/$by in
   summary/) cp "$PREPARED/summary.tsv" "$out";;
   hotspots/thread,module) cp "$PREPARED/threads.tsv" "$out";;
@@ -215,11 +215,16 @@ def raw_result(tmp_path, monkeypatch):
     return write(tmp_path / "my r000hs/my r000hs.vtune", "<root/>").parent
 
 
-def test_vtune_on_the_path_exports_from_a_copy_of_a_read_only_result(raw_result):
-    raw_result.chmod(0o555)
+@pytest.mark.parametrize("mode", [0o555, 0o755])
+def test_vtune_on_the_path_exports_without_changing_the_result(raw_result, tmp_path, mode):
+    linked = tmp_path / "elsewhere"
+    linked.mkdir()
+    (raw_result / "sqlite-db").symlink_to(linked)
+    raw_result.chmod(mode)
     assert point_of(raw_result).value("parallel_efficiency") == pytest.approx(0.7)
     assert point_of(raw_result / "my r000hs.vtune").runtime_s == 10
-    assert [entry.name for entry in raw_result.iterdir()] == ["my r000hs.vtune"]
+    assert {entry.name for entry in raw_result.iterdir()} == {"my r000hs.vtune", "sqlite-db"}
+    assert not list(linked.iterdir())
 
 
 def test_a_failing_vtune_is_reported(raw_result, monkeypatch):

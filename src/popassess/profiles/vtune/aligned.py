@@ -57,7 +57,10 @@ def _row(lines: Sequence[str], index: int, starts: list[int]) -> Row | None:
         cells = [line[start:end].strip() for start, end in pairwise([0, *starts[1:], len(line)])]
     else:  # shifted by an editor, or by a name that is longer in bytes than in characters
         cells = _GAP.split(line.strip())
-    if len(cells) != len(starts) or not any(_NUMBER.match(cell) for cell in cells[1:]):
+    if len(cells) != len(starts):
+        return None
+    is_padded = len(line) > starts[-1] and not cells[-1]  # as VTune pads a row without samples
+    if not is_padded and not any(_NUMBER.match(cell) for cell in cells[1:]):
         return None
     if index == len(lines) - 1 and len(line) <= starts[-1]:  # the file stops inside this row
         return None

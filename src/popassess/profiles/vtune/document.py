@@ -16,6 +16,8 @@ _SIGNS = (b"cpu time", b"elapsed time", b"hardware event count", b"clockticks", 
 _TOOL_MESSAGE = re.compile(rb"(vtune|amplxe): (warning|error|collection|using result)")
 _DATA_LIMIT = re.compile(r"data limit[^\n]{0,80}\b(is|was|has been) (reached|exceeded)")
 _GPROF_HEADER = re.compile(r"cpu time:self\W{1,9}cpu time:children")
+# Copied from a terminal, it shares a line with the report's first.
+_PROGRESS = re.compile(r"(?im)^(?:(?:vtune|amplxe): executing actions +\d+ % .{1,200}? {2,}+)++")
 _TASK_LABEL = re.compile(r" *(\d{1,7}): ")
 
 
@@ -62,7 +64,7 @@ def parse(path: Path, with_rows: bool = True) -> Document:
     is_cut_off = _DATA_LIMIT.search(lowered) is not None
     if re.search(r"""class=["']metric-name""", text):
         return Document(path, [summary_formats.from_html(path, text)], [], is_cut_off)
-    lines = _without_task_labels(text.split("\n"))
+    lines = _without_task_labels(_PROGRESS.sub("", text).split("\n"))
     summaries: list[Summary] = []
     tables: list[Table] = []
     if "-  -" in text or "elapsed time:" in lowered:

@@ -1,6 +1,5 @@
 """Exports from a result that has none, made by the `vtune` on PATH."""
 
-import os
 import shutil
 import stat
 import subprocess
@@ -20,12 +19,11 @@ def program() -> str | None:
 
 
 def export(vtune: str, result: Path) -> list[Document]:
-    """VTune writes into a result while it reports, so a read-only one is copied first."""
+    """VTune writes into a result while it reports, so it only gets a copy."""
     documents = []
     try:
         with tempfile.TemporaryDirectory(prefix="popassess-vtune-") as scratch:
-            is_writable = os.access(result, os.W_OK) and result.stat().st_mode & stat.S_IWUSR
-            source = result.absolute() if is_writable else _writable_copy(result, Path(scratch, "copy"))
+            source = _writable_copy(result, Path(scratch, "copy"))
             for each in EXPORTS:
                 output = Path(scratch, each.file_name)
                 failure = _attempt(vtune, each, source, output)
@@ -37,15 +35,18 @@ def export(vtune: str, result: Path) -> list[Document]:
                         "Export the reports with the VTune release that made the result.",
                     )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise ProfileError(f"Cannot export the reports of {result}: {error}.") from error
+        raise ProfileError(
+            f"Cannot export the reports of {result}: {str(error)[:300]}.",
+            "They are made from a copy, so TMPDIR needs room for the result. Or export them yourself.",
+        ) from error
     return documents
 
 
 def _writable_copy(result: Path, folder: Path) -> Path:
-    copy = shutil.copytree(result, folder / result.resolve().name, symlinks=True)
+    """Links are followed, since VTune would write through them."""
+    copy = shutil.copytree(result, folder / result.resolve().name, ignore_dangling_symlinks=True)
     for entry in (copy, *copy.rglob("*")):
-        if not entry.is_symlink():
-            entry.chmod(entry.stat().st_mode | stat.S_IWUSR)
+        entry.chmod(entry.stat().st_mode | stat.S_IWUSR)
     return copy
 
 
