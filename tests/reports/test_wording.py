@@ -72,12 +72,10 @@ def test_a_doubtful_size_carries_no_advice():
 
 
 def test_variants_missing_points_and_overhead_reach_page_one():
-    assessment = metrics.assess(
-        [run(4, skew=0, variant="gcc"), run(4, skew=0, slower=0.75, variant="icx")],
-        notices=[Notice(code="missing_points", message="No run succeeded at 8x1.")],
-    )
+    assessment = metrics.assess([run(4, skew=0, variant="gcc"), run(4, skew=0, slower=0.75, variant="icx")])
+    missing = Notice(code="missing_points", message="No run succeeded at 8x1.")
     slowed = assessment.points[0].model_copy(update={"overhead": 0.12})
-    text = summary_text(assessment.model_copy(update={"points": (slowed,)}))
+    text = summary_text(assessment.model_copy(update={"points": (slowed,), "warnings": (missing,)}))
     assert "Of 2 variants, icx is the fastest on 4 cores; gcc takes 25% longer." in text
     assert "No run succeeded at 8x1." in text
     assert "slowed the program by up to 12%" in text
