@@ -39,6 +39,12 @@ def test_sums_and_means_are_left_out_whatever_their_label_and_place(tmp_path, ad
     assert "added_row" in codes_of(run)
 
 
+@pytest.mark.parametrize("labels", [("Totaal", "Total"), ("Razem", "Total"), ("Razem", "Ogółem")])
+def test_a_sum_that_includes_another_sum_is_left_out(tmp_path, labels):
+    run = saved(tmp_path, [*OWN, [labels[0], 16.0], [labels[1], 32.0]])
+    assert times_of(point_of(run)) == dict(OWN)
+
+
 @pytest.mark.parametrize("rows", [[*OWN, ["razem", 16.0]], [["gemiddelde", 8.0], *OWN]])
 def test_a_label_like_a_function_is_known_by_its_place(tmp_path, rows):
     assert times_of(point_of(saved(tmp_path, rows))) == dict(OWN)

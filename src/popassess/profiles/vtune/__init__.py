@@ -10,7 +10,7 @@ from popassess.profiles.vtune import loading, results
 from popassess.profiles.vtune.assembly import assemble
 from popassess.profiles.vtune.data_limit import refuse_cut_off
 from popassess.profiles.vtune.document import contents_of
-from popassess.profiles.vtune.table import EXPORT_THREADS
+from popassess.profiles.vtune.table import BY_WORKER, EXPORT_THREADS
 from popassess.profiles.vtune_exports import FOLDER
 
 
@@ -51,7 +51,7 @@ def parts_of(whole: Path) -> list[Path]:
 def count_runs(file: Path) -> int:
     """A job's log may hold the summaries of a whole series. With a table by thread, it must be one run."""
     log = results.Result.at(file)
-    has_threads = any(grouping.intersection(loading.BY_WORKER) for grouping, _ in log.table_kinds)
+    has_threads = any(grouping.intersection(BY_WORKER) for grouping, _ in log.table_kinds)
     return 1 if has_threads else len(results.runs_among(log.summaries))
 
 

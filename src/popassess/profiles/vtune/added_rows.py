@@ -23,6 +23,7 @@ _DESCRIPTIONS = GROUPINGS | {"function (full)", "start address"}
 _WRITTEN_BY_VTUNE = re.compile(r"(?i)\[|\d+$|.*(\((tid:|rank |0x)|::|@0x)")
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w.$@<>*&,()\[\]-]*", re.ASCII)
 _LOOSE, _TIGHT = 0.01, 0.002  # a spreadsheet may save rounded values
+_MAX_NESTED_SUMS = 3  # a sum over the whole column includes the sums in it
 _SUMS_AND_MEANS = ((1, 1), (2, 0), (1, 0), (0, 1))  # how many of each may have been added
 
 
@@ -51,8 +52,13 @@ def drop_added_rows(table: Table, stated_cpu_s: float | None) -> list[Notice]:
     dropped = {row.place for row in added}
     rest = [row for row in rows if row.place not in dropped]
     is_flat = not table.has("function stack", "source function stack")
-    verdict = _by_value(rest, stated_cpu_s if measure == CPU_TIME else None) if is_flat else _Verdict([])
-    added += verdict.added
+    verdict = _Verdict([])
+    for _ in range(_MAX_NESTED_SUMS if is_flat else 0):
+        verdict = _by_value(rest, stated_cpu_s if measure == CPU_TIME else None)
+        if not verdict.added:
+            break
+        added += verdict.added
+        rest = [row for row in rest if row not in verdict.added]
     notices = [
         _notice(table, row, "added_row", "holds a sum or a mean of other rows, so it was left out.")
         for row in added[:3]
@@ -102,6 +108,7 @@ def _by_label(rows: list[_Row]) -> list[_Row]:
     own = [row.value for row in rows if row.place not in suspects]
     if not own or not suspects:
         return []
+    total = sum(row.value for row in rows)
     of_all = [sum(own), fmean(own), median(own), max(own), min(own)]
     added: list[_Row] = []
     block: list[float] = []
@@ -113,7 +120,8 @@ def _by_label(rows: list[_Row]) -> list[_Row]:
             continue
         statistics = of_all if _is_usual_label(row.label) or not row.label else of_all[:2]
         subtotals = [sum(block), fmean(block)] if block else []
-        if any(math.isclose(row.value, each, rel_tol=_LOOSE) for each in statistics + subtotals):
+        candidates = [*statistics, *subtotals, total - row.value]
+        if any(math.isclose(row.value, each, rel_tol=_LOOSE) for each in candidates):
             added.append(row)
     return added
 

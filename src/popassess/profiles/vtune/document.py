@@ -8,7 +8,7 @@ from pathlib import Path
 from popassess.core.errors import ProfileError
 from popassess.profiles.folders import cached_by_file
 from popassess.profiles.report_text import head_and_tail, read_text
-from popassess.profiles.vtune import delimited, summary_formats
+from popassess.profiles.vtune import delimited, summary_formats, summary_page
 from popassess.profiles.vtune.summary import Summary
 from popassess.profiles.vtune.table import EXPORT_THREADS, Table, TableKind
 
@@ -63,7 +63,7 @@ def parse(path: Path, with_rows: bool = True) -> Document:
         )
     is_cut_off = _DATA_LIMIT.search(lowered) is not None
     if re.search(r"""class=["']metric-name""", text):
-        return Document(path, [summary_formats.from_html(path, text)], [], is_cut_off)
+        return Document(path, [summary_page.from_html(path, text)], [], is_cut_off)
     lines = _without_task_labels(_PROGRESS.sub("", text).split("\n"))
     summaries: list[Summary] = []
     tables: list[Table] = []

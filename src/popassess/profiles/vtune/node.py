@@ -7,9 +7,7 @@ from popassess.core.record import Notice
 from popassess.profiles.vtune import dicer
 from popassess.profiles.vtune.samples import Sample
 from popassess.profiles.vtune.summary import Summary
-from popassess.profiles.vtune.table import (
-    Table,
-)
+from popassess.profiles.vtune.table import Table
 
 
 @dataclass

@@ -22,6 +22,7 @@ GROUPINGS = frozenset(
         *("package", "core", "physical core", "logical core", "cpu", "computing task", "openmp region"),
     }
 )
+BY_WORKER = ("thread", "tid", "process", "pid", "process id")
 # Each quantity's column names in lower case, newest first.
 CPU_TIME = ("cpu time", "cpu time:self")
 INSTRUCTIONS = (
