@@ -83,6 +83,23 @@ def test_a_report_does_not_hide_another_tools_runs(tmp_path, place, tool, lay_ou
     assert {point.runs[0].tool for point in assessed(tmp_path).points} == {tool, "scorep"}
 
 
+def test_each_tools_reports_in_a_shared_folder_are_one_run(tmp_path):
+    aps(tmp_path)
+    write(tmp_path / "summary.tsv", make.summary_csv(make.summary_entries(10.0)))
+    write(tmp_path / "threads.tsv", make.delimited(make.THREAD_COLUMNS, ROWS))
+    write(tmp_path / "talp.json", make.talp_json())
+    for paths in ([tmp_path], [*tmp_path.iterdir()], profiles.find_runs([tmp_path])):
+        points = assessed(*paths).points
+        assert sorted((each.runs[0].tool, each.repeats) for each in points) == [
+            ("aps", 1),
+            ("talp", 1),
+            ("vtune", 1),
+        ]
+        of_tool = {each.runs[0].tool: each for each in points}
+        assert of_tool["aps"].value("load_balance") == pytest.approx(7.5 / 9)
+        assert of_tool["vtune"].value("parallel_efficiency") == pytest.approx(0.5)
+
+
 def test_only_the_built_in_profiler_is_asked_about_a_crowded_folder(tmp_path, monkeypatch):
     for module in ("readers", "discovery"):
         monkeypatch.setattr(f"popassess.profiles.{module}.MAX_ENTRIES", 2)

@@ -7,8 +7,9 @@ from typing import Any, cast
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Profile
-from popassess.profiles.discovery import find_results, find_runs, numbered_run, reading, unrecognised
-from popassess.profiles.readers import reader_of
+from popassess.profiles.discovery import find_results, find_runs, numbered_run, reading
+from popassess.profiles.readers import reader_of, reader_of_share
+from popassess.profiles.unrecognised import unrecognised
 
 __all__ = ["find_runs", "read"]
 
@@ -17,6 +18,9 @@ def read(path: str | Path, shape: Shape | None = None) -> Profile:
     """One run, from its file or folder. `shape` gives the ranks and threads where they are known."""
     if numbered := numbered_run(Path(path)):
         profile = _read_from_log(Path(path), *numbered, shape or Shape())
+    elif reader := reader_of_share(Path(path)):
+        with reading(Path(path).parent):
+            profile = reader.read(Path(path).parent, shape or Shape())
     else:
         profile = _read_result(Path(path), shape or Shape())
     if shape is None or profile.context.shape != Shape():

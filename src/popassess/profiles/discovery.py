@@ -4,34 +4,40 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 
 from popassess.core.errors import ProfileError
 from popassess.core.study_folder import is_study_folder
-from popassess.profiles import optreport
 from popassess.profiles.folders import has_more_entries
-from popassess.profiles.readers import KNOWN_INPUTS, MAX_ENTRIES, READERS, Reader, reader_of
+from popassess.profiles.readers import (
+    KNOWN_INPUTS,
+    MAX_ENTRIES,
+    READERS,
+    Reader,
+    reader_of,
+    reader_of_share,
+    share_of,
+)
 from popassess.profiles.scorep_failures import explain_failed_job
+from popassess.profiles.unrecognised import unrecognised
 
 MAX_FOLDER_LEVELS = 8
-_MAX_FILES_TRIED = 1000  # in the search for a compiler's report
 _MAX_RUN_ENTRIES = 64  # a folder of one run's reports has fewer, and a larger one is slow to look through
 _NUMBERED = re.compile(r"(.+)#([1-9][0-9]{0,5})")
-_ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
 
 
 def find_runs(paths: Iterable[str | Path]) -> list[Path]:
     """One path for each run. A run that failed is an error here or in `read`; it is never left out.
 
-    The runs in a log that holds several are LOG#1, LOG#2 and so on.
+    The runs in a log that holds several are LOG#1, LOG#2 and so on. One run's reports in a folder that
+    also holds another tool's results are FOLDER/#vtune or FOLDER/#aps.
     """
     given = list(map(Path, paths))
     if not given:
         raise ProfileError("No profile was given.", KNOWN_INPUTS)
-    numbered = [path for path in given if numbered_run(path)]
-    found = find_results(path for path in given if path not in numbered)
-    return list(dict.fromkeys([*(run for result in found for run in _runs_within(result)), *numbered]))
+    already_runs = [path for path in given if numbered_run(path) or reader_of_share(path)]
+    found = find_results(path for path in given if path not in already_runs)
+    return list(dict.fromkeys([*(run for result in found for run in _runs_within(result)), *already_runs]))
 
 
 def numbered_run(path: Path) -> tuple[Path, int] | None:
@@ -43,6 +49,8 @@ def numbered_run(path: Path) -> tuple[Path, int] | None:
 
 
 def _runs_within(path: Path) -> list[Path]:
+    if reader_of_share(path):
+        return [path]
     with reading(path):
         reader = reader_of(path) if path.is_file() else None
         count = reader.count_runs(path) if reader and hasattr(reader, "count_runs") else 1
@@ -50,7 +58,7 @@ def _runs_within(path: Path) -> list[Path]:
 
 
 def find_results(paths: Iterable[Path]) -> list[Path]:
-    """As `find_runs`, with files and folders that exist: a log is one result, however many runs it holds."""
+    """As `find_runs`, but a log is one result, however many runs it holds."""
     runs: dict[Path, Path] = {}
     whole_runs = _WholeRuns()
     for given in paths:
@@ -62,7 +70,7 @@ def find_results(paths: Iterable[Path]) -> list[Path]:
                 whole = whole_runs.of(run)
                 earlier = runs.setdefault(whole.resolve(), run)
                 is_another_part = earlier != whole and earlier.resolve() != run.resolve()
-                if is_another_part and reader_of(whole):
+                if is_another_part and (reader_of_share(whole) or reader_of(whole)):
                     runs[whole.resolve()] = whole
     return list(runs.values())
 
@@ -84,35 +92,6 @@ def reading(path: Path) -> Iterator[None]:
         ) from error
     except MemoryError as error:
         raise ProfileError(f"{path} does not fit in memory.", "Use a machine with more memory.") from error
-
-
-def unrecognised(path: Path) -> ProfileError:
-    if path.name == "assessment.json" or (path.is_dir() and (path / "assessment.json").is_file()):
-        return ProfileError(
-            f"{path} holds a finished assessment and no profiles.",
-            "Use `popassess report` or `popassess compare` on it, or give the profiles behind it.",
-        )
-    if any(map(optreport.recognises, islice(path.rglob("*"), _MAX_FILES_TRIED))):
-        return ProfileError(
-            f"{path} holds optimisation reports of Intel's compilers, and no profile.",
-            "Give a profile as the PATH, and pass this folder with --opt-report.",
-        )
-    if path.is_dir():
-        return ProfileError(f"No profile was found in {path}.", KNOWN_INPUTS)
-    if optreport.recognises(path):
-        return ProfileError(
-            f"{path} is an Intel compiler's optimisation report, not a profile.",
-            "Give a profile as the PATH, and pass this file with --opt-report.",
-        )
-    if path.name.lower().endswith((".cube", ".cube.gz")):
-        return ProfileError(f"{path} is in the old Cube 3 format.", "Convert it with cube3to4.")
-    if _ARCHIVE.fullmatch(path.name):
-        return ProfileError(f"{path} is an archive or is compressed.", "Unpack it, and give what it holds.")
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return ProfileError(
-            f"{path} is not a profile.", "To run a study, use `popassess run STUDY --out DIR`."
-        )
-    return ProfileError(f"{path} is not a profile of a known kind.", KNOWN_INPUTS)
 
 
 class _Search:
@@ -163,7 +142,7 @@ class _WholeRuns:
 
     def __init__(self) -> None:
         self._whole_of: dict[Path, Path] = {}
-        self._reader_of_folder: dict[Path, Reader | None] = {}
+        self._run_in_folder: dict[tuple[Reader, Path], Path | None] = {}
 
     def of(self, path: Path) -> Path:
         if path not in self._whole_of:
@@ -175,18 +154,19 @@ class _WholeRuns:
         if reader is None:
             return path
         if path.is_file() and hasattr(reader, "report_folder"):
-            folder = reader.report_folder(path)
-            return self.of(folder) if self._folder_reader(folder) is reader else path
+            key = reader, reader.report_folder(path)
+            if key not in self._run_in_folder:
+                self._run_in_folder[key] = self._run_in(*key)
+            return self._run_in_folder[key] or path
         whole = reader.whole_run(path) if hasattr(reader, "whole_run") else path
         if hasattr(reader, "parts_of"):
             self._whole_of |= dict.fromkeys(reader.parts_of(whole), whole)
         return whole
 
-    def _folder_reader(self, folder: Path) -> Reader | None:
-        if folder not in self._reader_of_folder:
-            is_small = os.access(folder, os.R_OK) and not has_more_entries(folder, _MAX_RUN_ENTRIES)
-            self._reader_of_folder[folder] = reader_of(folder) if is_small else None
-        return self._reader_of_folder[folder]
+    def _run_in(self, reader: Reader, folder: Path) -> Path | None:
+        if not os.access(folder, os.R_OK) or has_more_entries(folder, _MAX_RUN_ENTRIES):
+            return None
+        return self.of(folder) if reader_of(folder) is reader else share_of(reader, folder)
 
 
 def _natural_order(path: Path) -> list[list[str | int]]:

@@ -1,5 +1,6 @@
 """The registry of readers, and the choice of one for a path."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,7 @@ class Reader(Protocol):
     Where a run is more than one file, it may also define any of these:
 
     - `may_share_folder(folder) -> bool`: whether a person, not the tool, filled a folder that it recognises.
-      Such a folder is not one run if it also holds another tool's results.
+      If it also holds another tool's results, this tool's files in it are found as FOLDER/#TOOL.
     - `report_folder(file) -> Path`: the folder whose reports are read together with this one, if that
       folder is one run.
     - `runs_in(folder) -> list[Path]`: one path for each run, where a run is several sibling entries.
@@ -27,6 +28,8 @@ class Reader(Protocol):
     Where one file may hold several runs, it defines `count_runs(file) -> int` and
     `read_run(file, number, source, shape) -> Profile`. Those runs are found as FILE#1, FILE#2 and so on.
     """
+
+    __name__: str
 
     def recognises(self, path: Path) -> bool:
         """Whether a file or folder is one run of this tool. It must be cheap."""
@@ -55,6 +58,21 @@ def reader_of(path: Path) -> Reader | None:
     # Only the built-in profiler, with a file for each rank, fills a folder that is too large to search.
     asked: list[Reader] = [builtin] if has_more_entries(path, MAX_ENTRIES) else list(READERS)
     return next((each for each in asked if each.recognises(path) and not _hides_other_runs(each, path)), None)
+
+
+def share_of(reader: Reader, folder: Path) -> Path | None:
+    """A path such as FOLDER/#vtune, for one run's reports that lie beside another tool's results."""
+    is_shared = reader.recognises(folder) and _hides_other_runs(reader, folder)
+    return folder / _share_name(reader) if is_shared else None
+
+
+def reader_of_share(path: Path) -> Reader | None:
+    named = (each for each in READERS if hasattr(each, "report_folder") and _share_name(each) == path.name)
+    return None if os.path.lexists(path) else next(named, None)
+
+
+def _share_name(reader: Reader) -> str:
+    return "#" + reader.__name__.rpartition(".")[2]
 
 
 def _hides_other_runs(reader: Reader, path: Path) -> bool:
