@@ -72,6 +72,17 @@ class LocalTools:
         return subprocess.run(words, cwd=cwd, env=self.env, capture_output=True, text=True)
 
 
+@pytest.fixture(autouse=True, params=["gnu", "llvm"])
+def addr2line(request, tmp_path_factory, monkeypatch):
+    if request.param == "gnu":
+        folder = tmp_path_factory.mktemp("bin")
+        (folder / "llvm-addr2line").symlink_to(shutil.which("false"))
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    elif not shutil.which("llvm-addr2line"):
+        pytest.skip("llvm-addr2line is not installed")
+    return request.param
+
+
 def run(*words):
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
@@ -127,6 +138,52 @@ def test_fortran_has_its_source_names(tmp_path, debug):
     found = look_up(*build(tmp_path, "gfortran", "a.f90", FORTRAN, debug, "-O0", "-fopenmp"))
     right = {"parallel": ("grid::step", 5), "contained": ("inner", 10), "external": ("outside", 15)}
     assert found == {mark: [(name, line if debug == "-g" else None)] for mark, (name, line) in right.items()}
+
+
+def test_the_body_of_a_procedure_with_an_entry_has_its_name(tmp_path):
+    text = "subroutine first\nentry second\ncall mark_body\nend\n"
+    assert look_up(*build(tmp_path, "gfortran", "a.f90", text, "-g", "-O0")) == {"body": [("first", 3)]}
+
+
+@pytest.mark.parametrize(
+    ("compiler", "option"), [("g++", "-O2"), ("g++", "-flto"), ("g++", "-gdwarf-4"), ("clang++", "-O2")]
+)
+def test_a_line_of_a_header_is_given_to_the_header(tmp_path, compiler, option):
+    header = tmp_path / "my include/kernel.h"
+    header.parent.mkdir()
+    header.write_text(
+        "__attribute__((noinline)) static void early() { mark_static(); }\n"
+        "template <class T> __attribute__((noinline)) void kernel(T) { mark_template(); }\n"
+    )
+    text = """extern "C" void mark_static(), mark_template(), mark_source();
+        #include "kernel.h"
+        void work() { early(); kernel(1); mark_source(); }"""
+    library, marks = build(tmp_path, compiler, "a.cpp", text, "-g", option, "-Imy include")
+    (table,) = resolve(LocalTools(), {key_of(library): marks.values()}).binaries.values()
+    found = {mark: [(Path(s.file), s.line) for s in table[at]] for mark, at in marks.items()}
+    assert found == {"static": [(header, 1)], "template": [(header, 2)], "source": [(tmp_path / "a.cpp", 3)]}
+
+
+@pytest.mark.parametrize("addr2line", ["llvm"], indirect=True)
+def test_an_inlined_function_in_several_pieces_is_found(tmp_path):
+    text = """void mark_usual(void), mark_rare(void), mark_after(void);
+        static void kernel(int x) { mark_usual(); if (__builtin_expect(x, 0)) mark_rare(); }
+        void work(int x) { kernel(x); mark_after(); }"""
+    found = look_up(*build(tmp_path, "clang", "a.c", text, "-g"))
+    assert found["usual"] == found["rare"] == [("work", 3), ("kernel", 2)]
+
+
+@pytest.mark.parametrize("addr2line", ["llvm"], indirect=True)
+def test_a_function_inlined_into_itself_keeps_its_own_line(tmp_path):
+    text = """extern "C" void mark_leaf();
+        void walk(int depth) {
+            if (depth) { walk(depth - 1); walk(depth - 1); }
+            mark_leaf(); }"""
+    library, _ = build(tmp_path, "g++", "a.cpp", text, "-g", "-O3", "-fno-semantic-interposition")
+    calls = re.findall(r"^ *(\w+):.*<mark_leaf@plt>$", run("objdump", "-d", library), re.MULTILINE)
+    assert len(calls) > 1
+    found = look_up(library, {call: int(call, 16) for call in calls})
+    assert found == {call: [("walk", 4)] for call in calls}
 
 
 def test_a_stripped_library_names_no_neighbour_and_no_stub(tmp_path):

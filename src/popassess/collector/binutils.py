@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from popassess.collector import first_files
 from popassess.collector.tools import Tools
 
 _MAX_COMMAND_BYTES = 100_000  # a container's runtime may pass the whole command as one argument
@@ -31,6 +32,7 @@ class Frame(NamedTuple):
     symbol: str
     file: str = ""
     line: int | None = None
+    may_be_misnamed: bool = False
 
 
 class SymbolListing:
@@ -95,13 +97,27 @@ def sizes_and_times(tools: Tools, paths: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def frames(tools: Tools, path: str, addresses: Iterable[int]) -> dict[int, list[Frame]]:
+def frames(tools: Tools, path: str, addresses: Sequence[int]) -> dict[int, list[Frame]]:
     """By address: the function and those inlined into it, outermost first."""
+    # GNU's addr2line (2.40 and 2.46) misses the inlined functions that Clang has split into several pieces.
+    if found := _frames_from(tools, "llvm-addr2line", path, addresses):
+        return found
+    found = _frames_from(tools, "addr2line", path, addresses)
+    spans = first_files.parse(_output(tools, first_files.command(path))) if found else []
+    for address, each in found.items():
+        if each and each[-1].line and (file := first_files.file_at(spans, address)):
+            each[-1] = each[-1]._replace(file=file)
+        # Outside C, it gives a function's name to the code inlined at that function's very first byte.
+        each[1:] = [frame._replace(may_be_misnamed=not frame.file.endswith(".c")) for frame in each[1:]]
+    return found
+
+
+def _frames_from(tools: Tools, program: str, path: str, addresses: Sequence[int]) -> dict[int, list[Frame]]:
     found = {}
     # Where an inlined function has no linkage name (a static one in C++, a contained one in Fortran),
-    # addr2line's first answer names the enclosing symbol instead. Its second answer is right.
-    for batch in _batches([f"{address:x} {address:x}" for address in addresses]):
-        words = ["addr2line", "--addresses", "--functions", "--inlines", "-e", path, *" ".join(batch).split()]
+    # GNU's first answer names the enclosing symbol instead. Its second answer is right.
+    for batch in _batches([f"{address:#x} {address:#x}" for address in addresses]):
+        words = [program, "--addresses", "--functions", "--inlines", "-e", path, *" ".join(batch).split()]
         parts = re.split(r"^0x([0-9a-f]+)\n", _output(tools, words), flags=re.MULTILINE)
         for address, answer in zip(parts[3::4], parts[4::4], strict=True):
             lines = answer.split("\n")

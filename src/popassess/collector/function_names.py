@@ -9,6 +9,7 @@ _WRAPPED = (
     re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+(?:_\w+)?"),  # OpenMP: a target region
     re.compile(r"(.+?)(?:\$ck_L\d|\$\$OL\$\$).*"),  # OpenMP: Cray, IBM
     re.compile(r"_ZGV[a-z][MN](?:\d+|x)[a-zLRU\d]*_(.+)"),  # a vectorised variant
+    re.compile(r"master\.\d+\.(.+)"),  # gfortran: the body of a procedure that has an ENTRY
 )
 _UNKNOWN_PARENT = re.compile(r"\.omp[_.]|__omp_outlined__")
 _THUNK = re.compile(r"^_ZT(?:hn?\d+|vn?\d+_n?\d+)_")

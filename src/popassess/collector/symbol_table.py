@@ -6,7 +6,10 @@ SYMBOLS_FILE = "symbols.json"
 
 
 class Source(Record):
-    """A function, and the line in it. `file` is empty where there is no debug information."""
+    """A function, and the line in it. `file` is empty where there is no debug information.
+
+    `function` is empty for an OpenMP body whose symbol does not name the function that it is part of.
+    """
 
     function: str
     file: str = ""

@@ -136,15 +136,14 @@ def _checked(frames: list[Frame], aliases: list[str], listing: SymbolListing) ->
         return []
 
     def is_misnamed(frame: Frame) -> bool:
-        """Outside C, addr2line gives a function's name to the code inlined at its very first byte."""
-        return frame.symbol in aliases and not frame.file.endswith(".c") and bool(parent_symbol(frame.symbol))
+        return frame.may_be_misnamed and frame.symbol in aliases and bool(parent_symbol(frame.symbol))
 
     return [outermost, *(frame for frame in inlined if frame.symbol != "??" and not is_misnamed(frame))]
 
 
 def _sources(frames: list[Frame], names: Mapping[str, str], has_fortran: bool) -> tuple[Source, ...]:
     sources: list[Source] = []
-    for symbol, file, line in frames:
+    for symbol, file, line, _ in frames:
         is_fortran = bool(_FORTRAN_FILE.search(file)) or (has_fortran and not _C_FAMILY_FILE.search(file))
         function = fortran_name(names[symbol], is_fortran=is_fortran)
         if sources and sources[-1].function == function:  # such as an OpenMP body inside its own wrapper
