@@ -1,3 +1,5 @@
+import errno
+import fcntl
 import os
 import threading
 import time
@@ -52,6 +54,17 @@ def test_the_holder_shows_signs_of_life_until_it_lets_go(folder, monkeypatch):
         else:
             pytest.fail("there was no heartbeat")
     monkeypatch.setattr(process_lock.socket, "gethostname", lambda: "login2")
+    assert not is_locked(folder)
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK], ids=["Lustre noflock", "NFS without lockd"])
+def test_a_file_system_without_locks_is_named_as_the_cause(folder, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(InputError, match="does not support locks"), locked(folder):
+        pass
     assert not is_locked(folder)
 
 

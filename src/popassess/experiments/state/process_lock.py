@@ -4,6 +4,7 @@ Some shared file systems honour `flock` only within one node: GPFS, Lustre with 
 `nolock`. So the holder also names itself in a file, which it keeps touching for other nodes to see.
 """
 
+import errno
 import os
 import socket
 import threading
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from popassess.core.errors import InputError
 from popassess.support.files import write_whole
 from popassess.support.permissions import make_file
 
@@ -22,6 +24,7 @@ HEARTBEAT_S = 5.0
 _MISSED_HEARTBEATS = 3  # after which the holder counts as dead
 _MAX_CLOCK_SKEW_S = 60
 _LOCK_WAIT_S = 0.5  # `is_held` takes the lock for a moment
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 class LockHeldError(Exception):
@@ -41,12 +44,21 @@ class ProcessLock:
     def held(self) -> Iterator[None]:
         """Re-entrant. Raises LockHeldError."""
         make_file(self.lock_file)
-        lock = FileLock(self.lock_file, timeout=_LOCK_WAIT_S, thread_local=False, is_singleton=True)
+        lock = FileLock(
+            self.lock_file, _LOCK_WAIT_S, thread_local=False, is_singleton=True, fallback_to_soft=False
+        )
         with ExitStack() as stack:
             try:
                 stack.enter_context(lock)
             except Timeout:
                 raise LockHeldError(self._holder()[0] or "starting") from None
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+                raise InputError(
+                    f"The file system of {self.lock_file.parent} does not support locks (flock).",
+                    "Use a folder on another one. Lustre needs the mount option `flock` or `localflock`.",
+                ) from None
             if lock.lock_counter == 1:
                 if self._is_alive_on_another_node():
                     raise LockHeldError(self._holder()[0])
@@ -59,7 +71,7 @@ class ProcessLock:
         if not self.lock_file.exists():
             return False
         try:
-            with FileLock(self.lock_file, timeout=0):
+            with FileLock(self.lock_file, timeout=0, fallback_to_soft=False):
                 return self._recent_heartbeat_elsewhere() is not None
         except OSError as error:  # Timeout is one; so is another user's folder, where we cannot tell
             return isinstance(error, Timeout)
