@@ -21,8 +21,14 @@ from prefect.states import Cancelling
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.study_folder import StudyFolder
 from popassess.support.digests import short_digest
+from popassess.support.masking import mask_secrets
 
 STUDY_FLOW = "assess-study"
+ANALYSIS_FLOW = "analyse-profiles"
+COMPARISON_FLOW = "compare"
+REGRESSION_FLOW = "check-regressions"
+UPKEEP_FLOW = "tend"
+FLOWS = [STUDY_FLOW, ANALYSIS_FLOW, COMPARISON_FLOW, REGRESSION_FLOW, UPKEEP_FLOW]
 ASSESSMENT_LABEL = "popassess.assessment"
 FOLDER_LABEL = "popassess.folder"
 
@@ -123,7 +129,7 @@ def _describe(run: FlowRun) -> RunInfo:
         is_final=bool(run.state and run.state.is_final()),
         created=run.created,
         folder=StudyFolder(Path(str(folder))) if folder else None,
-        message=_BEFORE_OUR_ERRORS.sub("", (run.state and run.state.message) or ""),
+        message=mask_secrets(_BEFORE_OUR_ERRORS.sub("", (run.state and run.state.message) or "")),
         assessment_id=str(assessment) if assessment else None,
         request={name: str(value) for name, value in request.items() if value},
     )
@@ -140,6 +146,6 @@ def _client() -> Iterator[SyncPrefectClient]:
     except (httpx.HTTPError, RuntimeError) as error:
         reason = str(error).partition("\n")[0] or type(error).__name__
         raise PopassessError(
-            f"The Prefect server at {url} cannot be used: {reason}",
+            mask_secrets(f"The Prefect server at {url} cannot be used: {reason}"),
             "Check that it runs, and check PREFECT_API_URL and PREFECT_API_AUTH_STRING.",
         ) from error

@@ -11,7 +11,7 @@ from popassess.experiments.state.progress import Progress
 from popassess.flows.embedded import prefect_server
 
 if TYPE_CHECKING:
-    from popassess.flows.study import StudyResult
+    from popassess.service.study import StudyResult
 
 
 def run_directly(
@@ -23,9 +23,9 @@ def run_directly(
         with prefect_server():
             from prefect.exceptions import TerminationSignal
 
-            from popassess.flows.study import assess_study, watcher
+            from popassess.flows.study import assess_study, progress_display
 
-            watcher.set(show)
+            progress_display.set(show)
             try:
                 state = assess_study(study, site, folder.path, return_state=True)
             except TerminationSignal:

@@ -1,9 +1,18 @@
 """Prefect's settings. It reads them from the environment when it is imported, so this comes first."""
 
 import os
+from pathlib import Path
 from urllib.request import getproxies
 
-from popassess.support.files import home
+from popassess.support.home import home
+from popassess.support.permissions import make_folder
+
+DATABASE_FILE = "prefect.db"
+_DATABASE_CHOICES = [
+    f"PREFECT_{part}_DATABASE_{setting}"
+    for part in ("SERVER", "API")
+    for setting in ("CONNECTION_URL", "DRIVER", "NAME")
+]
 
 
 def configure_prefect() -> None:
@@ -12,12 +21,30 @@ def configure_prefect() -> None:
         "DO_NOT_TRACK": "1",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        # In memory, a restart would lose the lease of a deployment's slot, and leave the slot taken.
+        "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
         "PREFECT_HOME": str(home() / "prefect"),
     }
     for name, value in defaults.items():
         os.environ.setdefault(name, value)
-    os.makedirs(os.environ["PREFECT_HOME"], mode=0o700, exist_ok=True)  # noqa: PTH103
+    prefect_home = Path(os.environ["PREFECT_HOME"]).expanduser().absolute()
+    os.environ["PREFECT_HOME"] = str(prefect_home)
+    make_folder(prefect_home.parent)
+    # Private even in a shared home: whoever can write its database can run commands.
+    prefect_home.mkdir(0o700, exist_ok=True)
     _keep_loopback_from_proxy()
+
+
+def database_settings(*, exclusive: bool) -> dict[str, str]:
+    """For a server whose database is in its working folder, unless the user has chosen a database.
+
+    Prefect always turns SQLite's WAL on, whose index is a memory-mapped file that network file systems do
+    not keep coherent. `exclusive` keeps that index in the server's own memory, and locks others out.
+    """
+    if any(map(os.environ.get, _DATABASE_CHOICES)):
+        return {}
+    database = f"file:{DATABASE_FILE}?vfs=unix-excl&uri=true" if exclusive else DATABASE_FILE
+    return {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}"}
 
 
 def _keep_loopback_from_proxy() -> None:

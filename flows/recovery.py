@@ -1,131 +1,143 @@
 """Keep Prefect's runs and Slurm's jobs in step when a run is cancelled or its process dies.
 
-Prefect calls its hooks in a new process, and none at all when the machine goes down,
-so all of this works from what is on disk.
+Prefect calls its hooks in a new process, and none at all when the machine goes down, so all of this works
+from what is on disk. As a program, it recovers the runs of POPASSESS_CLUSTER before its worker starts.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
-from uuid import UUID
 
-from filelock import FileLock, Timeout
 from prefect import Flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
+from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import FlowRun, State
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.logging import get_logger
-from prefect.runtime import deployment
-from prefect.runtime import flow_run as this_run
-from prefect.states import Cancelled, Failed, Scheduled
+from prefect.states import Cancelled, Crashed, Failed, Scheduled
 
 from popassess.core.errors import PopassessError
-from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.cancel import cancel_study
-from popassess.flows.client import FOLDER_LABEL
-from popassess.flows.steps import label_run
-from popassess.support.files import home, write_whole
+from popassess.flows import open_runs
+from popassess.flows.client import FLOWS, UPKEEP_FLOW
+from popassess.flows.job_tasks import measure
+from popassess.flows.open_runs import OpenRun
 
-TEND_FLOW = "tend"
 MAX_RESUMES = 10
 _RESUMES_LABEL = "popassess.resumes"
-_SETTLING = timedelta(seconds=10)  # in which a live worker or flow acts on a new state by itself
-
-
-def default_folder() -> Path:
-    """A folder that belongs to this run, and that it finds again when it resumes."""
-    return home() / "studies" / str(this_run.id)
-
-
-@contextmanager
-def recoverable(folder: StudyFolder) -> Iterator[None]:
-    """While jobs may be in the queue, keep a note of their folder, and a lock that ends with the process."""
-    label_run(FOLDER_LABEL, str(folder))
-    if not deployment.id:  # a run from the command line is resumed or cancelled by its user
-        yield
-        return
-    note = _note(this_run.id)
-    note.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(note.with_suffix(".lock")):
-        write_whole(note, str(folder))
-        try:
-            yield
-        except Exception:  # a signal is no Exception, and leaves the note
-            note.unlink(missing_ok=True)
-            raise
-        note.unlink(missing_ok=True)
+_GRACE = timedelta(seconds=10)  # in which a live worker or flow acts on a new state by itself
+_STARTING_GRACES = 60  # a busy login node can take minutes to start a flow's process
+_UNDER_WAY = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 
 
 def on_cancellation(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    _cancel_jobs(flow_run)
+    with get_client(sync_client=True) as client:
+        _cancel_jobs(client, flow_run)
 
 
 def on_crashed(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    """The worker reports the crash again after this hook, which would undo a resume. So `tend` does it."""
+    """The worker reports the crash again after this hook, which would undo a resume. So upkeep does it."""
     if flow_run.deployment_id:
         with get_client(sync_client=True) as client:
             cluster = client.read_deployment(flow_run.deployment_id).name
             client.create_flow_run_from_deployment(
-                client.read_deployment_by_name(f"{TEND_FLOW}/{cluster}").id,
-                state=Scheduled(scheduled_time=datetime.now(UTC) + 1.5 * _SETTLING),
+                client.read_deployment_by_name(f"{UPKEEP_FLOW}/{cluster}").id,
+                state=Scheduled(scheduled_time=datetime.now(UTC) + 1.5 * _GRACE),
             )
 
 
-def recover_runs(settling: timedelta = _SETTLING) -> None:
-    """Resume, or finish cancelling, each run that left a note on this cluster."""
+def recover_runs(cluster: str, grace: timedelta = _GRACE) -> None:
+    """Resume each run of this cluster whose process is gone, or finish cancelling it."""
     with get_client(sync_client=True) as client:
-        for note in _notes().glob("*.folder"):
+        deployments = client.read_deployments(
+            flow_filter=FlowFilter.model_validate({"name": {"any_": FLOWS}}),
+            deployment_filter=DeploymentFilter.model_validate({"name": {"any_": [cluster]}}),
+        )
+        under_way = {OpenRun(run.id) for each in deployments for run in _under_way(client, each)}
+        for files in under_way | open_runs.on_this_cluster():
             try:
-                _recover(client, client.read_flow_run(UUID(note.stem)), settling)
+                _recover(client, files, grace)
             except ObjectNotFound:
                 continue
             except (PopassessError, OSError) as error:  # it must not hold up other runs, mail or a start
-                get_logger("popassess").warning("Run %s is left for the next try: %s", note.stem, error)
+                get_logger("popassess").warning("Run %s is left for the next try: %s", files.id, error)
+        for each in deployments:
+            _free_lost_slots(client, each)
 
 
-def _recover(client: SyncPrefectClient, run: FlowRun, settling: timedelta) -> None:
+def _under_way(client: SyncPrefectClient, deployment: DeploymentResponse) -> list[FlowRun]:
+    wanted = FlowRunFilter.model_validate(_UNDER_WAY | {"deployment_id": {"any_": [deployment.id]}})
+    return client.read_flow_runs(flow_run_filter=wanted)
+
+
+def _recover(client: SyncPrefectClient, files: OpenRun, grace: timedelta) -> None:
+    is_alive = files.lock.is_held()  # before the state is read, which a process reports before it ends
+    run = client.read_flow_run(files.id)
     state = run.state
-    if not state or datetime.now(UTC) - state.timestamp < settling:
+    if not state or state.is_scheduled() or datetime.now(UTC) - state.timestamp < grace:
         return
     if state.is_cancelling() or state.is_cancelled():
-        _cancel_jobs(run)
+        _cancel_jobs(client, run)
         if state.is_cancelling():
             client.set_flow_run_state(run.id, Cancelled(), force=True)
-    elif (state.is_running() or state.is_crashed()) and not _is_alive(run):
-        _resume(client, run)
+        elif not is_alive:
+            files.forget()
+    elif is_alive:
+        return
+    elif state.is_pending() or state.is_running():
+        has_started = state.is_running() and files.lock.lock_file.exists()
+        if has_started or datetime.now(UTC) - state.timestamp >= _STARTING_GRACES * grace:
+            _resume(client, run, files)
+    elif state.is_crashed() and files.folder_note.exists():
+        _resume(client, run, files)
+    elif state.is_final():
+        files.forget()
 
 
-def _cancel_jobs(run: FlowRun) -> None:
-    note = _note(run.id)
-    if note.exists():
-        cancel_study(StudyFolder(Path(note.read_text(encoding="utf-8"))))
-        note.unlink(missing_ok=True)
+def _cancel_jobs(client: SyncPrefectClient, run: FlowRun) -> None:
+    files = OpenRun(run.id)
+    if files.folder_note.exists():
+        if (folder := files.study_folder()).has_study:
+            cancel_study(folder)
+        files.folder_note.unlink(missing_ok=True)
+        _end_open_tasks(client, run, Cancelled(message="The study was cancelled."), jobs_too=True)
 
 
-def _resume(client: SyncPrefectClient, run: FlowRun) -> None:
+def _resume(client: SyncPrefectClient, run: FlowRun, files: OpenRun) -> None:
     resumes = int((run.labels or {}).get(_RESUMES_LABEL, 0))
-    if resumes < MAX_RESUMES:
+    is_upkeep = client.read_flow(run.flow_id).name == UPKEEP_FLOW  # the next one does the same work
+    goes_on = resumes < MAX_RESUMES and not is_upkeep
+    _end_open_tasks(client, run, Crashed(message="Its process ended."), jobs_too=not goes_on)
+    files.lock.lock_file.unlink(missing_ok=True)  # it has not started again yet
+    if goes_on:
         client.update_flow_run_labels(run.id, {_RESUMES_LABEL: resumes + 1})
         client.set_flow_run_state(run.id, Scheduled(name="Resuming"), force=True)
-    else:
-        message = f"Crashed {resumes + 1} times. Its jobs were left running; start the study again to resume."
-        client.set_flow_run_state(run.id, Failed(message=message), force=True)
-        _note(run.id).unlink(missing_ok=True)
+        return
+    message = f"Crashed {resumes + 1} times. Its jobs were left running; start the study again to resume."
+    state: State[Any] = Crashed(message="Its process ended.") if is_upkeep else Failed(message=message)
+    client.set_flow_run_state(run.id, state, force=True)
+    files.forget()
 
 
-def _is_alive(run: FlowRun) -> bool:
-    try:
-        with FileLock(_note(run.id).with_suffix(".lock"), blocking=False):
-            return False
-    except Timeout:
-        return True
+def _end_open_tasks(client: SyncPrefectClient, run: FlowRun, state: State[Any], *, jobs_too: bool) -> None:
+    unfinished = {"state": {"type": {"any_": ["SCHEDULED", "PENDING", "RUNNING"]}}}
+    wanted = TaskRunFilter.model_validate(unfinished | {"flow_run_id": {"any_": [run.id]}})
+    found: list[Any] = []
+    while page := client.read_task_runs(task_run_filter=wanted, offset=len(found)):
+        found += page
+    for task_run in found:
+        if jobs_too or task_run.task_key != measure.task_key:
+            client.set_task_run_state(task_run.id, state, force=True)
 
 
-def _note(run_id: object) -> Path:
-    return _notes() / f"{run_id}.folder"
+def _free_lost_slots(client: SyncPrefectClient, deployment: DeploymentResponse) -> None:
+    """A server that forgot a slot's lease in a restart would refuse the deployment's runs for ever."""
+    limit = deployment.global_concurrency_limit
+    if limit and limit.active_slots and not _under_way(client, deployment):
+        client.update_global_concurrency_limit(limit.name, GlobalConcurrencyLimitUpdate(active_slots=0))
 
 
-def _notes() -> Path:
-    return home() / "open-runs"
+if __name__ == "__main__":
+    recover_runs(os.environ["POPASSESS_CLUSTER"])

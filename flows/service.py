@@ -1,25 +1,31 @@
 """The shorter flows of the service: analysis, comparison and upkeep."""
 
+import os
+from functools import partial
 from urllib.parse import urlencode
 
 from prefect import flow
 from prefect.artifacts import create_link_artifact, create_table_artifact
+from prefect.runtime import deployment
 
 from popassess.core.settings import Subject
 from popassess.experiments.config.site import load_site
-from popassess.flows.recovery import TEND_FLOW, default_folder, recover_runs
-from popassess.flows.steps import Share, TypedPath, link_to, show_result, step
+from popassess.flows import open_runs, tasks
+from popassess.flows.artifacts import link_to, show_result
+from popassess.flows.client import ANALYSIS_FLOW, COMPARISON_FLOW, UPKEEP_FLOW
+from popassess.flows.masking import masked_errors
+from popassess.flows.parameters import Share, TypedPath
+from popassess.flows.recovery import recover_runs
 from popassess.flows.study import cluster_site
 from popassess.history import History
 from popassess.metrics.comparison import THRESHOLD, compare
-from popassess.reports import write_comparison
-from popassess.service.analysis import Analysis
+from popassess.reports import mail
 from popassess.service.comparison import is_path, load_named, notes_of
-from popassess.service.delivery import deliver_pending
-from popassess.service.reporting import assess_existing
+from popassess.service.profile_analysis import Analysis
+from popassess.service.reporting import assess_for_report
 
 
-@flow(name="analyse-profiles", persist_result=False)
+@flow(name=ANALYSIS_FLOW, persist_result=False)
 def analyse_profiles(
     paths: list[TypedPath],
     subject: Subject = Subject(),  # noqa: B008 (immutable, and the form shows it)
@@ -34,13 +40,19 @@ def analyse_profiles(
         analysis: How to analyse it.
         out: The folder for the report. Default: a new one.
     """
-    folder, subject = out or default_folder(), Subject(**{name: text.strip() for name, text in subject})
-    published = step("analyse", lambda: assess_existing(paths, folder, analysis, subject, cluster_site()))
+    open_runs.mark_alive()
+    folder = out or open_runs.default_folder()
+    subject = Subject(**{name: text.strip() for name, text in subject})
+    with masked_errors():
+        assessment = tasks.analyse(
+            partial(assess_for_report, paths, folder, analysis, subject, cluster_site())
+        )
+        published = tasks.render_report(tasks.opaque(assessment), folder, load_site(cluster_site()).branding)
     show_result(published)
     return published.id
 
 
-@flow(name="compare", persist_result=False)
+@flow(name=COMPARISON_FLOW, persist_result=False)
 def compare_assessments(
     old: str, new: str, threshold: Share = THRESHOLD, out: TypedPath | None = None
 ) -> str:
@@ -52,11 +64,12 @@ def compare_assessments(
         threshold: The share by which the runtime must change to count: 0.05 is 5%.
         out: The folder for the PDF. Default: a new one.
     """
-    old, new = old.strip(), new.strip()
-    comparison = compare(*load_named([old, new]), threshold=threshold)
-    folder, branding = (out or default_folder()).absolute(), load_site(cluster_site()).branding
-    notes = notes_of(old), notes_of(new)
-    rendered = step("report", lambda: write_comparison(comparison, folder, branding=branding, notes=notes))
+    open_runs.mark_alive()
+    old, new, folder = old.strip(), new.strip(), (out or open_runs.default_folder()).absolute()
+    with masked_errors():
+        comparison = compare(*load_named([old, new]), threshold=threshold)
+        branding, notes = load_site(cluster_site()).branding, (notes_of(old), notes_of(new))
+        rendered = tasks.render_comparison(tasks.opaque(comparison), folder, branding, notes)
     rows = [
         {"Point": at.point, "Old (s)": at.old.runtime_s, "New (s)": at.new.runtime_s, "Verdict": at.verdict}
         for at in comparison.points
@@ -68,9 +81,12 @@ def compare_assessments(
     return comparison.verdict
 
 
-@flow(name=TEND_FLOW, persist_result=False)
+@flow(name=UPKEEP_FLOW, persist_result=False)
 def tend() -> None:
-    """Resume studies whose process died, and send again the mail that could not be delivered."""
-    step("recover runs", recover_runs)
-    with History.open() as history:
-        step("deliver reports", lambda: deliver_pending(history))
+    """Upkeep: resume the runs whose process died, and send again the mail that could not be delivered."""
+    open_runs.mark_alive()
+    with masked_errors():
+        recover_runs(deployment.name or os.environ.get("POPASSESS_CLUSTER", ""))
+        with History.open() as history:
+            for delivery_id in history.deliveries.due() if mail.is_configured() else ():
+                tasks.deliver(history, delivery_id, return_state=True)

@@ -1,43 +1,36 @@
 """The flow from a study file to its report."""
 
 import os
-import shlex
-import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from prefect import State, flow
 from prefect.runtime import deployment
 from prefect.states import Cancelled, Completed
 
-from popassess.core.assessment import Assessment
-from popassess.core.settings import Subject
 from popassess.core.study_folder import StudyFolder
-from popassess.experiments.config.site import Site, load_site
-from popassess.experiments.config.study import Study, load_study
+from popassess.experiments.config.site import load_site
+from popassess.experiments.config.study import load_study
 from popassess.experiments.jobs.dispatcher import StudyCancelledError
-from popassess.experiments.outcome import Outcome
-from popassess.experiments.runner import run_as_job, run_study
+from popassess.experiments.runner import StudyObserver, run_study
+from popassess.experiments.secrets import study_secrets
+from popassess.experiments.state.journal import JobRecord
 from popassess.experiments.state.lock import locked
-from popassess.experiments.state.progress import Progress
-from popassess.flows import recovery
+from popassess.experiments.state.progress import OnProgress, Progress
+from popassess.flows import open_runs, recovery, tasks
+from popassess.flows.artifacts import show_result
 from popassess.flows.client import STUDY_FLOW
-from popassess.flows.steps import ProgressArtifact, TypedPath, show_result, step
-from popassess.service import study_analysis
-from popassess.service.analysis import Analysis
-from popassess.service.publishing import Published, publish
-from popassess.support.digests import short_digest
+from popassess.flows.job_tasks import JobTasks
+from popassess.flows.masking import masked_errors
+from popassess.flows.parameters import TypedPath
+from popassess.reports import check_folder
+from popassess.service.study import StudyResult, analyse_outcome, analysis_request
+from popassess.service.study_analysis import save_request
 
 # A flow's parameters are its form in Prefect's UI, so a caller in this process passes its display here.
-watcher: ContextVar[Callable[[Progress], None]] = ContextVar("watcher", default=lambda _: None)
-
-
-@dataclass(frozen=True)
-class StudyResult:
-    published: Published
-    failed_runs: int
+progress_display: ContextVar[OnProgress] = ContextVar("progress_display", default=lambda _: None)
 
 
 @flow(
@@ -56,8 +49,11 @@ def assess_study(
         site: The site file. Default: the cluster's own.
         out: The study folder. One that was used before is resumed. Default: a new one.
     """
+    open_runs.mark_alive()
     try:
-        result = carry_out(study, site or cluster_site(), StudyFolder(out or recovery.default_folder()))
+        with masked_errors():
+            folder = StudyFolder(out or open_runs.default_folder())
+            result = run_study_tasks(study, site or cluster_site(), folder)
     except StudyCancelledError as error:
         return Cancelled(message=str(error))
     if result.failed_runs:
@@ -72,54 +68,44 @@ def cluster_site() -> Path | None:
     return Path(named) if named and deployment.id else None
 
 
-def carry_out(study_file: Path, site_file: Path | None, folder: StudyFolder) -> StudyResult:
-    """The steps of one study, inside a flow run."""
-    study, site = load_study(study_file), load_site(site_file)
-    artifact = ProgressArtifact()
+def run_study_tasks(study_file: Path, site_file: Path | None, folder: StudyFolder) -> StudyResult:
+    """Build, measure, analyse and render one study, inside a flow run."""
+    study, site, display = load_study(study_file), load_site(site_file), progress_display.get()
+    check_folder(folder.path)
+    with (
+        masked_errors(study_secrets(study, site)),
+        locked(folder),
+        open_runs.driving(folder),
+        JobTasks(folder, site.retries) as job_tasks,
+    ):
 
-    def show(progress: Progress) -> None:
-        watcher.get()(progress)
-        artifact.show(progress)
+        def on_progress(progress: Progress) -> None:
+            display(progress)
+            job_tasks.progress_changed(progress)
 
-    with locked(folder), recovery.recoverable(folder):
-        request = _request(study, site, folder, site_file)
-        study_analysis.save_request(request, folder)
-        outcome = step("measure", lambda: run_study(study, site, folder, show))
-        watcher.get()(Progress(message="Analysing the profiles"))
-        assessment = step("analyse", lambda: _analyse(request, study, site, folder, outcome))
-        watcher.get()(Progress(message="Writing the report"))
-        published = step("report", lambda: publish(assessment, folder.path, site.branding, study.recipients))
+        observer = _StepsAsTasks(job_tasks)
+        request = analysis_request(study, site, site_file, folder)
+        save_request(request, folder)
+        outcome = run_study(study, site, folder, on_progress, observer)
+        display(Progress(message="Analysing the profiles"))
+        assessment = tasks.analyse(partial(analyse_outcome, study, site, folder, request, outcome, observer))
+        display(Progress(message="Writing the report"))
+        published = tasks.render_report(
+            tasks.opaque(assessment), folder.path, site.branding, study.recipients
+        )
     show_result(published)
-    unreadable = sum(warning.code == study_analysis.UNREADABLE for warning in assessment.warnings)
-    return StudyResult(published, len(outcome.failures) + unreadable)
+    return StudyResult.of(outcome, published)
 
 
-def _request(study: Study, site: Site, folder: StudyFolder, site_file: Path | None) -> study_analysis.Request:
-    given = study.model_fields_set
-    site_option = ["--site", str(site_file.resolve())] if site_file else []
-    command = ["popassess", "run", str(study.path), *site_option, "--out", str(folder)]
-    return study_analysis.Request(
-        analysis=Analysis(
-            scaling=study.scaling if "scaling" in given else None,
-            focus=study.focus,
-            model=study.model if "model" in given else None,
-            reference=study.reference,
-            optimisation_reports=list(study.optimisation_reports),
-        ),
-        subject=Subject(code=study.code, version=study.version, machine=site.machine, case=study.case),
-        thresholds=site.thresholds,
-        provenance={"reproduce": shlex.join(command)}
-        | ({"question": study.question} if study.question else {}),
-    )
+class _StepsAsTasks(StudyObserver):
+    def __init__(self, job_tasks: JobTasks) -> None:
+        self._job_tasks = job_tasks
 
+    def build(self, name: str, log: Path, run_build: Callable[[], None]) -> None:
+        tasks.build(name, log, run_build)
 
-def _analyse(
-    request: study_analysis.Request, study: Study, site: Site, folder: StudyFolder, outcome: Outcome
-) -> Assessment:
-    if study.analysis == "here" or not outcome.runs:
-        return study_analysis.analyse_study(folder, request)
-    # A finished job is not run again, so its result is named after all that went into it.
-    result = folder.analysis_result(short_digest(request.to_dict(), repr(outcome)))
-    words = [sys.executable, "-m", study_analysis.__name__, str(folder), str(result)]
-    run_as_job(study, site, folder, "analysis", words)
-    return Assessment.load(result)
+    def prepare_profiler(self, name: str, prepare: Callable[[], None]) -> None:
+        tasks.prepare_profiler(name, prepare)
+
+    def job_changed(self, record: JobRecord) -> None:
+        self._job_tasks.job_changed(record)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from pypdf import PdfReader
@@ -81,10 +82,14 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
 
     killed = start(*arguments)
     next(line for line in killed.stderr if "running" in line)
-    (server,) = (pid for pid in descendants(killed.pid) if "uvicorn" in command_of(pid))
+    (server,) = (pid for pid in descendants(killed.pid) if "embedded_server" in command_of(pid))
+    database = Path(f"/proc/{server}/cwd").resolve() / "prefect.db"
+    assert database.is_file()
+    assert database.parent.stat().st_mode & 0o077 == 0
     killed.kill()
     killed.communicate(timeout=120)
     wait_until(lambda: not command_of(server), "the embedded server has followed its parent")
+    assert not database.parent.exists()
 
     (study.folder / "fail-2").touch()
     study.open_gate()
@@ -96,6 +101,9 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
     assert len(study.starts()) == 2
     assert [point["ranks"] for point in assessment_in(study.out)["points"]] == [1]
     assert "No profiled run succeeded at 2x1" in text_of(study.out / "report.pdf")
+    # A home may be on NFS, where a WAL breaks. Bytes 18 and 19 of a database are 2 in that mode.
+    databases = (Path(os.environ["POPASSESS_HOME"]) / "prefect").glob("*.db*")
+    assert [database.read_bytes()[18:20] for database in databases] == [b"\1\1"]
 
 
 @pytest.mark.slow

@@ -1,6 +1,9 @@
 """The deployments, under a real Prefect server and worker that `popassess serve` starts."""
 
+import contextlib
+import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,7 +21,7 @@ from tests.helpers.gated import GatedStudy
 from tests.helpers.mail_server import MailServer
 from tests.helpers.paths import RECORDED
 from tests.helpers.service import command_of, descendants, running_service, wait_until
-from tests.helpers.stores import recorded
+from tests.helpers.stores import recorded, sign
 
 pytestmark = [pytest.mark.slow, pytest.mark.slurm]
 
@@ -57,6 +60,23 @@ class Run:
     def artifacts(self):
         found = self.service.prefect("POST", "artifacts/filter", {"flow_runs": {"id": {"any_": [self.id]}}})
         return {artifact["key"]: artifact["data"] for artifact in found}
+
+    def tasks(self):
+        """By name."""
+        found = self.service.prefect("POST", "task_runs/filter", {"flow_runs": {"id": {"any_": [self.id]}}})
+        return {task["name"]: task for task in found}
+
+    def task_states(self):
+        return {name: task["state_name"] for name, task in self.tasks().items()}
+
+    def history_of(self, task):
+        states = self.service.prefect("GET", f"task_run_states/?task_run_id={task['id']}")
+        return [state["name"] for state in states]
+
+    def log(self, task=None):
+        wanted = {"task_run_id": {"any_": [task["id"]]}} if task else {"flow_run_id": {"any_": [self.id]}}
+        found = self.service.prefect("POST", "logs/filter", {"logs": wanted})
+        return "\n".join(line["message"] for line in found)
 
 
 def processes(service, named):
@@ -107,20 +127,78 @@ def test_profiles_are_analysed_and_compared(service):
     assert f"{service.url}/comparison?id={old}&id={new}" in comparison.artifacts()["comparison-report"]
 
 
+def test_each_step_and_each_job_of_a_study_is_a_task(service, slurm, tmp_path):
+    build = "build: TOKEN=tok-5f3a9c1e sh -c 'echo fetched with $TOKEN'\n"
+    study = GatedStudy.create(tmp_path / "tasks", more=build + "environment: {DB_PASSWORD: hunter2222}\n")
+    program = study.folder / "program"
+    program.write_text(program.read_text().replace("until", 'echo "logged in with $DB_PASSWORD"\nuntil'))
+    (study.folder / "fail-2").touch()
+    run = Run(service, "assess-study", study=str(study.file), out=str(study.out))
+
+    def running_job(point, state):
+        named = (name for name, now in run.task_states().items() if name.startswith(point) and now == state)
+        return next((re.search(r"\(job (\d+)\)", name)[1] for name in named), None)
+
+    lost = wait_until(lambda: running_job("1x1", "Running"), "the first job shows as running")
+    failed = wait_until(lambda: running_job("2x1", "Running"), "so does the second")
+    assert {lost, failed} == set(wait_until(lambda: len(study.starts()) == 2 and study.starts(), "both began"))
+    subprocess.run(["scontrol", "update", f"jobid={lost}", "requeue=1"], check=True)
+    subprocess.run(["scontrol", "requeue", lost], check=True)
+    pending = ["squeue", "--noheader", "--states=PENDING", f"--jobs={lost}"]
+    wait_until(lambda: subprocess.check_output(pending), "Slurm has put it back")
+    subprocess.run(["scontrol", "update", f"jobid={lost}", "starttime=now"], check=True)
+    retried = wait_until(lambda: running_job("1x1", "Retrying"), "the lost job is tried again")
+    study.open_gate()
+
+    assert run.ending()["name"] == "Incomplete"
+    good, bad = f"1x1 profiled run 1 (job {retried})", f"2x1 profiled run 1 (job {failed})"
+    steps = ("Build tasks (plain)", "Prepare builtin", "Analyse the profiles", "Render the report", good)
+    expected = dict.fromkeys(steps, "Completed") | {bad: "Failed"}
+    wait_until(lambda: expected.items() <= run.task_states().items(), "the server has recorded each task")
+    tasks = run.tasks()
+    assert (tasks[good]["run_count"], tasks[bad]["run_count"]) == (2, 1)
+    assert "AwaitingRetry" in run.history_of(tasks[good])
+    assert f"Slurm job {lost} failed" in run.log(tasks[good])
+    assert "logged in with ***" in run.log(tasks[good])
+    assert "the mesh is too coarse" in run.log(tasks[bad])
+    wait_until(lambda: "fetched with ***" in run.log(tasks[steps[0]]), "the build's log has arrived")
+    in_prefect = json.dumps([run.read(), tasks, run.log(), run.artifacts()])
+    assert [secret for secret in ("tok-5f3a9c1e", "hunter2222") if secret in in_prefect] == []
+
+
+def test_a_failed_build_is_a_failed_task_that_tells_no_secret(service, tmp_path):
+    study = GatedStudy.create(tmp_path / "broken", more="build: export TOKEN=tok-5f3a9c1e; ls $TOKEN\n")
+    run = Run(service, "assess-study", study=str(study.file))
+    assert "cannot access '***'" in run.ending()["message"]
+    wait_until(lambda: run.task_states() == {"Build broken (plain)": "Failed"}, "the task is recorded")
+    assert "tok-5f3a9c1e" not in json.dumps([run.read(), run.tasks(), run.log()])
+
+
+def test_each_mail_that_is_due_is_a_task(service, mail):
+    mail.refusals["away@example.org"] = "450 Try later"
+    with History.open(f"sqlite:///{service.folder}/home/history.sqlite") as history:
+        sign(history, history.record(recorded(code="mailed")), "owner@example.org", "away@example.org")
+    run = Run(service, "tend")
+    assert run.ending()["type"] == "COMPLETED"
+    wait_until(lambda: sorted(run.task_states().values()) == ["Completed", "Postponed"], "both are recorded")
+    assert len(mail.messages) == 1
+    wait_until(lambda: "Attempt 1 for away@example.org" in run.log(), "the log has arrived")
+
+
 def test_the_regression_check_tells_staff_what_got_slower(service, mail, tmp_path):
     study = GatedStudy.create(tmp_path / "weekly", points="[1]")
     study.open_gate()
+    mail.messages.clear()
+    mail.recipients.clear()
     check = {"studies": str(study.folder), "notify": ["staff@example.org"]}
     assert Run(service, "check-regressions", **check).ending()["name"] == "Completed"
     assert mail.messages == []
 
     (study.folder / "steps").write_text("3000")
-    upkeep = Run(service, "tend")
     assert Run(service, "check-regressions", **check).ending()["name"] == "Regression"
 
     assert mail.recipients == ["staff@example.org"]
     assert "burn_fuel" in mail.messages[0].get_body().get_content()
-    assert upkeep.ending()["type"] == "COMPLETED"
 
 
 def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):
@@ -132,6 +210,11 @@ def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):
 
     assert run.ending()["type"] == "CANCELLED"
     wait_until(lambda: study.job_states() == ["CANCELLED", "CANCELLED"], "Slurm has cancelled both")
+
+    def jobs():
+        return [state for name, state in run.task_states().items() if "profiled run" in name]
+
+    wait_until(lambda: jobs() == ["Cancelled", "Cancelled"], "so are their tasks")
 
 
 def test_a_form_sent_twice_starts_one_study_unless_it_was_changed_or_that_has_ended(service):
@@ -177,6 +260,36 @@ def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, 
     assert run.read()["labels"]["popassess.resumes"] == 2  # none was undone by the worker's own report
     assert (study.out / "report.pdf").is_file()
     assert run.artifacts().keys() == {"progress", "pop-table", "report"}
+    jobs = [state for name, state in run.task_states().items() if "profiled run" in name]
+    assert jobs == ["Completed", "Completed"]  # each keeps its one task through the resumes
+
+
+def test_a_deployment_that_held_its_only_slot_goes_on_after_a_reboot(service, slurm, tmp_path):
+    study = GatedStudy.create(tmp_path / "rebooted", points="[1]")
+    check = Run(service, "check-regressions", studies=str(study.folder))
+    wait_until(study.starts, "the job runs")
+    # As a server that kept its leases in memory left it.
+    slot = service.prefect("GET", "deployments/name/tend/sandbox")["global_concurrency_limit"]
+    service.prefect("PATCH", f"v2/concurrency_limits/{slot['id']}", {"active_slots": 1})
+
+    everything = [service.process.pid, *descendants(service.process.pid)]
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # so that none can react to another's end
+        for pid in everything:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+    service.process.wait()
+    wait_until(lambda: not any(map(command_of, everything)), "all have ended")
+    study.open_gate()
+    service.start()
+
+    assert Run(service, "tend").ending()["name"] == "Completed"
+    assert check.ending()["name"] == "Completed"
+    assert len(study.starts()) == 1
+    assert Run(service, "check-regressions").ending()["name"] == "Completed"
+    # A WAL's shared memory file would not work in a home on NFS.
+    assert list(service.folder.glob("home/prefect/*-shm")) == []
+    private = [service.folder / "home" / name for name in ("prefect", "logs", "open-runs", "studies")]
+    assert [path for path in private if path.stat().st_mode & 0o077] == []
 
 
 def test_it_stops_cleanly_when_its_terminal_closes(service):

@@ -5,13 +5,16 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from popassess.core.errors import PopassessError
+from popassess.experiments.attempt_folder import end_of, last_lines
+from popassess.support.masking import find_secrets, mask_secrets
+from popassess.support.permissions import make_file, make_folder
 
 _GRACE_S = 10
 
@@ -23,7 +26,7 @@ class Child:
     log: Path
 
     def failure(self) -> PopassessError:
-        end = "\n".join(self.log.read_text(encoding="utf-8", errors="replace").splitlines()[-8:])
+        end = last_lines(mask_secrets(end_of(self.log), find_secrets(os.environ)), 8)
         return PopassessError(
             f"The {self.name} ended with status {self.process.returncode}:\n{end}", f"See {self.log}."
         )
@@ -50,22 +53,30 @@ class Children:
         self._running: list[Child] = []
 
     def __enter__(self) -> Self:
-        self._logs.mkdir(parents=True, exist_ok=True)
+        make_folder(self._logs)
         return self
 
     def __exit__(self, *_: object) -> None:
         for child in reversed(self._running):
             child.stop()
 
-    def start(self, name: str, prefect_arguments: Sequence[str]) -> Child:
+    def start(
+        self,
+        name: str,
+        prefect_arguments: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        settings: Mapping[str, str] | None = None,
+    ) -> Child:
         log = self._logs / f"{name.replace(' ', '-').lower()}.log"
-        with log.open("ab") as file:
+        with make_file(log).open("ab") as file:
             process = subprocess.Popen(
                 [sys.executable, "-m", "prefect", "--no-prompt", *prefect_arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=subprocess.STDOUT,
-                cwd=self._logs,
+                cwd=cwd or self._logs,
+                env={**os.environ, **(settings or {})},
                 start_new_session=True,
             )
         self._running.append(Child(name, process, log))

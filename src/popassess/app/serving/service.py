@@ -8,6 +8,8 @@ import signal
 import socket
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib import resources
@@ -15,14 +17,14 @@ from pathlib import Path
 
 import httpx
 import uvicorn
-from filelock import FileLock, Timeout
 
 from popassess.app.serving.children import Children
 from popassess.app.terminal import err
 from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.config.site import load_site
-from popassess.flows.environment import configure_prefect
-from popassess.support.files import home
+from popassess.experiments.state.process_lock import LockHeldError, ProcessLock
+from popassess.flows.environment import configure_prefect, database_settings
+from popassess.support.home import home, make_home
 
 _START_TIMEOUT_S = 300
 
@@ -63,17 +65,12 @@ def serve(portal: Address, prefect: Address, site_file: Path | None) -> None:
     """Returns after SIGINT, SIGTERM or SIGHUP. Studies that were under way go on at the next start."""
     _require_credentials(portal)
     cluster = re.sub(r"[^\w.-]+", "-", load_site(site_file).machine)
-    home().mkdir(parents=True, exist_ok=True)
-    try:
-        only_one = FileLock(home() / "serve.lock", blocking=False).acquire()
-    except Timeout:
-        raise InputError(f"Another `popassess serve` is using {home()}.") from None
     # After `serve &`, the children would inherit an ignored SIGINT, with which the worker stops itself.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
-    with only_one, portal.listen() as listener, Children(home() / "logs") as children:
+    with _only_service(), portal.listen() as listener, Children(home() / "logs") as children:
         prefect.listen().close()
         _export_settings(portal, prefect, cluster, site_file)
         try:
@@ -84,6 +81,20 @@ def serve(portal: Address, prefect: Address, site_file: Path | None) -> None:
         finally:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, signal.SIG_IGN)  # an impatient second one would orphan the children
+
+
+@contextmanager
+def _only_service() -> Iterator[None]:
+    """Two would share one database, also when they run on different login nodes."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(ProcessLock.named(make_home() / "serve").held())
+        except LockHeldError as holder:
+            raise InputError(
+                f"Another `popassess serve` is using {home()} ({holder}).",
+                "Stop it, or give this one a POPASSESS_HOME of its own.",
+            ) from None
+        yield
 
 
 def _require_credentials(portal: Address) -> None:
@@ -128,7 +139,12 @@ def _own_password() -> str:
 
 def _start_prefect(children: Children, address: Address, cluster: str) -> None:
     err.print("Starting Prefect's server")
-    children.start("Prefect server", ["server", "start", "--host", address.host, "--port", str(address.port)])
+    children.start(
+        "Prefect server",
+        ["server", "start", "--host", address.host, "--port", str(address.port)],
+        cwd=Path(os.environ["PREFECT_HOME"]),
+        settings=database_settings(exclusive=True),
+    )
     deadline = time.monotonic() + _START_TIMEOUT_S
     while not _answers(f"{address.url}/api/health"):
         children.check()
@@ -145,7 +161,7 @@ def _start_prefect(children: Children, address: Address, cluster: str) -> None:
 
     from popassess.flows.recovery import recover_runs
 
-    recover_runs(settling=timedelta(0))  # there is no worker yet to wait for
+    recover_runs(cluster, grace=timedelta(0))  # there is no worker yet to wait for
     children.start("worker", ["worker", "start", "--pool", cluster])
 
 

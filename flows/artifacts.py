@@ -1,43 +1,23 @@
-"""What our flows show in Prefect: their steps, their progress and their result."""
+"""What our flows attach to their runs in Prefect: progress, results and labels."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, TypeVar, cast
+from typing import cast
 from uuid import UUID
 
-import httpx
-from prefect import get_client, task
+from prefect import get_client
 from prefect.artifacts import (
     create_link_artifact,
     create_progress_artifact,
     create_table_artifact,
     update_progress_artifact,
 )
-from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
-from pydantic import AfterValidator, Field
 
 from popassess.core.assessment import Assessment
 from popassess.experiments.state.progress import Progress
 from popassess.flows.client import ASSESSMENT_LABEL
 from popassess.reports import Rendered
 from popassess.service.publishing import Published
-
-Result = TypeVar("Result")
-Share = Annotated[float, Field(ge=0, lt=1)]  # so that a form refuses 5, typed for 5%
-# The fields of Prefect's forms are text areas, where Enter or a paste leaves a line break.
-TypedPath = Annotated[Path, AfterValidator(lambda path: Path(str(path).strip()))]
-
-
-def step(name: str, work: Callable[[], Result]) -> Result:
-    """Run `work` as a task in this thread, where signals reach it. The study folder is its only cache."""
-
-    def run() -> Result:
-        return work()
-
-    return task(name=name, cache_policy=NO_CACHE, persist_result=False)(run)()
 
 
 class ProgressArtifact:
@@ -48,12 +28,11 @@ class ProgressArtifact:
         self._shown: Progress | None = None
 
     def show(self, progress: Progress) -> None:
-        if progress != self._shown:
-            self._shown = progress
+        if progress.total and progress != self._shown:
             percent = 100 * (progress.done + progress.failed) / max(progress.total, 1)
             counts = f"{progress.done} done, {progress.failed} failed, {progress.running} running"
-            with suppress(httpx.HTTPError):  # a study must outlast a restart of the server
-                update_progress_artifact(self._id, percent, description=f"{counts}, {progress.queued} queued")
+            update_progress_artifact(self._id, percent, description=f"{counts}, {progress.queued} queued")
+            self._shown = progress
 
 
 def show_result(published: Published) -> None:

@@ -1,0 +1,105 @@
+"""The tasks that run in the flow's own process. Jobs are in `job_tasks`.
+
+Call them directly, never with `submit`: only the main thread gets signals. They cache and persist nothing,
+since the study folder and the history already keep every result.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from prefect import State, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, Failed
+from prefect.utilities.annotations import quote
+
+from popassess.core.assessment import Assessment
+from popassess.core.comparison import Comparison
+from popassess.core.settings import Branding
+from popassess.experiments.attempt_folder import end_of, last_lines
+from popassess.flows.masking import known_secrets, masked_errors
+from popassess.history import History
+from popassess.reports import Rendered, write_comparison
+from popassess.service.delivery import deliver_one, send_notice
+from popassess.service.publishing import Published, publish
+from popassess.support.masking import mask_secrets
+
+_Value = TypeVar("_Value")
+
+
+def opaque(value: _Value) -> _Value:
+    """For a large argument, which Prefect would otherwise search all through for other tasks' results."""
+    return cast("_Value", quote(value))
+
+
+@task(name="build", task_run_name="Build {name}", cache_policy=NO_CACHE, persist_result=False)
+def build(name: str, log: Path, run_build: Callable[[], None]) -> None:
+    with masked_errors():
+        run_build()
+    if tail := last_lines(mask_secrets(end_of(log), known_secrets())):
+        get_run_logger().info("The end of %s:\n%s", log, tail)
+
+
+@task(name="prepare-profiler", task_run_name="Prepare {name}", cache_policy=NO_CACHE, persist_result=False)
+def prepare_profiler(name: str, prepare: Callable[[], None]) -> None:
+    with masked_errors():
+        prepare()
+
+
+@task(name="analyse", task_run_name="Analyse the profiles", cache_policy=NO_CACHE, persist_result=False)
+def analyse(assess: Callable[[], Assessment]) -> Assessment:
+    with masked_errors():
+        assessment = assess()
+    logger, secrets = get_run_logger(), known_secrets()
+    logger.info("Assessed the points %s.", ", ".join(point.label for point in assessment.points))
+    if assessment.warnings:
+        logger.warning("%s", mask_secrets("\n".join(each.message for each in assessment.warnings), secrets))
+    return assessment
+
+
+@task(name="render-report", task_run_name="Render the report", cache_policy=NO_CACHE, persist_result=False)
+def render_report(
+    assessment: Assessment, folder: Path, branding: Branding, recipients: Sequence[str] = ()
+) -> Published:
+    """Also records it in the history, as a draft."""
+    with masked_errors():
+        published = publish(assessment, folder, branding, recipients)
+    rendered = published.rendered
+    get_run_logger().info("Wrote %s, and recorded it as %s.", rendered.pdf or rendered.html, published.id)
+    return published
+
+
+@task(
+    name="render-comparison",
+    task_run_name="Render the comparison",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+)
+def render_comparison(
+    comparison: Comparison, folder: Path, branding: Branding, notes: tuple[str, str]
+) -> Rendered:
+    with masked_errors():
+        return write_comparison(comparison, folder, branding=branding, notes=notes)
+
+
+@task(name="deliver", task_run_name="Deliver mail {delivery_id}", cache_policy=NO_CACHE, persist_result=False)
+def deliver(history: History, delivery_id: int) -> State[Any]:
+    """One try at one recipient. The history holds the time of the next."""
+    with masked_errors():
+        delivery = deliver_one(history, delivery_id)
+    if delivery is None:
+        return Completed(name="Skipped", message="Another process sent it, or the approval was withdrawn.")
+    message = mask_secrets(
+        f"Attempt {delivery.attempts} for {delivery.recipient}: {delivery.state}. {delivery.error}".strip(),
+        known_secrets(),
+    )
+    get_run_logger().info("%s", message)
+    if delivery.state == "sent":
+        return Completed(message=message)
+    return Failed(name="Postponed" if delivery.state == "pending" else "Failed", message=message)
+
+
+@task(name="notify-staff", task_run_name="Notify staff", cache_policy=NO_CACHE, persist_result=False)
+def notify_staff(recipients: Sequence[str], subject: str, text: str) -> None:
+    with masked_errors():
+        send_notice(recipients, subject, text)

@@ -1,0 +1,62 @@
+"""The steps of a study after its jobs have ended, and what they need to know beforehand."""
+
+import shlex
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from popassess.core.assessment import Assessment
+from popassess.core.settings import Subject
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import Study
+from popassess.experiments.outcome import Outcome
+from popassess.experiments.runner import StudyObserver, run_as_job
+from popassess.service import study_analysis
+from popassess.service.profile_analysis import Analysis
+from popassess.service.publishing import Published
+from popassess.service.study_analysis import UNREADABLE, Request, analyse_study
+from popassess.support.digests import short_digest
+
+
+@dataclass(frozen=True)
+class StudyResult:
+    published: Published
+    failed_runs: int
+
+    @classmethod
+    def of(cls, outcome: Outcome, published: Published) -> "StudyResult":
+        unreadable = sum(warning.code == UNREADABLE for warning in published.assessment.warnings)
+        return cls(published, len(outcome.failures) + unreadable)
+
+
+def analysis_request(study: Study, site: Site, site_file: Path | None, folder: StudyFolder) -> Request:
+    given = study.model_fields_set
+    site_option = ["--site", str(site_file.resolve())] if site_file else []
+    command = ["popassess", "run", str(study.path), *site_option, "--out", str(folder)]
+    return Request(
+        analysis=Analysis(
+            scaling=study.scaling if "scaling" in given else None,
+            focus=study.focus,
+            model=study.model if "model" in given else None,
+            reference=study.reference,
+            optimisation_reports=list(study.optimisation_reports),
+        ),
+        subject=Subject(code=study.code, version=study.version, machine=site.machine, case=study.case),
+        thresholds=site.thresholds,
+        provenance={"reproduce": shlex.join(command)}
+        | ({"question": study.question} if study.question else {}),
+    )
+
+
+def analyse_outcome(
+    study: Study, site: Site, folder: StudyFolder, request: Request, outcome: Outcome, observer: StudyObserver
+) -> Assessment:
+    """In this process or in a job, as the study asks."""
+    if study.analysis == "here" or not outcome.runs:
+        return analyse_study(folder, request)
+    # A finished job is not run again, so its result is named after all that went into it.
+    result = folder.analysis_result(short_digest(request.to_dict(), repr(outcome)))
+    words = [sys.executable, "-m", study_analysis.__name__, str(folder), str(result)]
+    run_as_job(study, site, folder, "analysis", words, observer=observer)
+    return Assessment.load(result)
