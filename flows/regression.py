@@ -15,6 +15,7 @@ from popassess.flows.masking import masked_errors
 from popassess.flows.parameters import Share, TypedPath
 from popassess.flows.study import cluster_site, run_study_tasks
 from popassess.metrics.comparison import THRESHOLD
+from popassess.reports.mail import parse_recipients
 from popassess.service.regression import regression_in
 from popassess.support.home import home
 
@@ -36,6 +37,7 @@ def check_regressions(
         threshold: The share by which the runtime must grow to count: 0.05 is 5%.
     """
     open_runs.mark_alive()
+    staff = parse_recipients(notify or [os.environ.get("POPASSESS_NOTIFY", "")])
     folder = studies or home() / "regression"
     files = [*sorted(folder.glob("*.yaml")), *sorted(folder.glob("*.yml"))]
     if studies and not files:
@@ -45,13 +47,13 @@ def check_regressions(
         return Completed(message=f"No regression found. Studies checked: {len(files)}.")
     text = "\n\n".join(problems)
     get_run_logger().warning(text)
-    if staff := notify or os.environ.get("POPASSESS_NOTIFY", "").replace(",", " ").split():
-        subject = f"Regression check: {len(problems)} of {len(files)} studies need a look"
+    subject = f"Regression check: {len(problems)} of {len(files)} studies need a look"
+    for recipient in staff:
         try:
-            tasks.notify_staff(staff, subject, text)
-        except PopassessError as error:  # the next check will not report these again
-            text += f"\n\n{error}"
-    return Failed(name="Regression", message=text)
+            tasks.notify_staff(recipient, subject, text)
+        except PopassessError as error:  # the others are still told
+            problems.append(f"The notice did not reach {recipient}. {error}")
+    return Failed(name="Regression", message="\n\n".join(problems))
 
 
 def _check(file: Path, threshold: float) -> str | None:

@@ -19,8 +19,8 @@ from popassess.flows.recovery import recover_runs
 from popassess.flows.study import cluster_site
 from popassess.history import History
 from popassess.metrics.comparison import THRESHOLD, compare
-from popassess.reports import mail
 from popassess.service.comparison import is_path, load_named, notes_of
+from popassess.service.delivery import deliver_pending
 from popassess.service.profile_analysis import Analysis
 from popassess.service.reporting import assess_for_report
 
@@ -88,5 +88,4 @@ def tend() -> None:
     with masked_errors():
         recover_runs(deployment.name or os.environ.get("POPASSESS_CLUSTER", ""))
         with History.open() as history:
-            for delivery_id in history.deliveries.due() if mail.is_configured() else ():
-                tasks.deliver(history, delivery_id, return_state=True)
+            deliver_pending(history, deliver=tasks.deliver_as_task)

@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from prefect import State, get_run_logger, task
+from prefect import State, Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import TaskRun
 from prefect.states import Completed, Failed
 from prefect.utilities.annotations import quote
 
@@ -19,8 +20,9 @@ from popassess.core.settings import Branding
 from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.flows.masking import known_secrets, masked_errors
 from popassess.history import History
-from popassess.reports import Rendered, write_comparison
-from popassess.service.delivery import deliver_one, send_notice
+from popassess.history.deliveries import Delivery
+from popassess.reports import Rendered, mail, write_comparison
+from popassess.service.delivery import deliver_one
 from popassess.service.publishing import Published, publish
 from popassess.support.masking import mask_secrets
 
@@ -95,11 +97,35 @@ def deliver(history: History, delivery_id: int) -> State[Any]:
     )
     get_run_logger().info("%s", message)
     if delivery.state == "sent":
-        return Completed(message=message)
-    return Failed(name="Postponed" if delivery.state == "pending" else "Failed", message=message)
+        return Completed(message=message, data=delivery)
+    return Failed(
+        name="Postponed" if delivery.state == "pending" else "Failed", message=message, data=delivery
+    )
 
 
-@task(name="notify-staff", task_run_name="Notify staff", cache_policy=NO_CACHE, persist_result=False)
-def notify_staff(recipients: Sequence[str], subject: str, text: str) -> None:
+def deliver_as_task(history: History, delivery_id: int) -> Delivery | None:
+    """A mail that was not accepted fails its task, but not the flow."""
+    outcome: object = deliver(history, delivery_id, return_state=True).result(raise_on_failure=False)
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome if isinstance(outcome, Delivery) else None
+
+
+def _is_temporary(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+    error = state.result(raise_on_failure=False)
+    return isinstance(error, mail.MailError) and error.outlook == "temporary" and mail.is_configured()
+
+
+@task(
+    name="notify-staff",
+    task_run_name="Notify {recipient}",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    retries=3,
+    retry_delay_seconds=[5, 60, 300],
+    retry_condition_fn=_is_temporary,
+)
+def notify_staff(recipient: str, subject: str, text: str) -> None:
+    """Retried, because the next check does not report the same slow-down again."""
     with masked_errors():
-        send_notice(recipients, subject, text)
+        mail.send(mail.configured_server(), recipient, subject, text)

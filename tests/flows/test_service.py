@@ -141,7 +141,9 @@ def test_each_step_and_each_job_of_a_study_is_a_task(service, slurm, tmp_path):
 
     lost = wait_until(lambda: running_job("1x1", "Running"), "the first job shows as running")
     failed = wait_until(lambda: running_job("2x1", "Running"), "so does the second")
-    assert {lost, failed} == set(wait_until(lambda: len(study.starts()) == 2 and study.starts(), "both began"))
+    assert {lost, failed} == set(
+        wait_until(lambda: len(study.starts()) == 2 and study.starts(), "both began")
+    )
     subprocess.run(["scontrol", "update", f"jobid={lost}", "requeue=1"], check=True)
     subprocess.run(["scontrol", "requeue", lost], check=True)
     pending = ["squeue", "--noheader", "--states=PENDING", f"--jobs={lost}"]
@@ -190,15 +192,23 @@ def test_the_regression_check_tells_staff_what_got_slower(service, mail, tmp_pat
     study.open_gate()
     mail.messages.clear()
     mail.recipients.clear()
-    check = {"studies": str(study.folder), "notify": ["staff@example.org"]}
+    check = {"studies": str(study.folder), "notify": ["staff@example.org", "gone@example.org"]}
     assert Run(service, "check-regressions", **check).ending()["name"] == "Completed"
     assert mail.messages == []
 
     (study.folder / "steps").write_text("3000")
-    assert Run(service, "check-regressions", **check).ending()["name"] == "Regression"
+    mail.refusals = {"staff@example.org": "450 Try later", "gone@example.org": "550 No such user"}
+    mail.meanwhile["RCPT"] = lambda: mail.meanwhile.update(
+        RCPT=lambda: mail.refusals.pop("staff@example.org")
+    )
+    run = Run(service, "check-regressions", **check)
 
+    assert run.ending()["name"] == "Regression"
+    assert "did not reach gone@example.org" in run.ending()["message"]
     assert mail.recipients == ["staff@example.org"]
     assert "burn_fuel" in mail.messages[0].get_body().get_content()
+    wait_until(lambda: run.task_states().get("Notify gone@example.org") == "Failed", "that is recorded")
+    assert [run.tasks()[f"Notify {name}@example.org"]["run_count"] for name in ("staff", "gone")] == [2, 1]
 
 
 def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):

@@ -10,9 +10,8 @@ import pytest
 from popassess.history import History, deliveries, tables
 from popassess.history.reviews import ConflictError
 from popassess.reports import mail
-from popassess.reports.mail import MailError
 from popassess.service import delivery
-from popassess.service.delivery import deliver_now, deliver_pending, send_notice
+from popassess.service.delivery import deliver_now, deliver_pending
 from tests.helpers.mail_server import PASSWORD
 from tests.helpers.stores import recorded, sign
 
@@ -123,13 +122,6 @@ def test_without_a_mail_server_deliveries_keep_waiting(history, key, monkeypatch
     monkeypatch.delenv("POPASSESS_SMTP_HOST", raising=False)
     sign(history, key, OWNER)
     assert (deliver_pending(history), states(history, key)) == ([], ["pending"])
-
-
-def test_a_notice_reaches_those_whom_it_can(mail_server):
-    mail_server.refusals = {OTHER: "550 No such user"}
-    with pytest.raises(MailError, match=f"did not reach {OTHER}"):
-        send_notice([OTHER, OWNER], "Slower", "By 14%.")
-    assert [message.get_content().strip() for message in mail_server.messages] == ["By 14%."]
 
 
 def test_the_waits_are_those_of_rfc_5321_and_the_claim_outlasts_them(history, key, mail_server, monkeypatch):

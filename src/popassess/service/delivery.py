@@ -1,6 +1,6 @@
-"""Sends approved reports and notices to staff. Imports no Prefect."""
+"""Sends approved reports. Imports no Prefect."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from time import monotonic
@@ -15,21 +15,6 @@ MAX_ATTEMPTS = 78  # about three days
 _MAX_WAIT_MINUTES = 60
 
 
-def deliver_pending(history: History, key: str | None = None) -> list[Delivery]:
-    """Try each delivery that is due, of one assessment or all, and give the outcomes.
-
-    Any number of processes may do this at once. Without a mail server the deliveries keep waiting.
-    """
-    outcomes = []
-    for delivery_id in history.deliveries.due(key) if mail.is_configured() else ():
-        started = monotonic()
-        if outcome := deliver_one(history, delivery_id):
-            outcomes.append(outcome)
-            if outcome.state != "sent" and monotonic() - started >= mail.COMMAND_TIMEOUT_S:
-                break  # a server that hangs would cost as long again for every other recipient
-    return outcomes
-
-
 def deliver_one(history: History, delivery_id: int) -> Delivery | None:
     """Try one of `history.deliveries.due()`. None if another sender was first, or no mail server is set."""
     if not mail.is_configured():
@@ -37,6 +22,23 @@ def deliver_one(history: History, delivery_id: int) -> Delivery | None:
     server = mail.configured_server()
     claim = history.deliveries.claim(delivery_id)
     return _deliver(history, server, claim) if claim else None
+
+
+def deliver_pending(
+    history: History, key: str | None = None, deliver: Callable[[History, int], Delivery | None] = deliver_one
+) -> list[Delivery]:
+    """Try each delivery that is due, of one assessment or all, and give the outcomes.
+
+    Any number of processes may do this at once. Without a mail server the deliveries keep waiting.
+    """
+    outcomes = []
+    for delivery_id in history.deliveries.due(key) if mail.is_configured() else ():
+        started = monotonic()
+        if outcome := deliver(history, delivery_id):
+            outcomes.append(outcome)
+            if outcome.state != "sent" and monotonic() - started >= mail.COMMAND_TIMEOUT_S:
+                break  # a server that hangs would cost as long again for every other recipient
+    return outcomes
 
 
 def deliver_now(
@@ -49,18 +51,6 @@ def deliver_now(
     deliver_pending(history, key)
     wanted = {address.lower() for address in addresses}
     return [each for each in history.deliveries.of(key, approval_id) if each.recipient.lower() in wanted]
-
-
-def send_notice(recipients: Sequence[str], subject: str, text: str) -> None:
-    """One address that fails does not keep the notice from the others."""
-    server, failures = mail.configured_server(), []
-    for recipient in mail.parse_recipients(recipients):
-        try:
-            mail.send(server, recipient, subject, text)
-        except mail.MailError as error:
-            failures.append(mail.MailError(f"The notice did not reach {recipient}. {error.cause}", error.fix))
-    if failures:
-        raise failures[0]
 
 
 def _deliver(history: History, server: mail.MailServer, claim: Claim) -> Delivery:
