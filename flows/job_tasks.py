@@ -7,7 +7,7 @@ never holds up the study.
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -101,6 +101,9 @@ class JobTasks:
             self._state_of_open_runs = Crashed(name="Detached", message=message)
         self._finished.set()
         self._thread.join(_FINISH_AFTER_SIGNAL_S if is_signal else None)  # a failed request ends it
+
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        self._secrets = self._secrets.union(secrets)
 
     def job_changed(self, record: JobRecord) -> None:
         with self._guard:

@@ -1,7 +1,7 @@
 """The flow from a study file to its report."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -101,11 +101,14 @@ class _StepsAsTasks(StudyObserver):
     def __init__(self, job_tasks: JobTasks) -> None:
         self._job_tasks = job_tasks
 
-    def build(self, name: str, log: Path, run_build: Callable[[], None]) -> None:
-        tasks.build(name, log, run_build)
+    def build(self, name: str, run_build: Callable[[], str]) -> None:
+        tasks.build(name, run_build)
 
     def prepare_profiler(self, name: str, prepare: Callable[[], None]) -> None:
         tasks.prepare_profiler(name, prepare)
+
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        self._job_tasks.add_secrets(secrets)
 
     def job_changed(self, record: JobRecord) -> None:
         self._job_tasks.job_changed(record)

@@ -17,7 +17,6 @@ from prefect.utilities.annotations import quote
 from popassess.core.assessment import Assessment
 from popassess.core.comparison import Comparison
 from popassess.core.settings import Branding
-from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.flows.masking import known_secrets, masked_errors
 from popassess.history import History
 from popassess.history.deliveries import Delivery
@@ -35,11 +34,11 @@ def opaque(value: _Value) -> _Value:
 
 
 @task(name="build", task_run_name="Build {name}", cache_policy=NO_CACHE, persist_result=False)
-def build(name: str, log: Path, run_build: Callable[[], None]) -> None:
+def build(name: str, run_build: Callable[[], str]) -> None:
     with masked_errors():
-        run_build()
-    if tail := last_lines(mask_secrets(end_of(log), known_secrets())):
-        get_run_logger().info("The end of %s:\n%s", log, tail)
+        tail = run_build()
+    if tail:
+        get_run_logger().info("The end of the build's log:\n%s", mask_secrets(tail, known_secrets()))
 
 
 @task(name="prepare-profiler", task_run_name="Prepare {name}", cache_policy=NO_CACHE, persist_result=False)

@@ -128,8 +128,9 @@ def test_profiles_are_analysed_and_compared(service):
 
 
 def test_each_step_and_each_job_of_a_study_is_a_task(service, slurm, tmp_path):
-    build = "build: TOKEN=tok-5f3a9c1e sh -c 'echo fetched with $TOKEN'\n"
-    study = GatedStudy.create(tmp_path / "tasks", more=build + "environment: {DB_PASSWORD: hunter2222}\n")
+    build = "build: TOKEN=tok-5f3a9c1e sh -c 'echo fetched with $TOKEN $DB_PASSWORD'\n"
+    study = GatedStudy.create(tmp_path / "tasks", more=build + "setup: . {study}/login.sh\n")
+    (study.folder / "login.sh").write_text("export DB_PASSWORD=hunter2222")
     program = study.folder / "program"
     program.write_text(program.read_text().replace("until", 'echo "logged in with $DB_PASSWORD"\nuntil'))
     (study.folder / "fail-2").touch()

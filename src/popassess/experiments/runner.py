@@ -1,7 +1,7 @@
 """Carries a study out, or carries on with it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import StudyToolchain
 from popassess.experiments.outcome import Outcome, load_outcome
 from popassess.experiments.planning.plan import Plan, make_plan, task_recipe
-from popassess.experiments.planning.recipe import slug
+from popassess.experiments.planning.recipe import BuildStep, slug
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.provenance import provenance
 from popassess.experiments.state.journal import JobRecord, Journal, Manifest
@@ -40,11 +40,15 @@ _NO_BASELINE = Notice(
 class StudyObserver:
     """Follows a study step by step. This one only lets each step run; the study flow makes it a task."""
 
-    def build(self, name: str, log: Path, run_build: Callable[[], None]) -> None:
+    def build(self, name: str, run_build: Callable[[], str]) -> None:
+        """`run_build` gives the end of its log, masked."""
         run_build()
 
     def prepare_profiler(self, name: str, prepare: Callable[[], None]) -> None:
         prepare()
+
+    def add_secrets(self, secrets: Iterable[str]) -> None:
+        """Those that the jobs will be given, such as by a file that `setup` reads."""
 
     def job_changed(self, record: JobRecord) -> None:
         """Called after each change, and at the start for each job that is taken over. Must not block."""
@@ -79,6 +83,7 @@ def run_study(
         identifier = Identifier(study, site, journal, shell)
         identified = [Run(run, identifier.identify(run.recipe)) for run in plan.runs]
         runs = [run for run in identified if run.is_useful]
+        observer.add_secrets({secret for run in runs for secret in run.identity.secrets | run.recipe.secrets})
         pilots = _pilots(runs, folder)
         manifest = {
             "runs": tuple(run.entry for run in runs),
@@ -138,13 +143,16 @@ def _announce_earlier_jobs(journal: Journal, keys: Sequence[str], observer: Stud
 def _build_all(
     study: Study, plan: Plan, dispatcher: Dispatcher, shell: Shell, observer: StudyObserver
 ) -> None:
+    def run_build(step: BuildStep, program: Path) -> str:
+        build(step, shell, program, [study.path])
+        return step.log_tail(shell.secrets(step.surroundings))
+
     recipes = {run.recipe.build.folder: run.recipe for run in plan.runs if run.recipe.build}
     for recipe in recipes.values():
         if recipe.build:
             dispatcher.say(f"Building {recipe.variant or study.code}")
-            run_build = partial(build, recipe.build, shell, Path(recipe.command[0]), [study.path])
             name = f"{recipe.variant or study.code} ({recipe.build.folder.name})"
-            observer.build(name, recipe.build.folder.with_suffix(".log"), run_build)
+            observer.build(name, partial(run_build, recipe.build, Path(recipe.command[0])))
 
 
 def _pilots(runs: Sequence[Run], folder: StudyFolder) -> dict[str, Run]:

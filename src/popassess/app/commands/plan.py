@@ -58,7 +58,8 @@ def _print_masked(scripts: str, secrets: set[str]) -> None:
 def _scripts(plan: "Plan", preview: "Preview") -> Iterator[str]:
     for step in dict.fromkeys(run.recipe.build for run in plan.runs):
         if step:
-            yield f"# ---- Build in {step.folder}, a copy of {step.source}\n{step.script}\n"
+            yield f"# ---- Build in {step.folder}, a copy of {step.source}"
+            yield f"{step.exports}{step.lookup}{step.command}\n"
     for run in preview.runs:
         if run.planned.repeat == 1 and run.is_useful:
             yield f"# ---- {run.planned.title}; its repeats differ only in their folder"
