@@ -14,6 +14,7 @@ from popassess.support.permissions import make_file, make_folder
 SCRIPT, LOG, PRIVATE, COPIES = RESERVED_NAMES = ("job.sh", "job.log", ".job", "study-copy")
 FACTS = f"{PRIVATE}/facts"
 CLAIM = f"{PRIVATE}/started"
+CHANGED = f"{PRIVATE}/changed"  # names a file that changed before the job was submitted
 SHARED_LIST = f"{PRIVATE}/shared"  # the shared copies of large inputs that the attempt links to
 
 

@@ -6,10 +6,10 @@ from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.identity import Identifier, Identity, Program
-from popassess.experiments.jobs.job_script import Watched
 from popassess.experiments.jobs.run import Run
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import HostToolchain
+from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.planning.plan import Plan
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.state.journal import Journal

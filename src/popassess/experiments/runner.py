@@ -77,7 +77,7 @@ def run_study(
         folder.cancel_request.unlink(missing_ok=True)
         budget = math.inf if plan.budget_core_hours is None else plan.budget_core_hours
         dispatcher = Dispatcher(journal, site, on_progress, budget - plan.core_hours)
-        shell = Shell(study.name)
+        shell = Shell(study.name, folder.path)
         _build_all(study, plan, dispatcher, shell, observer)
 
         identifier = Identifier(study, site, journal, shell)

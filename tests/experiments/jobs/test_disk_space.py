@@ -13,7 +13,7 @@ from popassess.core.errors import MAKE_ROOM, PopassessError
 from popassess.experiments.attempt_folder import FACTS, PRIVATE, AttemptFolder
 from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.jobs.failures import job_failure
-from popassess.experiments.jobs.job_script import Watched
+from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.precheck import check_study
 from popassess.experiments.schedulers.base import State
 from tests.helpers.paths import ROOT

@@ -71,6 +71,21 @@ def test_a_program_finds_files_beside_its_input_and_only_its_output_stays(tmp_pa
     assert [(path.name, path.read_text()) for path in kept] == [("result", "done\n")]
 
 
+def test_the_copies_open_nothing_that_the_command_does_not_name(tmp_path):
+    behaviour = (
+        'cd "$(dirname "$1")" && find . -type f -printf "%P %m\\n" | grep -v -e yaml -e program | sort'
+    )
+    case = Case(tmp_path / "home", behaviour=behaviour, command="./program in.cfg")
+    write(
+        case.folder,
+        {"in.cfg": "include .solverrc", ".solverrc": "", ".netrc": "", ".ssh/id": "", "diary": ""},
+    )
+    for path in case.folder.glob("[.di]*"):
+        path.chmod(0o755)
+    case.folder.chmod(0o700)
+    assert logs_of_harmless_study(case) == [".solverrc 700\ndiary 700\nin.cfg 755\n"]
+
+
 def test_the_success_file_may_be_a_named_file_but_its_old_text_does_not_count(tmp_path):
     keys = {"command": "./program report", "success_file": "report", "success_pattern": "converged"}
     for name, behaviour, failures in (("writes", 'echo converged >"$1"', 0), ("idle", "true", 1)):

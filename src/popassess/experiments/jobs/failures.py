@@ -8,7 +8,7 @@ from popassess.core.errors import MAKE_ROOM
 from popassess.experiments.attempt_folder import AttemptFolder, end_of, last_lines
 from popassess.experiments.fields import clock
 from popassess.experiments.jobs.disk_space import COMPLAINT
-from popassess.experiments.jobs.job_script import Watched
+from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Failure
 

@@ -7,13 +7,14 @@ Once a run has written to such a shared copy, each later attempt gets its own.
 import filecmp
 import os
 import shutil
+import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from popassess.core.errors import InputError
 from popassess.experiments.attempt_folder import COPIES, SHARED_LIST, end_of
-from popassess.experiments.jobs.file_selection import Selection, select_files, size_of, walk
+from popassess.experiments.jobs.file_selection import Selection, select_files, size_of, version_of, walk
 from popassess.experiments.planning.arguments import NamedFiles, path_in
 from popassess.support.digests import short_digest
 from popassess.support.files import write_whole
@@ -48,11 +49,13 @@ class FileCopies:
         if not self._originals:
             return
         chosen = self._select()
-        for path in chosen.small:
+        for path in (*chosen.small, *chosen.small_neighbours):
             _copy(path, self._copy_of(path))
         shared = [self._share(path, shared_folder) for path in chosen.large]
         for path in chosen.large_neighbours:
             self._share(path, shared_folder)
+        for path in (*chosen.small_neighbours, *chosen.large_neighbours):
+            self._keep_private(path)
         write_whole(self._attempt / SHARED_LIST, b"".join(bytes(path) + b"\0" for path in shared if path))
 
     def left_out(self) -> list[Path]:
@@ -84,6 +87,14 @@ class FileCopies:
     def _copy_of(self, original: Path) -> Path:
         return self._attempt / COPIES / original.relative_to(self._root)
 
+    def _keep_private(self, original: Path) -> None:
+        """The user did not name it, so a shared study folder must not open it to others."""
+        copy = self._copy_of(original).resolve()
+        is_hidden = any(not up.stat().st_mode & (stat.S_IXGRP | stat.S_IXOTH) for up in original.parents)
+        if is_hidden and copy.is_file() and copy != original.resolve():
+            with suppress(PermissionError):  # a colleague made the shared copy
+                copy.chmod(copy.stat().st_mode & stat.S_IRWXU)
+
     def _share(self, original: Path, shared_folder: Path) -> Path | None:
         """The shared copy that the attempt now links to, if it does."""
         link = self._copy_of(original)
@@ -107,19 +118,14 @@ def _shared_copy(original: Path, shared_folder: Path) -> Path | None:
     folder = shared_folder / short_digest(original)
     copy, record = folder / "copy" / original.name, folder / "versions"
     source_version, _, copy_version = end_of(record).partition(" ")
-    if source_version == (version := _version(original)):
-        return copy if copy_version == _version(copy) else None
+    if source_version == (version := version_of(original)):
+        return copy if copy_version == version_of(copy) else None
     shutil.rmtree(folder, ignore_errors=True)
     _copy_large(original, copy)
     for path in (copy, *(walk([copy]) if copy.is_dir() else ())):
         os.utime(path)  # a job takes a time later than its script's as the sign of a write
-    write_whole(record, f"{version} {_version(copy)}")
+    write_whole(record, f"{version} {version_of(copy)}")
     return copy
-
-
-def _version(path: Path) -> str:
-    files = [file for file in (walk([path]) if path.is_dir() else [path]) if file.is_file()]
-    return short_digest([(file.relative_to(path), size_of(file), file.stat().st_mtime_ns) for file in files])
 
 
 def _copy_large(original: Path, copy: Path) -> None:

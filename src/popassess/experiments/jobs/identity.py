@@ -11,8 +11,9 @@ from popassess.core.errors import InputError
 from popassess.experiments.attempt_folder import last_lines
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
-from popassess.experiments.jobs.job_script import Watched
+from popassess.experiments.jobs.dependencies import code_dependencies, data_dependencies
 from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.jobs.watched import Snapshot, Watched
 from popassess.experiments.planning.arguments import path_in
 from popassess.experiments.planning.recipe import Recipe, Surroundings
 from popassess.experiments.state.journal import Journal, Stage
@@ -48,7 +49,8 @@ class Identifier:
         self._study, self._site, self._journal, self._shell = study, site, journal, shell
         self._programs: dict[tuple[str, Surroundings], Program] = {}
         self._identities: dict[int, tuple[Recipe, Identity]] = {}
-        self._inputs: dict[Path, str] = {}
+        self._libraries: dict[Program, list[Path]] = {}
+        self._snapshots: dict[Path, Snapshot] = {}
         self._earlier = journal.manifest().arguments
         self._attempts = [record.last for record in journal.jobs().values() if record.kind == "runs"]
         self.arguments = dict(self._earlier)
@@ -80,12 +82,48 @@ class Identifier:
         # The contents are in the digest, so the folders may move.
         for folder in sorted((self._journal.folder.path, self._study.folder), key=lambda f: -len(f.parts)):
             description = re.sub(re.escape(json.dumps(str(folder))[1:-1]) + r"(?![\w.-])", ".", description)
+        executables, others = self._dependencies(recipe, program)
+        unlisted = [*executables.values(), *(self._snapshot(path).digest for path in others)]
+        digest = self._with_dependencies(short_digest(description), short_digest(unlisted))
+        watched = self._watched(recipe, program, inputs, arguments | executables, others)
+        return Identity(digest, program, watched, self._shell.secrets(recipe.surroundings))
+
+    def _dependencies(self, recipe: Recipe, program: Program) -> tuple[dict[str, str], list[Path]]:
+        """Programs beside the study, which a script may also build, with their digests; and the others."""
+        ours = (self._journal.folder.path, self._study.path or self._journal.folder.path)
+        data = [path for path in data_dependencies(recipe) if not any(_holds(path, each) for each in ours)]
+        code = code_dependencies(recipe, Path(program.path))
+        on_nodes = [path for path in code if path.suffix != ".py" and _holds(self._study.folder, path)]
+        on_nodes = [path for path in on_nodes if not self._shell.is_made_by_setup(str(path))]
+        others = [path for path in (*data, *code) if path not in on_nodes]
+        return {str(path): self._argument(str(path)) for path in on_nodes}, others
+
+    def _with_dependencies(self, digest: str, dependencies: str) -> str:
+        """They enter a run's name only once they have changed, since older study folders do not know them."""
+        first = self.arguments.setdefault(f"dependencies of {digest}", dependencies)
+        return digest if dependencies == first else short_digest(digest, dependencies)
+
+    def _watched(
+        self,
+        recipe: Recipe,
+        program: Program,
+        inputs: dict[str, str],
+        arguments: dict[str, str],
+        others: list[Path],
+    ) -> Watched:
         is_elsewhere = recipe.surroundings.container or self._shell.is_made_by_setup(program.path)
-        fixed = inputs if is_elsewhere else {program.path: program.sha256, **inputs}
         copied = {path: _file_digest(path) for path in recipe.named_files.paths}
-        in_place = {path: digest for path, digest in arguments.items() if path not in copied}
-        watched = Watched(_hashed(fixed | copied), _hashed(in_place))
-        return Identity(short_digest(description), program, watched, self._shell.secrets(recipe.surroundings))
+        fixed = ({} if is_elsewhere else {program.path: program.sha256}) | inputs | copied
+        hashed = {path: digest for path, digest in fixed.items() if len(digest) == SHA256_LENGTH}
+        in_place = {path: digest for path, digest in arguments.items() if digest and path not in copied}
+        unhashed = [Path(path) for path, digest in fixed.items() if digest and path not in hashed]
+        on_this_host = tuple(map(self._snapshot, (*unhashed, *self._libraries[program], *others)))
+        return Watched(hashed, in_place, on_this_host)
+
+    def _snapshot(self, path: Path) -> Snapshot:
+        if path not in self._snapshots:
+            self._snapshots[path] = Snapshot.of(path)
+        return self._snapshots[path]
 
     def _conditions(self, recipe: Recipe) -> list[object]:
         site, settings = self._site, recipe.settings
@@ -115,8 +153,10 @@ class Identifier:
                 raise self._not_found(name, last_lines(done.stderr))
             path, sha256, marks, linked = done.stdout.split("\0")[-5:-1]
             libraries = re.findall(r"=> (/.*) \(0x", linked)
-            own = [content_digest(Path(file)) for file in libraries if not file.startswith(_SYSTEM_LIBRARIES)]
-            self._programs[key] = Program(path, sha256[:SHA256_LENGTH], marks != "0", tuple(sorted(own)))
+            own = [Path(file) for file in libraries if not file.startswith(_SYSTEM_LIBRARIES)]
+            digests = tuple(sorted(self._snapshot(file).digest for file in own))
+            self._programs[key] = Program(path, sha256[:SHA256_LENGTH], marks != "0", digests)
+            self._libraries[self._programs[key]] = own
             self.check_launcher(surroundings)
         return self._programs[key]
 
@@ -144,8 +184,8 @@ class Identifier:
                 f"{self._study.name}: the input {path} holds the study folder, so it cannot be copied there.",
                 "List the files that the program needs, or choose another --out.",
             )
-        if digest := self._inputs.get(path) or content_digest(path):
-            return self._inputs.setdefault(path, digest)
+        if digest := self._snapshot(path).digest:
+            return digest
         raise InputError(
             f"{self._study.name}: the input {path} does not exist or cannot be read.",
             "Correct `inputs` or `stdin`. Relative paths start at the study file.",
@@ -172,5 +212,5 @@ def _file_digest(path: str) -> str:
     return content_digest(Path(path)) if os.path.isfile(path) else ""  # noqa: PTH113
 
 
-def _hashed(digests: dict[str, str]) -> dict[str, str]:
-    return {path: digest for path, digest in digests.items() if len(digest) == SHA256_LENGTH}
+def _holds(folder: Path, path: Path) -> bool:
+    return path.is_relative_to(folder.resolve())

@@ -10,11 +10,12 @@ from typing import Any
 
 from popassess.core.errors import PopassessError
 from popassess.core.study_folder import JobKind, StudyFolder
-from popassess.experiments.attempt_folder import FACTS, PRIVATE, AttemptFolder
+from popassess.experiments.attempt_folder import CHANGED, FACTS, PRIVATE, AttemptFolder, end_of
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.failures import job_failure, pattern_failure
 from popassess.experiments.jobs.file_copies import FileCopies
-from popassess.experiments.jobs.job_script import Watched, job_script
+from popassess.experiments.jobs.job_script import job_script
+from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.planning.plan import charged_cores
 from popassess.experiments.planning.recipe import Recipe
 from popassess.experiments.profilers.base import Launch, Launching, RunSpec
@@ -58,7 +59,10 @@ class Job:
             number += 1
         make_folder(folder / PRIVATE, exist_ok=False)
         make_file(folder / FACTS)
-        FileCopies(self.recipe.named_files, folder).make(study_folder.shared_inputs)
+        if changed := self.watched.changed_on_this_host():
+            write_whole(folder / CHANGED, os.fsencode(changed))
+        else:
+            FileCopies(self.recipe.named_files, folder).make(study_folder.shared_inputs)
         write_whole(AttemptFolder(folder).script, os.fsencode(self.script(site, folder)))
         return Attempt(
             name=f"pop-{self.recipe.layout.label}-{uuid.uuid4().hex[:12]}",
@@ -75,6 +79,8 @@ class Job:
         failure = job_failure(folder, state, self.recipe.time_limit_s, self.watched)
         if folder.facts().get("gave_up") == _SHARED_INPUT_WRITTEN.code and not folder.is_cancelled:
             failure = _SHARED_INPUT_WRITTEN
+        if not failure or folder.facts().get("gave_up") == "changed":
+            failure = self._change(folder) or failure
         if not failure and self.success_pattern:
             failure = pattern_failure(folder, self.success_pattern, self.success_file)
         result = ""
@@ -85,10 +91,16 @@ class Job:
                 failure = Failure(
                     code="profile", cause=error.cause, fix=error.fix, log_tail=folder.log_tail()
                 )
+        copies.remove_unchanged()
         if failure:
             return {"stage": Stage.FAILED, "failure": self._to_show(failure, folder, copies), "result": ""}
-        copies.remove_unchanged()
         return {"stage": Stage.DONE, "failure": None, "result": result}
+
+    def _change(self, folder: AttemptFolder) -> Failure | None:
+        if not (path := end_of(folder.path / CHANGED) or self.watched.changed_on_this_host()):
+            return None
+        fix = "Run the same command again to measure the new one at every point, or put the old one back."
+        return Failure(code="changed", cause=f"{path} changed while the study was running", fix=fix)
 
     def _to_show(self, failure: Failure, folder: AttemptFolder, copies: FileCopies) -> Failure:
         """The failure without secrets, and with a hint if the program may have missed a file."""

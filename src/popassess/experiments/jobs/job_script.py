@@ -2,22 +2,22 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from popassess.experiments.attempt_folder import CLAIM, FACTS, LOG, PRIVATE, SCRIPT, SHARED_LIST
+from popassess.experiments.attempt_folder import CHANGED, CLAIM, FACTS, LOG, PRIVATE, SCRIPT, SHARED_LIST
 from popassess.experiments.config.site import Site
 from popassess.experiments.fields import clock
 from popassess.experiments.jobs.disk_space import COMPLAINT, PROBE_BYTES
 from popassess.experiments.jobs.file_copies import FileCopies
 from popassess.experiments.jobs.launcher import core_directives, launcher
+from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.planning.recipe import Recipe, Surroundings
 from popassess.experiments.profilers.base import Launch
 
 _OPENING = f"""
 record() {{ printf '%s=%s\\n' "$1" "$2" >>"$popassess_folder/{FACTS}"; }}
 give_up() {{ record gave_up "$1"; exit 1; }}
-differs() {{ [[ $(sha256sum <"$2") != "$1"* ]]; }}
+differs() {{ [[ $(if [[ $1 == *@* ]]; then stat -Lc %s@%Y -- "$2"; else sha256sum <"$2"; fi) != "$1"* ]]; }}
 is_new() {{ [[ $1 -nt {CLAIM} ]] && echo yes; }}
 disk_is_full() (
     LC_ALL=C probe=$popassess_folder/{PRIVATE}/probe
@@ -47,14 +47,6 @@ _SHARED_INPUT_WRITTEN = (
 )
 
 
-@dataclass(frozen=True)
-class Watched:
-    """Files and their SHA-256 when the study was planned. A job may start days later."""
-
-    fixed: Mapping[str, str] = field(default_factory=dict)  # the program, the inputs and the copied arguments
-    arguments: Mapping[str, str] = field(default_factory=dict)  # full paths, which may be outputs
-
-
 def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched: Watched, mpi: bool) -> str:
     """Without `mpi`, the command runs once, with no launcher."""
     start = launcher(recipe, site) if mpi else Launch(())
@@ -69,6 +61,7 @@ def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched
         *(_directives(recipe, site) if on_slurm else ()),
         f"cd {shlex.quote(str(folder))} || exit 1",
         _OPENING,
+        *([f"[[ -e {CHANGED} ]] && give_up changed"] if watched.on_this_host else ()),
         *([f"{_SHARED_INPUT_WRITTEN} && give_up shared_input_written"] if shares_inputs else ()),
         *copy_inputs(recipe.inputs),
         "export PYTHONDONTWRITEBYTECODE=1  # or Python would write beside the user's scripts",

@@ -7,8 +7,8 @@ from subprocess import CompletedProcess
 
 from popassess.experiments.jobs.dispatcher import Dispatcher
 from popassess.experiments.jobs.job import Job
-from popassess.experiments.jobs.job_script import Watched
 from popassess.experiments.jobs.shell import Shell
+from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.planning.recipe import Recipe, slug
 from popassess.experiments.profilers.base import Launching, Trial
 from popassess.support.permissions import make_folder

@@ -40,6 +40,12 @@ def named_files(command: Sequence[str], base: Path, inputs: Collection[str]) -> 
     return NamedFiles(base, tuple(dict.fromkeys(paths)))
 
 
+def script_of(command: Sequence[str]) -> list[Path]:
+    """The script that an interpreter is given by its full path, if there is one."""
+    place = _place_of_script(command[0], command[1:])
+    return [Path(command[place + 1])] if place is not None and command[place + 1].startswith("/") else []
+
+
 def is_binary(path: Path) -> bool:
     if not path.is_file() or not os.access(path, os.R_OK | os.X_OK):
         return False
