@@ -21,7 +21,7 @@ from popassess.metrics.comparison.attribution import leading_region
 from popassess.metrics.comparison.checks import comparison_warnings
 from popassess.metrics.comparison.differences import differences
 from popassess.metrics.comparison.findings import finding_outcomes
-from popassess.metrics.comparison.gate import THRESHOLD, Judgement, overall
+from popassess.metrics.comparison.gate import NOT_JUDGED, THRESHOLD, Judgement, overall
 from popassess.metrics.comparison.points import (
     Pair,
     by_size,
@@ -60,8 +60,8 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
             f"and {sides[-1].name} has {_timed(new)}.",
             "Run both at one size (ranks x threads) at least.",
         )
-    judgements = judge_pairs(pairs, threshold)
-    unjudged = tuple(_unjudged(old, new, basis, pairs))
+    judgements = judge_pairs(pairs, threshold, old.thresholds.overhead)
+    unjudged = tuple(_unjudged(old, new, basis, pairs, judgements))
     verdict, changes = _verdict(judgements, unjudged, axis), _changes(pairs, judgements, axis)
     lead = changes[_lead(pairs, judgements)]
     others = differences(old, new, pairs, axis, basis)
@@ -88,11 +88,11 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
 
 
 def _unjudged(
-    old: Assessment, new: Assessment, basis: Basis, pairs: Sequence[Pair]
+    old: Assessment, new: Assessment, basis: Basis, pairs: Sequence[Pair], judgements: Sequence[Judgement]
 ) -> Iterator[UnjudgedPoint]:
     for point in unpaired(old, new, basis):
         yield UnjudgedPoint(point=point.label, reason="has no runtime in the new assessment")
-    for before, after in pairs:
+    for (before, after), judgement in zip(pairs, judgements, strict=True):
         works = declared_work(before), declared_work(after)
         if after.doubts or before.doubts:
             reason = f"is in doubt in the {'new' if after.doubts else 'old'} assessment"
@@ -100,6 +100,8 @@ def _unjudged(
             reason = "has another problem size in the new assessment"
         elif old.focus != new.focus:
             reason = "has another focus in the new assessment"
+        elif judgement is NOT_JUDGED:
+            reason = "has another verdict without the profiler's overhead"
         else:
             continue
         yield UnjudgedPoint(point=before.label, reason=reason)
@@ -141,11 +143,14 @@ def _machine_views(old: Assessment, new: Assessment, threshold: float) -> Iterat
     bases: tuple[Basis, ...] = ("nodes", "cores")
     for basis in bases:
         if pairs := pair_up(old, new, basis):
-            yield MachineView(basis=basis, pairs=_changes(pairs, judge_pairs(pairs, threshold), "machine"))
+            yield MachineView(
+                basis=basis,
+                pairs=_changes(pairs, judge_pairs(pairs, threshold, old.thresholds.overhead), "machine"),
+            )
         elif all(by_size([old, new], basis)):
             yield MachineView(basis=basis, reason=f"No number of {basis} was measured on both machines.")
         else:
-            yield MachineView(basis=basis, reason="The number of nodes was not recorded on both machines.")
+            yield MachineView(basis=basis, reason=f"The number of {basis} was not recorded on both machines.")
 
 
 def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> Iterator[Step]:
@@ -157,8 +162,8 @@ def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> I
         )
         basis, pairs = common_points(old, new, axis)
         if pairs:
-            judgements = judge_pairs(pairs, threshold)
-            verdict = _verdict(judgements, list(_unjudged(old, new, basis, pairs)), axis)
+            judgements = judge_pairs(pairs, threshold, old.thresholds.overhead)
+            verdict = _verdict(judgements, list(_unjudged(old, new, basis, pairs, judgements)), axis)
             index = _lead(pairs, judgements)
             lead = point_change(pairs[index], judgements[index], same_machine=axis != "machine")
             region = leading_region(lead) if verdict in ("regression", "improvement") else None

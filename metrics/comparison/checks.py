@@ -46,11 +46,11 @@ def comparison_warnings(
                 f"The profiler slowed {side.name} by up to {overhead:.0%}, which is part of its runtime."
             )
             yield Notice(code="overhead", message=message)
-        if not all(run.shape_known for point in points for run in point.runs):
+        if not all(point.size_known for point in points):
             yield Notice(
                 code="unknown_size",
                 message=f"The ranks and threads of {side.name} are not known, so the sizes may differ, "
-                "and its cost and seconds per thread assume one core. Analyse it with --ranks and --threads.",
+                "and its regions' times are sums over threads. Analyse it with --ranks and --threads.",
             )
         for point in points:
             if point.doubts:

@@ -1,5 +1,6 @@
 """Pairs the points of two assessments, and measures each pair's change."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
@@ -13,21 +14,30 @@ from popassess.metrics.comparison.gate import NOT_JUDGED, Judgement, judge
 from popassess.metrics.comparison.regions import region_changes
 
 Pair = tuple[Point, Point]
-Size = tuple[float, ...]
+Size = tuple[float | str, ...]
 
 
 def by_size(assessments: Sequence[Assessment], basis: Basis) -> list[dict[Size, Point]]:
-    """The timed points of each. Where several have one count of cores or nodes, the fastest stands for it."""
+    """The timed points of each. Of several with one count of cores or nodes, the fastest sound one counts."""
+    timed = [[point for point in each.points if point.runtime_s] for each in assessments]
     qualified = {_shape(point) for each in assessments for point in each.points if point.qualifier}
 
-    def size(point: Point) -> Size:
-        if basis != "shape":
-            count = point.nodes if basis == "nodes" else point.cores
-            return (count,) if count else ()
+    def placed(point: Point) -> Size:
         return _shape(point) + (_placement(point) if _shape(point) in qualified else ())
 
-    timed = ([point for point in each.points if point.runtime_s and size(point)] for each in assessments)
-    return [{size(point): point for point in sorted(points, key=_runtime, reverse=True)} for points in timed]
+    # Points that differ only in their tool, or in the file that stands for their unknown size.
+    ambiguous = {size for points in timed for size, uses in Counter(map(placed, points)).items() if uses > 1}
+
+    def size(point: Point) -> Size:
+        if basis == "shape":
+            return (*placed(point), point.qualifier if placed(point) in ambiguous else "")
+        count = point.nodes if basis == "nodes" else point.size_known and point.cores
+        return (count,) if count else ()
+
+    def best_last(points: Sequence[Point]) -> list[Point]:
+        return sorted(points, key=lambda point: (not point.doubts, -_runtime(point)))
+
+    return [{size(point): point for point in best_last(points) if size(point)} for points in timed]
 
 
 def pair_up(old: Assessment, new: Assessment, basis: Basis) -> list[Pair]:
@@ -45,22 +55,36 @@ def unpaired(old: Assessment, new: Assessment, basis: Basis) -> list[Point]:
     """The timed points of the old assessment whose size the new one has not timed."""
     before, after = by_size([old, new], basis)
     missing = [point for size, point in sorted(before.items()) if size not in after]
-    return missing + [
-        point for point in old.points if point.runtime_s and basis == "nodes" and not point.nodes
-    ]
+    uncounted = (
+        point
+        for point in old.points
+        if (basis == "nodes" and not point.nodes) or (basis == "cores" and not point.size_known)
+    )
+    return missing + [point for point in uncounted if point.runtime_s]
 
 
 def declared_work(point: Point) -> float:
     return next((run.context.work for run in point.runs if run.context.work), 0)
 
 
-def judge_pairs(pairs: Sequence[Pair], threshold: float) -> list[Judgement]:
+def judge_pairs(pairs: Sequence[Pair], threshold: float, overhead_limit: float) -> list[Judgement]:
     """A point in doubt may have done other work, so its runtime proves nothing either way."""
-    tested = sum(not (old.doubts or new.doubts) for old, new in pairs)
+    sound = [not (old.doubts or new.doubts) for old, new in pairs]
     return [
-        NOT_JUDGED if old.doubts or new.doubts else judge(_runtimes(old), _runtimes(new), threshold, tested)
-        for old, new in pairs
+        _judge_pair(pair, threshold, overhead_limit, sum(sound)) if is_sound else NOT_JUDGED
+        for pair, is_sound in zip(pairs, sound, strict=True)
     ]
+
+
+def _judge_pair(pair: Pair, threshold: float, overhead_limit: float, points: int) -> Judgement:
+    """No verdict stands that the runs without a profiler reverse."""
+    old, new = pair
+    profiled = judge(_runtimes(old), _runtimes(new), threshold, points)
+    if old.overhead is None or new.overhead is None or max(old.overhead, new.overhead) <= overhead_limit:
+        return profiled
+    before, after = ([time / (1 + (point.overhead or 0)) for time in _runtimes(point)] for point in pair)
+    verdicts = {profiled.verdict, judge(before, after, threshold, points).verdict}
+    return NOT_JUDGED if len(verdicts - {"inconclusive"}) > 1 else profiled
 
 
 def cost(point: Point) -> Cost:
@@ -68,13 +92,13 @@ def cost(point: Point) -> Cost:
     energies = [run.context.energy_j for run in point.runs if run.context.energy_j]
     return Cost(
         point=point.label,
-        cores=point.cores,
+        cores=point.cores if point.size_known else None,
         nodes=point.nodes,
         repeats=point.repeats,
         runtime_s=_runtime(point),
         runtime_low_s=point.runtime_low_s,
         runtime_high_s=point.runtime_high_s,
-        core_hours=point.cores * hours,
+        core_hours=point.cores * hours if point.size_known else None,
         node_hours=point.nodes * hours if point.nodes else None,
         energy_j=fmean(energies) if energies else None,
         parallel_efficiency=point.value("parallel_efficiency"),

@@ -20,7 +20,7 @@ def _change(verdict: Verdict, lead: PointChange) -> str:
     old, new = lead.old, lead.new
     sentences = [
         f"At {lead.point} the runtime went from {_number(old.runtime_s)} s to {_number(new.runtime_s)} s "
-        f"({lead.change:+z.1%}) and the cost from {_costs(lead)}."
+        f"({lead.change:+z.1%}){_costs(lead)}."
     ]
     if verdict not in ("regression", "improvement"):
         return sentences[0]
@@ -44,7 +44,7 @@ def method(changes: Sequence[PointChange], threshold: float) -> str:
     limit = f"{threshold * 100:g}%"
     if not (changes := [change for change in changes if not change.doubts]):
         return "Every common point is in doubt, so none was tested."
-    single = [change.point for change in changes if change.method == "threshold"]
+    single = [change.point for change in changes if change.old.repeats == change.new.repeats == 1]
     if len(single) == len(changes):
         return f"With single runs the noise is unknown, so the verdict rests on the {limit} threshold alone."
     text = f"The repeats were tested against a threshold of {limit} (t-test, {RISK:.0%} risk of a false alarm"
@@ -60,8 +60,10 @@ def _costs(change: PointChange) -> str:
     old, new, unit = change.old.core_hours, change.new.core_hours, "core"
     if change.old.cores != change.new.cores and change.old.node_hours and change.new.node_hours:
         old, new, unit = change.old.node_hours, change.new.node_hours, "node"
+    if old is None or new is None:
+        return ""
     scale, period = (1, "hours") if max(old, new) >= 0.1 else (3600, "seconds")
-    return f"{_number(old * scale)} to {_number(new * scale)} {unit}-{period}"
+    return f" and the cost from {_number(old * scale)} to {_number(new * scale)} {unit}-{period}"
 
 
 def _number(value: float) -> str:

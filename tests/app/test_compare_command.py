@@ -6,7 +6,10 @@ import pytest
 from pypdf import PdfReader
 
 from popassess.app.cli import main
+from popassess.core.settings import Subject
 from popassess.history import History
+from popassess.metrics import assess
+from tests.helpers.made_profiles import mpi_run
 from tests.helpers.reports import series
 from tests.helpers.stores import recorded
 
@@ -110,3 +113,15 @@ def test_export_and_import(run, monkeypatch, tmp_path):
 def test_out_writes_the_pdf_even_when_the_gate_fails(run, tmp_path):
     assert run("compare", "old", "new", "--out=result", "--fail-on-regression")[0] == 3
     assert "apply_boundary" in PdfReader(tmp_path / "result/comparison.pdf").pages[0].extract_text()
+
+
+def test_the_history_marks_a_point_in_doubt_in_every_format(run):
+    cut_short = assess([mpi_run([16]), mpi_run([8] * 2), mpi_run([0.4] * 4)], subject=Subject(code="cut"))
+    with History.open() as history:
+        history.record(cut_short)
+    rows = csv.DictReader(run("history", "--code=cut", "--trend", "--format=csv")[1].splitlines())
+    assert [(row["ranks"], bool(row["doubts"])) for row in rows] == [("1", False), ("2", False), ("4", True)]
+    for options in (["--trend"], []):
+        printed = run("history", "--code=cut", *options)[1]
+        assert "4x1†" in printed
+        assert "† in doubt" in printed

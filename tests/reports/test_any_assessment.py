@@ -54,8 +54,14 @@ def check_report(assessment, folder, capsys):
     assert [bool(row["doubts"]) for row in rows_of(pop_table.as_csv(assessment))] == in_doubt
     tables = check_files(write_report(assessment, folder))
     assert {bool(row["Doubts"]) for row in tables.get("efficiencies", ())} <= {any(in_doubt)}
-    doubted = {(str(point.ranks), str(point.threads)) for point in assessment.points if point.doubts}
-    assert {(row["Ranks"], row["Threads"]) for row in tables["sources"] if row["Doubts"]} == doubted
+    doubted = {
+        (str(point.ranks), str(point.threads))
+        for point in assessment.points
+        if point.doubts and point.size_known
+    }
+    assert {
+        (row["Ranks"], row["Threads"]) for row in tables["sources"] if row["Doubts"] and row.get("Ranks")
+    } == doubted
 
 
 def check_comparison(assessments, folder, capsys):
@@ -114,3 +120,16 @@ def test_a_finding_about_threads_that_the_profiler_did_not_see(more):
     text = summary_text(metrics.assess([mpi_run([8], 8.01), threaded, *more]))
     assert "from 8.01 s to" in text
     assert "1. " in text
+
+
+@pytest.mark.usefixtures("no_pdf")
+@pytest.mark.parametrize("useful_s", [9.5, 5])
+def test_a_run_of_unknown_size_is_given_no_cores_and_no_cost(useful_s, tmp_path):
+    assessment = metrics.assess([mpi_run([useful_s], 10, shape_known=False)])
+    for rendered in (
+        write_report(assessment, tmp_path),
+        write_comparison(compare(assessment, assessment), tmp_path),
+    ):
+        text = Page(rendered.html.read_text()).text
+        assert not re.search(r"\b(1|one)\score|\d\score-(seconds|hours)", text)
+    assert not any("core-" in file.read_text() for file in tmp_path.glob("tables/*.csv"))

@@ -23,7 +23,7 @@ def as_csv(assessment: Assessment) -> str:
     header = ["ranks", "threads", "repeats", "runtime_s", "speedup", *keys, "label", "estimated", "doubts"]
     rows = (
         [
-            *((point.ranks, point.threads) if all(run.shape_known for run in point.runs) else (None, None)),
+            *((point.ranks, point.threads) if point.size_known else (None, None)),
             *(point.repeats, point.runtime_s, point.speedup),
             *map(point.value, keys),
             point.label,

@@ -21,16 +21,16 @@ class Side(Subject):
 
 
 class Cost(Record):
-    """What one point took. Hours and energy are None where nodes or energy were not recorded."""
+    """What one point took. Cores, nodes, their hours and energy are None where they were not recorded."""
 
     point: str  # its label
-    cores: int
+    cores: int | None
     nodes: int | None
     repeats: int
     runtime_s: float
     runtime_low_s: float | None = None
     runtime_high_s: float | None = None
-    core_hours: float
+    core_hours: float | None
     node_hours: float | None = None
     energy_j: float | None = None  # of the whole job
     parallel_efficiency: float | None = None

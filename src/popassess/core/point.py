@@ -125,6 +125,11 @@ class Point(Record):
         shape = f"{self.ranks}x{self.threads}"
         return f"{shape} ({self.qualifier})" if self.qualifier else shape
 
+    @property
+    def size_known(self) -> bool:
+        """False: `ranks`, `threads` and `cores` are placeholders."""
+        return all(run.shape_known for run in self.runs)
+
     def value(self, key: str) -> float | None:
         """A metric's value; None when it is unavailable or not part of this model."""
         metric = self.metrics.get(key)

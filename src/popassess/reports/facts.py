@@ -65,7 +65,7 @@ class Facts:
             return "losses"
         if self.efficiency is None or self.largest.doubts:
             return "unknown"
-        if self.largest.cores == 1:
+        if self.largest.cores == 1 and self.largest.size_known:
             return "one_core"
         return "healthy" if self.grade == "good" and self.largest.ledger else "losses"
 
@@ -75,9 +75,9 @@ class Facts:
 
     @property
     def recommended(self) -> SizeOption | None:
-        """None for a single size, which leaves nothing to choose."""
+        """None for a single size, which leaves nothing to choose, and for an unknown one."""
         advice = self._assessment.recommendation
-        if advice is None or len(advice.options) < 2:
+        if advice is None or len(advice.options) < 2 or not self.sizes[advice.point].size_known:
             return None
         return next(option for option in advice.options if option.point == advice.point)
 
@@ -87,7 +87,11 @@ class Facts:
         advice, chosen = self._assessment.recommendation, self.recommended
         if advice is None or chosen is None or self._assessment.scaling == "weak":
             return None
-        trusted = [option for option in advice.options if not self.sizes[option.point].doubts]
+        trusted = [
+            option
+            for option in advice.options
+            if (point := self.sizes[option.point]).size_known and not point.doubts
+        ]
         quick_enough = _BEYOND_NOISE * min(option.runtime_s for option in trusted)
         fastest = min((each for each in trusted if each.runtime_s <= quick_enough), key=lambda o: o.cores)
         return fastest if fastest.cores > chosen.cores else None

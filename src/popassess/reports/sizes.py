@@ -38,6 +38,7 @@ class Sizes:
     def short(self, point: Point) -> str:
         """For a column or a tick, under the heading `axis`. A dagger marks a size in doubt."""
         size = f"{point.ranks:,}×{point.threads}" if self.hybrid else f"{point.ranks * point.threads:,}"
+        size = size if point.size_known else "?"
         return size + (f" ({point.qualifier})" if point.qualifier else "") + ("†" if point.doubts else "")
 
     def several(self, points: Sequence[Point]) -> str:
@@ -52,6 +53,9 @@ class Sizes:
 
     def long(self, point: Point) -> str:
         """For a sentence."""
+        if not point.size_known:
+            source = point.qualifier.partition(": ")[2]
+            return "an unknown number of cores" + (f" ({source})" if source else "")
         layout = f"{counted(point.ranks, 'rank')} × {counted(point.threads, 'thread')}" if self.hybrid else ""
         details = ", ".join(filter(None, (layout, point.qualifier, "in doubt" if point.doubts else "")))
         return counted(point.cores, "core") + (f" ({details})" if details else "")

@@ -64,3 +64,41 @@ def test_a_step_of_a_series_that_lacks_a_point_is_not_called_unchanged():
     result = compare(study(1, 8), study(1), study(1, 8))
     assert [step.verdict for step in result.steps] == ["inconclusive", "unchanged"]
     assert result.passes
+
+
+def test_each_run_of_unknown_size_is_judged_and_has_no_cost():
+    def unsized(slow_s):
+        runs = {"small": 1, "large": slow_s}
+        return assess(mpi_run([runs[name]], source=name, shape_known=False) for name in runs)
+
+    result = compare(unsized(10), unsized(20))
+    assert (result.verdict, result.headline) == ("regression", "1x1 (size unknown: large)")
+    assert (result.lead.new.cores, result.lead.new.core_hours) == (None, None)
+    assert "cost" not in result.summary
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        pytest.param((10, 10), (15, 10), "inconclusive", id="only the overhead grew"),
+        pytest.param((15, 10), (15, 15), "inconclusive", id="less overhead hides a regression"),
+        pytest.param((15, 10), (15, 10), "unchanged", id="the same overhead"),
+        pytest.param((15, 10), (30, 20), "regression", id="slower either way"),
+    ],
+)
+def test_the_profilers_overhead_does_not_decide(old, new, verdict):
+    def timed(profiled_s, plain_s):
+        return assess([mpi_run([profiled_s], context={"wall_s": profiled_s, "baseline_wall_s": (plain_s,)})])
+
+    result = compare(timed(*old), timed(*new))
+    assert (result.verdict, result.passes) == (verdict, verdict == "unchanged")
+    assert ("without the profiler's overhead" in result.summary) == (verdict == "inconclusive")
+
+
+def test_a_layout_in_doubt_does_not_stand_for_its_machine():
+    old = study(4, machine="a")
+    sound = old.points[0]
+    cut_short = sound.model_copy(update={"ranks": 2, "threads": 2, "runtime_s": 0.1, "doubts": ("shape",)})
+    new = old.model_copy(update={"machine": "b", "points": (sound, cut_short)})
+    by_cores = compare(old, new).machines[1]
+    assert [(pair.new.point, pair.verdict) for pair in by_cores.pairs] == [("4x1", "unchanged")]

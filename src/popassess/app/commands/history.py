@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from popassess.app import selection
-from popassess.app.plain_table import print_rows, say, shown
+from popassess.app.plain_table import dagger, print_rows, say, shown
 from popassess.app.terminal import Format, FormatOption, err
 from popassess.core.errors import InputError
 from popassess.support.csv_text import to_csv
@@ -92,7 +92,7 @@ def _print_entries(entries: "Sequence[Entry]", form: Format) -> None:
         rows = (
             [
                 *_names(entry),
-                entry.largest_point,
+                entry.largest_point + dagger(entry.doubts),
                 shown(entry.runtime_s, ".5g"),
                 shown(entry.parallel_efficiency, ".3f"),
                 entry.state,
@@ -101,6 +101,7 @@ def _print_entries(entries: "Sequence[Entry]", form: Format) -> None:
             for entry in entries
         )
         print_rows(header, rows)
+        _explain_dagger(entries)
 
 
 def _print_trend(points: "Sequence[TrendPoint]", form: Format) -> None:
@@ -115,7 +116,7 @@ def _print_trend(points: "Sequence[TrendPoint]", form: Format) -> None:
         rows = (
             [
                 *_names(point),
-                f"{point.ranks}x{point.threads}",
+                f"{point.ranks}x{point.threads}{dagger(point.doubts)}",
                 shown(point.runtime_s, ".5g"),
                 *(shown(point.metrics.get(key), ".3f") for key in keys),
             ]
@@ -125,6 +126,12 @@ def _print_trend(points: "Sequence[TrendPoint]", form: Format) -> None:
             ["Id", "Code", "Version", "Machine", "Case", ">Point", ">Runtime (s)", ">PE", ">LB", ">CommE"],
             rows,
         )
+        _explain_dagger(points)
+
+
+def _explain_dagger(rows: "Sequence[Entry | TrendPoint]") -> None:
+    if codes := sorted({code for row in rows for code in row.doubts}):
+        say(f"† in doubt ({', '.join(codes)})")
 
 
 def _names(row: "Entry | TrendPoint") -> list[str]:

@@ -41,7 +41,7 @@ def runtimes(pairs: Sequence[PointChange], headline: str = "") -> Table:
 
 def costs(pairs: Sequence[PointChange]) -> Table:
     both = [cost for pair in pairs for cost in (pair.old, pair.new)]
-    core_hours = max((cost.core_hours for cost in both), default=0)
+    core_hours = max((cost.core_hours or 0 for cost in both), default=0)
     node_hours = max((cost.node_hours or 0 for cost in both), default=0)
     return Table(
         pairs,

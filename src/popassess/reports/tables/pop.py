@@ -123,7 +123,7 @@ class PopTable:
 def could_tell(key: str, point: Point) -> bool:
     """False where no measurement is worth making: one rank waits for none, and a reference scales at 100%."""
     if key.endswith(_BETWEEN_RANKS):
-        return point.ranks > 1 or not all(run.shape_known for run in point.runs)
+        return point.ranks > 1 or not point.size_known
     return not (key.endswith("_scaling") and point.is_reference)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from popassess.core.assessment import Assessment, VariantResult
+from popassess.core.diagnosis import SizeOption
 from popassess.core.point import Point
 from popassess.reports import formats
 from popassess.reports.sizes import Sizes
@@ -14,18 +15,22 @@ def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
     recommendation = assessment.recommendation
     options = recommendation.options if recommendation else ()
     grows = any(point.work != 1 for point in assessment.points)
+
+    def if_sized(option: SizeOption, value: float) -> float | None:
+        return _if_sized(sizes[option.point], value)
+
     return Table(
         options,
         [
             _size(sizes, lambda option: sizes[option.point]),
-            column.count("Cores", lambda option: option.cores if sizes.hybrid else None),
+            column.count("Cores", lambda option: if_sized(option, option.cores) if sizes.hybrid else None),
             column.count("Nodes", lambda option: option.nodes),
             column.count("GPUs", lambda option: sizes[option.point].gpus or None),
             column.times("Work", lambda option: sizes[option.point].work if grows else None),
             column.seconds("Runtime", lambda option: option.runtime_s),
             column.times("Speed-up", lambda option: sizes[option.point].speedup),
-            column.times("Ideal", lambda option: option.cores / assessment.reference.cores),
-            column.cost("Cost", lambda option: option.core_hours, sizes.dearest),
+            column.times("Ideal", lambda option: if_sized(option, option.cores / assessment.reference.cores)),
+            column.cost("Cost", lambda option: if_sized(option, option.core_hours), sizes.dearest),
             column.percent("Efficiency", lambda option: option.efficiency),
         ],
         marked=lambda option: recommendation is not None and option.point == recommendation.point,
@@ -68,7 +73,7 @@ def ledger(sizes: Sizes) -> Table:
             Column("Part of the runtime", lambda entry: entry.label),
             column.seconds("Time", lambda entry: entry.seconds),
             column.percent("Share", lambda entry: entry.seconds / runtime, "bar"),
-            column.cost("Cost", lambda entry: entry.core_hours, sizes.dearest),
+            column.cost("Cost", lambda entry: _if_sized(point, entry.core_hours), sizes.dearest),
         ],
         doubts=lambda _: point.doubts,
     )
@@ -81,7 +86,7 @@ def all_ledgers(assessment: Assessment) -> Table:
             Column("Point", lambda row: row[0].label),
             Column("Part of the runtime", lambda row: row[1].label),
             column.seconds("Time", lambda row: row[1].seconds),
-            Column("Cost", lambda row: row[1].core_hours, unit="core-hours"),
+            Column("Cost", lambda row: _if_sized(row[0], row[1].core_hours), unit="core-hours"),
         ],
         doubts=lambda row: row[0].doubts,
     )
@@ -157,10 +162,14 @@ def sources(assessment: Assessment, sizes: Sizes) -> Table:
     )
 
 
+def _if_sized(point: Point, value: float) -> float | None:
+    return value if point.size_known else None
+
+
 def _size(sizes: Sizes, point: Callable[[Item], Point]) -> Column[Item]:
     in_csv: list[Column[Item]] = [
-        Column("Ranks", lambda item: point(item).ranks),
-        Column("Threads", lambda item: point(item).threads),
+        Column("Ranks", lambda item: _if_sized(point(item), point(item).ranks)),
+        Column("Threads", lambda item: _if_sized(point(item), point(item).threads)),
         Column("Qualifier", lambda item: point(item).qualifier),
     ]
     return Column(sizes.axis, lambda item: sizes.short(point(item)), in_csv=in_csv)
