@@ -1,30 +1,11 @@
-import io
-
 import pytest
 
-from popassess.app.cli import main
 from popassess.history import History
+from tests.helpers.cli import refused, run
 from tests.helpers.mail_server import mail_server
 from tests.helpers.stores import recorded
 
-__all__ = ["mail_server"]
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.setenv("POPASSESS_HOME", str(tmp_path / "home"))
-
-    def command(*arguments, typed=""):
-        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-        with pytest.raises(SystemExit) as end:
-            main(list(map(str, arguments)))
-        return end.value.code, "".join(capsys.readouterr())
-
-    return command
-
-
-def refused(outcome, message):
-    return outcome[0] == 2 and message in outcome[1]
+__all__ = ["mail_server", "run"]
 
 
 @pytest.mark.slow

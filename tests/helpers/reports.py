@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from popassess import metrics, profiles
 from popassess.core.call_tree import CallTree, Region
@@ -14,6 +15,7 @@ from popassess.core.context import RunContext
 from popassess.core.kind import Kind
 from popassess.core.profile import DenseValues, Measure, Profile
 from popassess.core.settings import Subject
+from popassess.reports import output
 from tests.helpers.paths import RECORDED
 
 SOLVER = Subject(code="solver", version="1.0", machine="cluster", case="channel")
@@ -74,3 +76,9 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self._text.append(data)
+
+
+@pytest.fixture
+def html_for_pdf(monkeypatch):
+    """Each PDF holds its page's HTML, which saves seconds and is easier to search."""
+    monkeypatch.setattr(output, "_to_pdf", str.encode)

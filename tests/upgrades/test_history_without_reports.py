@@ -10,6 +10,9 @@ from popassess.history import History
 from popassess.history.exchange import import_archive
 from popassess.metrics.comparison import compare
 from tests.helpers.paths import ROOT
+from tests.helpers.stores import history, postgresql, url
+
+__all__ = ["history", "postgresql", "url"]
 
 FILES = ROOT / "tests/data/version-1"
 OLD, NEW = "dwc727l22svt", "gdjii6jkkjtf"
