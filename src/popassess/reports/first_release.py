@@ -9,7 +9,6 @@ _DOCUMENTS = {
     "assessment": ("assessment.json",),
     "report": ("report.pdf", "report.html"),
     "comparison": ("comparison.pdf", "comparison.html"),
-    "approval": ("report-approved.pdf",),
 }
 _FIRST_HEADINGS = (
     "Ranks|Threads|Ranks × threads|Metric|Part of the runtime|Point|Region|Call|In|Group|Depth|Source line|"

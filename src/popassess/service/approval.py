@@ -12,7 +12,7 @@ from popassess.history import History
 from popassess.history.folder import BASIS_FILE
 from popassess.history.reviews import ConflictError, Notes, Signature, StoredApproval, require_unchanged
 from popassess.reports import mail
-from popassess.reports.notes.basis import OUTDATED, Basis, advance
+from popassess.reports.notes.basis import OUTDATED, Basis, check_against
 from popassess.reports.notes.parse import parse_notes
 from popassess.service.stored_reports import holds_secrets, render_pdf, rendering
 
@@ -33,7 +33,8 @@ def notes_warnings(history: History, key: str, assessment: Assessment, notes: No
     except ValidationError as error:
         raise history.database.damaged(f"{BASIS_FILE} of {key} cannot be read") from error
     signed = history.reviews.approval(key, notes.revision)
-    return advance(basis, assessment, parse_notes(notes.text), acknowledge=bool(signed and signed.checked))[0]
+    is_confirmed = bool(signed and signed.checked)
+    return check_against(basis, assessment, parse_notes(notes.text), acknowledge=is_confirmed)[0]
 
 
 def outdated(warnings: Sequence[Notice]) -> list[str]:

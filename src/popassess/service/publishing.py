@@ -12,7 +12,7 @@ from popassess.history import History
 from popassess.history.recording import identify
 from popassess.history.reviews import Notes
 from popassess.reports import Rendered, read_notes, write_assessment, write_report
-from popassess.service.superseding import superseding
+from popassess.service.superseding import set_signed_aside, superseding
 from popassess.support.files import together
 
 
@@ -46,6 +46,8 @@ def publish(
             f"The report is in {folder}, but it was not recorded in the history. {error.cause}",
             error.fix,
         ) from error
+    if before.revision and after != before:
+        moved += set_signed_aside(folder, key)
     notices = (*moved, *rendered.notices, *_edits_elsewhere(before, after, read_notes(folder)))
     return Published(assessment, replace(rendered, notices=notices), key)
 

@@ -1,4 +1,4 @@
-"""When a folder gets another assessment, sets aside what belongs to the one before. Nothing is deleted."""
+"""When a folder gets another report, sets aside what belongs to the one before. Nothing is deleted."""
 
 import itertools
 import os
@@ -8,7 +8,6 @@ from pathlib import Path
 
 from popassess.core.assessment import Assessment
 from popassess.core.errors import InputError
-from popassess.core.kind import Kind
 from popassess.core.record import Notice
 from popassess.history.recording import identify
 from popassess.reports.notes.file import BASIS_FILE, has_own_text, load_basis
@@ -17,7 +16,6 @@ from popassess.support.permissions import make_folder
 
 SUPERSEDED = "superseded"
 SIGNED_FILE = "report-approved.pdf"
-_ENTRY_POINTS = {"main", "main_", "main__", "_start"}
 
 
 @contextmanager
@@ -28,24 +26,21 @@ def superseding(folder: Path, assessment: Assessment, *, keep_notes: bool) -> It
     """
     earlier, basis, key = _assessment_in(folder), load_basis(folder), identify(assessment)
     earlier_key = identify(earlier) if earlier else key
-    if earlier_key == key and not basis.showed_another(assessment):
+    if earlier_key == key and not basis.is_for_other_results(assessment):
         yield []
         return
-    is_another_code = basis.names_another_code(assessment) or _is_another_program(earlier, assessment)
-    move_notes = is_another_code and not keep_notes and has_own_text(folder, basis)
-    signed = sorted(folder.glob(f"{Path(SIGNED_FILE).stem}.*"))
+    move_notes = basis.is_for_another_code(assessment) and not keep_notes and has_own_text(folder, basis)
+    signed = os.path.lexists(folder / SIGNED_FILE)
     notices = []
     with ExitStack() as undo:
         if signed or move_notes:
             target = _new_folder(folder / SUPERSEDED, "unknown" if earlier_key == key else earlier_key, undo)
         if signed:
-            _move(signed, target, undo)
-            message = f"The signed report of the earlier assessment was moved to {target}."
-            notices.append(Notice(code="approval_set_aside", message=message))
+            notices.append(_move_signed(folder, target, undo))
         if move_notes:
             _move(_notes_in(folder), target, undo)
             message = (
-                f"{NOTES_FILE} was written for {basis.code or 'another program'}, so it was moved to "
+                f"{NOTES_FILE} was written for {basis.code}, so it was moved to "
                 f"{target}. Copy from there what still applies."
             )
             notices.append(Notice(code="notes_set_aside", message=message))
@@ -56,27 +51,27 @@ def superseding(folder: Path, assessment: Assessment, *, keep_notes: bool) -> It
         undo.pop_all()
 
 
+def set_signed_aside(folder: Path, key: str) -> list[Notice]:
+    """For a report whose notes were edited after it was signed."""
+    if not os.path.lexists(folder / SIGNED_FILE):
+        return []
+    with ExitStack() as undo:
+        notice = _move_signed(folder, _new_folder(folder / SUPERSEDED, key, undo), undo)
+        undo.pop_all()
+    return [notice]
+
+
+def _move_signed(folder: Path, target: Path, undo: ExitStack) -> Notice:
+    _move([folder / SIGNED_FILE], target, undo)
+    message = f"This report needs a new approval. The one that was signed before was moved to {target}."
+    return Notice(code="approval_set_aside", message=message)
+
+
 def _assessment_in(folder: Path) -> Assessment | None:
     try:
         return Assessment.load(folder) if folder.is_dir() else None
     except InputError:
         return None
-
-
-def _is_another_program(earlier: Assessment | None, new: Assessment) -> bool:
-    """Where a code has no name, its functions decide. Only one tool names them the same way."""
-    if earlier is None or (earlier.code and new.code):
-        return False
-    tools = {run.tool for each in (earlier, new) for point in each.points for run in point.runs}
-    before, after = _functions(earlier), _functions(new)
-    return len(tools) == 1 and bool(before and after) and before.isdisjoint(after)
-
-
-def _functions(assessment: Assessment) -> set[str]:
-    """Without placeholders such as `[application]`, and without what every program has."""
-    programs = {run.program for point in assessment.points for run in point.runs}
-    names = {each.name for point in assessment.points for each in point.regions if each.kind is Kind.USEFUL}
-    return {name for name in names - programs if name.lower() not in _ENTRY_POINTS and name[:1] not in "[("}
 
 
 def _notes_in(folder: Path) -> list[Path]:

@@ -9,8 +9,12 @@ from pypdf import PdfReader
 
 from popassess.app.portal import listing
 from popassess.core.settings import Branding
+from popassess.service.publishing import publish
 from tests.helpers.disk import room_for
+from tests.helpers.reports import html_for_pdf
 from tests.helpers.stores import recorded, sign
+
+__all__ = ["html_for_pdf"]
 
 HOSTILE = '"><script>alert(1)</script>{{7*7}}'
 
@@ -166,3 +170,18 @@ def test_without_prefect_the_studies_page_says_so_and_keeps_the_form(ada):
     answer = ada.submit("/runs", key="k", study="melt/study.yaml")
     assert answer.status_code == 400
     assert all(text in answer.text for text in ("is not a full path", 'value="melt/study.yaml"'))
+
+
+@pytest.mark.slow
+def test_text_for_other_results_is_signed_only_with_a_tick(ada, history, tmp_path, html_for_pdf):
+    publish(recorded(), tmp_path / "out", Branding())
+    (tmp_path / "out/notes.md").write_text("# Summary\nGood.")
+    key = publish(recorded("regression/v2-4x1", version="1.1"), tmp_path / "out", Branding()).id
+    here = f"/assessments/{key}"
+    ada.submit(f"{here}/notes", seen="1", text="# Summary\r\nGood.\r\n# Conclusions\r\nNew text.")
+    assert all(text in ada.get(here).text for text in ("from 1.28 to 1.47", 'name="acknowledge"'))
+    assert ada.submit(f"{here}/approve", seen="2").status_code == 409
+    assert history.entry(key).state == "draft"
+    assert ada.submit(f"{here}/approve", seen="2", acknowledge="true").status_code == 303
+    assert history.entry(key).state == "approved"
+    assert "from 1.28 to 1.47" not in ada.get(here).text

@@ -30,7 +30,7 @@ class Basis(Record):
     subject: Values | None = None
     passages: dict[str, Passage] = {}
 
-    def completed(self, shown: Assessment) -> Self:
+    def completed_from(self, shown: Assessment) -> Self:
         """With what is missing taken from the assessment that the last report showed."""
         subject = {"subject": _subject(shown)}
         passages = {heading: each.model_copy(update=subject) for heading, each in self.passages.items()}
@@ -42,23 +42,26 @@ class Basis(Record):
     def code(self) -> str:
         return str((self.subject or {}).get("the code", ""))
 
-    def names_another_code(self, assessment: Assessment) -> bool:
+    def is_for_another_code(self, assessment: Assessment) -> bool:
+        """The same numbers under a new name are the same code, renamed."""
         names = {name.strip().casefold() for name in (self.code, assessment.code)}
-        return len(names) == 2 and "" not in names
+        return len(names) == 2 and "" not in names and self.rendered != _numbers(assessment)
 
-    def showed_another(self, assessment: Assessment) -> bool:
+    def is_for_other_results(self, assessment: Assessment) -> bool:
         shown = self.subject, self.rendered
         return self.subject is not None and shown != (_subject(assessment), _numbers(assessment))
 
 
-def advance(
+def check_against(
     earlier: Basis, assessment: Assessment, notes: Notes, *, acknowledge: bool = False
 ) -> tuple[tuple[Notice, ...], Basis]:
     """The warnings on these notes, and the basis once they are rendered with this assessment."""
     numbers, subject = _numbers(assessment), _subject(assessment)
     notices = [*notes.notices, *_unknown_findings(assessment, notes)]
     passages = dict(earlier.passages)  # text that is taken out and put back is still old
-    for heading, (about, text) in passages_of(notes).items():
+    for heading, (topic, text) in passages_of(notes).items():
+        # A code without a name may be another one, so its background is tied to the numbers too.
+        about = _WHOLE if topic is None and not assessment.code else topic
         passage = passages.get(heading)
         if acknowledge or passage is None or passage.digest != digest(text):
             seen = numbers if acknowledge else numbers | earlier.rendered
@@ -148,7 +151,7 @@ def _outdated(heading: str, changes: list[str]) -> Notice:
         code=OUTDATED,
         message=f"{NOTES_FILE}: the assessment changed since `{heading}` was written "
         f"({'; '.join(changes[:_SHOWN_CHANGES])}{more}). Before it can be signed, edit the text, "
-        "or confirm it in the portal or with `popassess report DIR --acknowledge`.",
+        "or confirm it with --acknowledge or in the portal.",
     )
 
 

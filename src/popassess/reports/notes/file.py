@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from popassess.core.assessment import FILE_NAME, Assessment
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
-from popassess.reports.notes.basis import Basis, advance, digest, passages_of
+from popassess.reports.notes.basis import Basis, check_against, digest, passages_of
 from popassess.reports.notes.parse import MAX_CHARACTERS, NOTES_FILE, Notes, parse_notes
 from popassess.support.files import write_whole
 
@@ -33,7 +33,7 @@ def read_notes(folder: Path) -> str:
 
 def check_notes(assessment: Assessment, folder: Path) -> tuple[Notice, ...]:
     """What is left out of the folder's notes, or may be out of date. Nothing is written."""
-    return advance(load_basis(folder), assessment, parse_notes(read_notes(folder)))[0]
+    return check_against(load_basis(folder), assessment, parse_notes(read_notes(folder)))[0]
 
 
 def review(
@@ -41,12 +41,12 @@ def review(
 ) -> tuple[tuple[Notice, ...], Basis]:
     """Before rendering: the warnings on the notes, and the basis to `remember` afterwards."""
     earlier = load_basis(folder)
-    if earlier.names_another_code(assessment) and passages_of(notes) and not acknowledge:
+    if earlier.is_for_another_code(assessment) and passages_of(notes) and not acknowledge:
         raise InputError(
             f"{folder / NOTES_FILE} was written for {earlier.code}, not for {assessment.code}.",
             "Move it away, or choose another folder.",
         )
-    return advance(earlier, assessment, notes, acknowledge=acknowledge)
+    return check_against(earlier, assessment, notes, acknowledge=acknowledge)
 
 
 def remember(basis: Basis, starter: str, folder: Path) -> None:
@@ -76,5 +76,5 @@ def load_basis(folder: Path) -> Basis:
         ) from error
     if basis.subject is None:
         with suppress(InputError):
-            return basis.completed(Assessment.load(folder / FILE_NAME))
+            return basis.completed_from(Assessment.load(folder / FILE_NAME))
     return basis
