@@ -149,7 +149,7 @@ def fail_node(case, node):
 
 
 def test_node_failure_preemption_and_requeue_retry_in_fresh_folders(cluster, tmp_path):
-    site = SITE | {"sbatch_options": "--nodelist=n1", "retries": 3}
+    site = SITE | {"sbatch_options": "--nodelist=n1", "retries": 4}
     case = Case(tmp_path, site, cluster.env, behaviour="wait_for go")
     driver = case.start()
 
@@ -175,8 +175,8 @@ def test_node_failure_preemption_and_requeue_retry_in_fresh_folders(cluster, tmp
     case.release()
     finish(case, driver)
     causes = [attempt.failure.code for attempt in case.attempts()[:-1]]
-    assert causes == ["node_failure", "preempted", "requeued"]
-    assert len(set(case.starts())) == 4
+    assert causes == ["node_failure", "preempted", "requeued", "suspended"]
+    assert len(set(case.starts())) == 5
 
 
 def test_a_budget_without_room_forbids_a_retry(clusters, tmp_path):

@@ -105,4 +105,4 @@ def _state(journal: Journal, attempt: Attempt, seen: Observation | None) -> JobS
     facts = folder.facts()
     if has_ended(facts) or (seen and seen.state.is_final):
         return "ended"
-    return "running" if facts or (seen and seen.state is State.RUNNING) else "queued"
+    return "running" if facts or (seen and seen.state in (State.RUNNING, State.SUSPENDED)) else "queued"

@@ -119,6 +119,11 @@ def explain_failed_job(folder: Path) -> ProfileError | None:
     return ProfileError(f"{folder} has no profile: {found[0]}.", found[1]) if found else None
 
 
+def scorep_error_in(log: str) -> tuple[str, str] | None:
+    """The cause and the fix, if Score-P itself ended the run."""
+    return _first_match(_SCOREP_MESSAGES, log) or _other_scorep_error(log)
+
+
 def notices_from_logs(experiment: Path) -> list[Notice]:
     status = next(filter(None, map(_exit_status, _job_folders(experiment))), None)
     if status is None:
@@ -148,10 +153,7 @@ def _cause_in(folder: Path) -> tuple[str, str] | None:
     logs = [file for file in _entries(folder) if _LOG.fullmatch(file.name)]
     text = "\n".join(map(_text, logs)) if len(logs) <= _MAX_LOGS else ""
     return (
-        _first_match(_SCOREP_MESSAGES, text)
-        or _other_scorep_error(text)
-        or _first_match(_JOB_MESSAGES, text)
-        or _STATUSES.get(_exit_status(folder) or 0)
+        scorep_error_in(text) or _first_match(_JOB_MESSAGES, text) or _STATUSES.get(_exit_status(folder) or 0)
     )
 
 

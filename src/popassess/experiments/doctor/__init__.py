@@ -91,7 +91,8 @@ def _examine_variant(study: Study, toolchain: StudyToolchain, *, has_program: bo
         yield failed(
             "Job",
             f"No rank started:\n{trial.log_tail}",
-            "Check `account`, `qos`, `modules` and `mpi_plugin`, and that compute nodes can write here.",
+            trial.fix
+            or "Check `account`, `qos`, `modules` and `mpi_plugin`, and that compute nodes can write here.",
         )
         return
     if recipe.surroundings.modules:
@@ -131,7 +132,8 @@ def _check_profiler(study: Study, toolchain: StudyToolchain, hello: Path | None)
         trial = toolchain.trial("profiler", lambda run: profiler.launch(replace(run, command=command)))
         if not trial.succeeded:
             finding = f"A small MPI program fails under {study.profiler}:\n{trial.log_tail}"
-            return failed("Profiler", finding, "Correct what the log names, or choose another `profiler`.")
+            fix = trial.fix or "Correct what the log names, or choose another `profiler`."
+            return failed("Profiler", finding, fix)
         profiler.result(RunSpec(trial.folder, command, node.RANKS, 1))
     except PopassessError as error:
         return from_error("Profiler", error)

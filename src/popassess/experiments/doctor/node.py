@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from popassess.experiments.doctor.check import Check, Verdict, failed, note, ok
+from popassess.experiments.jobs.exit_causes import MPI_PLUGIN_FIX, MPIEXEC_FIX
 from popassess.experiments.profilers.base import Launch, Toolchain, Trial
 from popassess.experiments.profilers.options import ProfilerOptions
 from popassess.experiments.profilers.registry import PROFILERS
@@ -37,12 +38,7 @@ def check_world(trial: Trial, launcher: str) -> Check:
     sizes = re.findall(r"rank \d+ of (\d+)", trial.log_tail)
     if trial.succeeded and sizes == [str(RANKS)] * RANKS:
         return ok("MPI launch", f"{launcher} starts {RANKS} ranks that find each other.")
-    fix = "Set `mpiexec` in the site file to the launcher that came with `mpicc`."
-    if launcher == "srun":
-        fix = (
-            "Set `mpi_plugin` in the site file: usually pmix for Open MPI and pmi2 for MPICH and Intel MPI "
-            "(`srun --mpi=list` shows the choices). Or set `launcher: mpiexec`."
-        )
+    fix = MPI_PLUGIN_FIX if launcher == "srun" else MPIEXEC_FIX
     if trial.succeeded and sizes:
         return failed(
             "MPI launch", f"The MPI world size is {sizes[0]}, not {RANKS}: each rank runs alone.", fix

@@ -11,7 +11,7 @@ from popassess.core.errors import PopassessError
 from popassess.core.study_folder import JobKind
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.cancel import cancel_attempts
-from popassess.experiments.jobs.failures import has_ended
+from popassess.experiments.jobs.failures import has_ended, refusal
 from popassess.experiments.jobs.job import Job, measured
 from popassess.experiments.jobs.retries import Retries, is_due_again
 from popassess.experiments.schedulers import Cluster
@@ -22,8 +22,9 @@ from popassess.experiments.schedulers.base import (
     State,
     UnreachableError,
 )
-from popassess.experiments.state.journal import Attempt, Failure, JobRecord, Journal, Stage
+from popassess.experiments.state.journal import Attempt, JobRecord, Journal, Stage
 from popassess.experiments.state.progress import OnProgress, Progress, progress_of
+from popassess.support.permissions import make_file
 
 _BACK_OFF = 1.3
 _CANCEL_CHECK_S = 0.5
@@ -31,6 +32,17 @@ _CANCEL_CHECK_S = 0.5
 
 class StudyCancelledError(PopassessError):
     """`cancel_study` was called while this process drove the study."""
+
+
+class _BlockedError(Exception):
+    """No job of the study will start until someone acts."""
+
+
+_OBSTACLES: dict[type[Exception], str] = {
+    UnreachableError: "no answer from Slurm",
+    LimitError: "at a submit limit",
+    _BlockedError: "Slurm cannot start the jobs",
+}
 
 
 class Dispatcher:
@@ -51,7 +63,8 @@ class Dispatcher:
         self._waiting: deque[str] = deque()
         self._open: list[str] = []
         self._adopted: set[str] = set()  # names of attempts
-        self._doubted_since: dict[str, float] = {}
+        self._missing_since: dict[str, float] = {}
+        self._blocked: dict[str, str] = {}  # the reasons, by key
         self._obstacle = ""
         self._blocked_since: float | None = None
         self._changed = False
@@ -110,26 +123,34 @@ class Dispatcher:
             self._stop_if_cancelled()
             self._poll()
             self._submit_waiting()
-        except (UnreachableError, LimitError) as error:
+            if self._open and all(key in self._blocked for key in self._open):
+                raise _BlockedError(self._blocked[self._open[0]])
+        except (UnreachableError, LimitError, _BlockedError) as error:
             self._wait_out(error)
         else:
             self._obstacle, self._blocked_since = "", None
 
     def _wait_out(self, error: Exception) -> None:
-        at_limit = isinstance(error, LimitError)
-        self._obstacle = f"{'at a submit limit' if at_limit else 'no answer from Slurm'}: {error}"
-        if self._blocked_since is None or (at_limit and len(self._open) > 1):
+        self._obstacle = f"{_OBSTACLES[type(error)]}: {error}"
+        # The last open job is the one that met the limit. Any other makes room when it ends.
+        will_pass = isinstance(error, LimitError) and any(key not in self._blocked for key in self._open[:-1])
+        if self._blocked_since is None or will_pass:
             self._blocked_since = time.monotonic()
-        if time.monotonic() - self._blocked_since > self.site.patience:
-            raise PopassessError(
-                f"Stopped waiting after {self.site.patience} s, {self._obstacle}.",
-                "Submitted jobs carry on. Run the same command again to resume.",
+        if time.monotonic() - self._blocked_since <= self.site.patience:
+            return
+        fix = "Submitted jobs carry on. Run the same command again to resume."
+        if isinstance(error, _BlockedError):
+            fix = (
+                "Look at `sinfo` and `squeue`, and ask an administrator or choose another `partition`. "
+                "The jobs stay in the queue: the same command resumes, and `popassess cancel` removes them."
             )
+        raise PopassessError(f"Stopped waiting after {self.site.patience} s, {self._obstacle}.", fix)
 
     def _poll(self) -> None:
         attempts = {key: self._records[key].last for key in self._open}
         seen = self._scheduler.observe([self.journal.ticket(attempt) for attempt in attempts.values()])
         self._stop_if_cancelled()
+        self._blocked = {}
         for key, attempt in attempts.items():
             self._follow(key, attempt, seen.get(attempt.name))
 
@@ -142,12 +163,22 @@ class Dispatcher:
             cause = f"Slurm accepted the request but can never start it ({seen.detail})"
             self._refuse(key, State.NEVER_STARTS, cause)
         elif seen and not seen.state.is_final:
-            self._doubted_since.pop(attempt.name, None)
-            self._update(key, stage=Stage(seen.state), detail=seen.detail)
+            self._note_alive(key, attempt, seen)
         elif seen is None and not attempt.job_id and folder.awaits_submission:
             self._hand_over(key)
         else:
             self._settle(key, attempt, seen.state if seen else None)
+
+    def _note_alive(self, key: str, attempt: Attempt, seen: Observation) -> None:
+        self._missing_since.pop(attempt.name, None)
+        folder = self.journal.folder_of(attempt)
+        if seen.state is State.BLOCKED:
+            self._blocked[key] = seen.detail
+        # The job's script notices a suspension itself, but not a SIGSTOP that only its ranks get.
+        if seen.state is State.SUSPENDED and {"launched", "returned"} & folder.facts().keys() == {"launched"}:
+            make_file(folder.private("suspended"))
+        has_started = seen.state in (State.RUNNING, State.SUSPENDED)
+        self._update(key, stage=Stage.RUNNING if has_started else Stage.QUEUED, detail=seen.detail)
 
     def _settle(self, key: str, attempt: Attempt, state: State | None) -> None:
         folder = self.journal.folder_of(attempt)
@@ -171,7 +202,7 @@ class Dispatcher:
 
     def _may_yet_show(self, attempt: Attempt) -> bool:
         """A busy controller can list a job late, and a shared file system can show its files late."""
-        since = self._doubted_since.setdefault(attempt.name, time.monotonic())
+        since = self._missing_since.setdefault(attempt.name, time.monotonic())
         return not self._scheduler.shares_files_at_once and time.monotonic() - since < self.site.file_delay
 
     def _files_may_lag(self, attempt: Attempt) -> bool:
@@ -202,10 +233,9 @@ class Dispatcher:
             self._update(key, job_id=job_id, stage=Stage.QUEUED)
 
     def _refuse(self, key: str, code: str, cause: str) -> None:
-        fix = "Compare the point's size, `time_limit`, `partition` and `account` with what `sinfo` allows."
         self.journal.folder_of(self._records[key].last).revoke()
         self._open.remove(key)
-        self._update(key, stage=Stage.FAILED, detail="", failure=Failure(code=code, cause=cause, fix=fix))
+        self._update(key, stage=Stage.FAILED, detail="", failure=refusal(code, cause))
 
     def _close(self) -> None:
         lasts = {key: self._records[key].last for key in self._jobs}

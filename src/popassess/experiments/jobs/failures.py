@@ -1,20 +1,22 @@
 """Why a job that has ended failed, from the scheduler's word, the job's own record and its log."""
 
 import re
-import signal
 from collections.abc import Mapping
 
 from popassess.core.errors import MAKE_ROOM
 from popassess.experiments.attempt_folder import AttemptFolder, end_of, last_lines
 from popassess.experiments.fields import clock
 from popassess.experiments.jobs.disk_space import COMPLAINT
+from popassess.experiments.jobs.exit_causes import Cause, abort_with_status_0, cause_of_exit
 from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Failure
 
 _AGAIN = "Run the same command again."
+_MAX_LOG_BYTES = 2_000_000  # the first rank's complaint comes before those of all the others
 _BY_STATE = {
     State.TIMEOUT: ("it reached its time limit of {limit}", "Raise `time_limit`, or use a smaller case."),
+    State.DEADLINE: ("it could not start in time for its deadline", "Move `--deadline`, or remove it."),
     State.OUT_OF_MEMORY: ("it ran out of memory", "Raise `memory`, or put fewer ranks on each node."),
     State.NODE_FAILURE: ("a node failed", _AGAIN),
     State.PREEMPTED: ("it was preempted", "Run the same command again, or choose another `qos`."),
@@ -27,7 +29,9 @@ _IN_LOG = {
     State.NODE_FAILURE: r"\*\*\* (JOB|STEP) .* DUE TO NODE FAILURE|srun: error: Node failure",
     State.PREEMPTED: r"\*\*\* (JOB|STEP) .* DUE TO PREEMPTION",
     State.REQUEUED: r"\*\*\* (JOB|STEP) .* DUE TO JOB REQUEUE",
-    State.OUT_OF_MEMORY: r"oom[-_]kill|: Out Of Memory|[Ee]xceeded (job |step )?memory limit|std::bad_alloc",
+    State.OUT_OF_MEMORY: r"\boom[-_]kill|: Out Of Memory|[Ee]xceeded (job |step )?memory limit"
+    r"|std::bad_alloc|Allocation would exceed memory limit|insufficient virtual memory"
+    r"|Error allocating \d+ bytes|\n(numpy\S*Array)?MemoryError\b",
     State.CANCELLED: r"\*\*\* JOB .* CANCELLED AT",
 }
 _GAVE_UP = {
@@ -35,6 +39,24 @@ _GAVE_UP = {
     "setup": ("the `setup` lines failed", "Try them in a shell on a compute node."),
     "staging": ("an input could not be copied", "Check that compute nodes can read `inputs`."),
 }
+# By what sbatch says when it refuses a job, or squeue when it never starts one. The first match counts.
+_REFUSAL_FIXES = {
+    r"inactive or drain": "Wait until `sinfo` shows the partition as up, or choose another `partition`.",
+    r"(QOS|Assoc)(Max|Min|Grp)|QOS policy": "Compare the size and `time_limit` with the limits of "
+    "`qos` and `account`, which `sacctmgr show qos` and `sacctmgr show associations` list.",
+    r"[Ii]nvalid account": "Set `account` to one that `sacctmgr show associations user=$USER` lists.",
+    r"[Ii]nvalid qos": "Set `qos` to one that `sacctmgr show associations user=$USER` lists.",
+    r"[Ii]nvalid partition|default partition": "Set `partition` to one that `sinfo` lists.",
+    r"[Rr]eservation": "Set `reservation` to one that `scontrol show reservation` lists.",
+    r"feature|BadConstraints": "Compare `constraint` with the features that `sinfo -o '%P %f'` lists.",
+    r"[Mm]emory|--mem|MaxMem": "Compare `memory` with what `sinfo -e -o '%P %m'` shows, in megabytes.",
+    r"gres": "Compare the point's GPUs with what `sinfo -e -o '%P %G'` shows.",
+    r"(unrecognized|invalid) option|is ambiguous|Dependency": "Correct `sbatch_options`.",
+    r"node configuration|More processors": "Compare the point's size, `memory` and `constraint` with the "
+    "nodes in `sinfo -e -o '%P %D %X %Y %m %f'`. `cores_per_node` is sockets times cores, without "
+    "hardware threads.",
+}
+_REFUSAL_FIX = "Compare the point's size, `time_limit`, `partition` and `account` with what `sinfo` allows."
 
 
 def has_ended(facts: Mapping[str, str]) -> bool:
@@ -56,11 +78,28 @@ def job_failure(folder: AttemptFolder, state: State | None, limit_s: int, watche
     elif "disk_full" in facts or (not succeeded and COMPLAINT.search(log)):
         # Even with status 0: a program that could not write has not done the same work.
         code, cause, fix = "disk_full", "its disk was full, or its quota used up", MAKE_ROOM
-    elif found := _changed(facts, watched) or (None if succeeded else _unfinished(facts, state)):
+    elif found := _changed(facts, watched) or _ending(facts, state, end_of(folder.log, _MAX_LOG_BYTES)):
         code, cause, fix = found
     else:
         return None
     return Failure(code=code, cause=cause, fix=fix, log_tail=last_lines(log))
+
+
+def suspension(folder: AttemptFolder) -> Failure | None:
+    """The clocks of a profile go on while its ranks stand still, so a run that was suspended is no result."""
+    if "suspended" not in folder.facts() and not folder.private("suspended").exists():
+        return None
+    return Failure(
+        code=State.SUSPENDED,
+        cause="it was suspended while it ran, so its times are too long",
+        fix="Run the same command again, or choose a `partition` or `qos` whose jobs are not suspended.",
+    )
+
+
+def refusal(code: str, cause: str) -> Failure:
+    """For a job that Slurm rejected or will never start. `cause` holds Slurm's own words."""
+    fixes = (fix for pattern, fix in _REFUSAL_FIXES.items() if re.search(pattern, cause))
+    return Failure(code=code, cause=cause, fix=next(fixes, _REFUSAL_FIX))
 
 
 def _state_in_log(log: str, succeeded: bool) -> State | None:
@@ -71,7 +110,7 @@ def _state_in_log(log: str, succeeded: bool) -> State | None:
     return State.CANCELLED if succeeded and re.search(r"\*\*\* STEP .* CANCELLED AT", log) else None
 
 
-def _changed(facts: Mapping[str, str], watched: Watched) -> tuple[str, str, str] | None:
+def _changed(facts: Mapping[str, str], watched: Watched) -> Cause | None:
     paths = [path for n, path in enumerate(watched.fixed) if facts.get("gave_up") == f"changed:{n}"]
     paths += [
         path
@@ -80,44 +119,35 @@ def _changed(facts: Mapping[str, str], watched: Watched) -> tuple[str, str, str]
     ]
     if not paths:
         return None
-    return (
+    return Cause(
         "changed",
         f"{paths[0]} changed after the study started, or the compute node cannot read it",
         "Run the same command again to measure the new file at every point, or put the old one back.",
     )
 
 
-def _unfinished(facts: Mapping[str, str], state: State | None) -> tuple[str, str, str]:
+def _ending(facts: Mapping[str, str], state: State | None, log: str) -> Cause | None:
+    if facts.get("exit_status") == "0":
+        return abort_with_status_0(log)
     if facts.get("gave_up") in _GAVE_UP:
-        return (facts["gave_up"], *_GAVE_UP[facts["gave_up"]])
+        return Cause(facts["gave_up"], *_GAVE_UP[facts["gave_up"]])
     if facts.get("exit_status", "").isdecimal():  # a full disk can cut a line short
-        return _bad_exit(int(facts["exit_status"]))
+        return cause_of_exit(int(facts["exit_status"]), log)
+    return _unfinished(facts, state)
+
+
+def _unfinished(facts: Mapping[str, str], state: State | None) -> Cause:
     if "started_again" in facts:
-        return (str(State.REQUEUED), *_BY_STATE[State.REQUEUED])
+        return Cause(State.REQUEUED, *_BY_STATE[State.REQUEUED])
     if state is None and not has_ended(facts):
-        return "lost", "the scheduler no longer knows the job, and the job recorded no end", _AGAIN
+        return Cause("lost", "the scheduler no longer knows the job, and the job recorded no end", _AGAIN)
     if "began" not in facts:
-        return (
+        return Cause(
             "not_started",
             "its script never ran, or could record nothing",
             "Check that the study folder has room, and that compute nodes can write to it.",
         )
-    return "killed", "its script was stopped before the program ended", _AGAIN
-
-
-def _bad_exit(status: int) -> tuple[str, str, str]:
-    if status in (126, 127):
-        return (
-            "not_found",
-            f"a command or library was not found, or cannot be run (exit status {status})",
-            "Check `command`, `modules` and the site's launcher with `popassess doctor`.",
-        )
-    cause = f"the program ended with exit status {status}"
-    if status - 128 in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE):
-        cause += f" ({signal.Signals(status - 128).name})"
-    if status - 128 == signal.SIGKILL:
-        cause += ", as it does when the kernel finds itself out of memory"
-    return "exit_status", cause, "Correct what the log shows, then run the same command again."
+    return Cause("killed", "its script was stopped before the program ended", _AGAIN)
 
 
 def pattern_failure(folder: AttemptFolder, pattern: str, file_name: str) -> Failure | None:

@@ -12,7 +12,7 @@ from popassess.core.errors import PopassessError
 from popassess.core.study_folder import JobKind, StudyFolder
 from popassess.experiments.attempt_folder import CHANGED, FACTS, PRIVATE, AttemptFolder, end_of
 from popassess.experiments.config.site import Site
-from popassess.experiments.jobs.failures import job_failure, pattern_failure
+from popassess.experiments.jobs.failures import job_failure, pattern_failure, suspension
 from popassess.experiments.jobs.file_copies import FileCopies
 from popassess.experiments.jobs.job_script import job_script
 from popassess.experiments.jobs.watched import Watched
@@ -81,6 +81,8 @@ class Job:
             failure = _SHARED_INPUT_WRITTEN
         if not failure or folder.facts().get("gave_up") == "changed":
             failure = self._change(folder) or failure
+        if not failure and self.kind == "runs":  # only they are timed
+            failure = suspension(folder)
         if not failure and self.success_pattern:
             failure = pattern_failure(folder, self.success_pattern, self.success_file)
         result = ""

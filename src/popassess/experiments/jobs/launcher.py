@@ -68,6 +68,8 @@ def _mpiexec_environment(recipe: Recipe, pinning: str, oversubscribed: bool) -> 
         "PRTE_MCA_hwloc_default_binding_policy": binding,
         "PRTE_MCA_rmaps_default_mapping_policy": mapping,
     }
+    # Open MPI's mpiexec can lose the message of MPI_Abort. With a delay, the rank also prints a line itself.
+    environment["OMPI_MCA_opal_abort_delay"] = "1"
     if oversubscribed:
         environment["OMPI_MCA_mpi_yield_when_idle"] = "1"
     if os.geteuid() == 0:

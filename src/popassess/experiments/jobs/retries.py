@@ -8,7 +8,14 @@ from popassess.experiments.planning.plan import most_core_hours
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Attempt, Failure
 
-_AT_ONCE = (State.NODE_FAILURE, State.PREEMPTED, State.REQUEUED, "lost", "suspended", "shared_input_written")
+_AT_ONCE = (
+    State.NODE_FAILURE,
+    State.PREEMPTED,
+    State.REQUEUED,
+    State.SUSPENDED,
+    "lost",
+    "shared_input_written",
+)
 # Whoever gives the command again has taken back the cancel, or made room. A full disk can stop a
 # job's own record too, and it then seems not to have started, or to have been killed.
 _ON_RESUMING = (State.CANCELLED, "disk_full", "not_started", "killed")

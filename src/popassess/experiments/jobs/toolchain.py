@@ -54,4 +54,7 @@ class StudyToolchain(HostToolchain):
         (record,) = self.dispatcher.run([job])
         folder, failure = self.dispatcher.journal.folder_of(record.last), record.last.failure
         tail = folder.log_tail(40, secrets | self.recipe.secrets)
-        return Trial(folder.path, failure is None, f"{tail}\n({failure.cause})".lstrip() if failure else tail)
+        if failure is None:
+            return Trial(folder.path, True, tail)
+        fix = "" if failure.code == "exit_status" else failure.fix
+        return Trial(folder.path, False, f"{tail}\n({failure.cause})".lstrip(), fix)

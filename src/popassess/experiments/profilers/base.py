@@ -34,6 +34,7 @@ class Trial:
     folder: Path
     succeeded: bool
     log_tail: str
+    fix: str = ""  # for a failure whose cause is known, such as a time limit or the launcher
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,11 @@ class Profiler(ABC):
     def without_running_program(cls, options: Any) -> Any:
         """Options with which `prepare` does not start the study's program, for `popassess doctor`."""
         return options
+
+    @classmethod
+    def failure_in_log(cls, log: str) -> tuple[str, str] | None:
+        """The cause and the fix, if the log of a failed run shows that this profiler ended it."""
+        return None
 
     @abstractmethod
     def check(self, *, has_program: bool) -> None:

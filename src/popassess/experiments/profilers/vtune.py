@@ -90,7 +90,10 @@ class Vtune(Profiler):
             raise PopassessError(
                 f"VTune cannot collect {self.options.collect} on a compute node. The log in {trial.folder} "
                 f"ends:\n{trial.log_tail}",
-                next(known, "Check `knobs` and `flags` under `vtune:`, and run `popassess doctor`."),
+                next(
+                    known,
+                    trial.fix or "Check `knobs` and `flags` under `vtune:`, and run `popassess doctor`.",
+                ),
             )
 
     def launch(self, run: RunSpec) -> Launch:

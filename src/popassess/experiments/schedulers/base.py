@@ -10,16 +10,19 @@ from typing import Protocol
 from popassess.experiments.attempt_folder import AttemptFolder
 
 # An enclosing job's variables, or a user's defaults, would change our requests and our polls.
-_LEAKS = ("SLURM_", "SBATCH_", "SRUN_", "SQUEUE_", "SACCT_", "SCANCEL_")
+_LEAKS = ("SLURM_", "SBATCH_", "SRUN_", "SQUEUE_", "SACCT_", "SCANCEL_", "SINFO_")
 _SECRETS = ("PREFECT_", "POPASSESS_")  # a service's passwords are not for the programs that it runs
 
 
 class State(StrEnum):
     QUEUED = "queued"
+    BLOCKED = "blocked"  # queued until someone acts: its partition is down, or it is held
     RUNNING = "running"
+    SUSPENDED = "suspended"
     NEVER_STARTS = "never_starts"  # queued, with a request that cannot be met
     EXITED = "exited"  # the script ended by itself, well or not
     TIMEOUT = "timeout"
+    DEADLINE = "deadline"  # it could not start in time for its --deadline
     OUT_OF_MEMORY = "out_of_memory"
     NODE_FAILURE = "node_failure"
     PREEMPTED = "preempted"
@@ -28,7 +31,7 @@ class State(StrEnum):
 
     @property
     def is_final(self) -> bool:
-        return self not in (State.QUEUED, State.RUNNING, State.NEVER_STARTS)
+        return self not in (State.QUEUED, State.BLOCKED, State.NEVER_STARTS, State.RUNNING, State.SUSPENDED)
 
 
 @dataclass(frozen=True)

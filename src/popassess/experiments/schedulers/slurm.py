@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,24 +20,25 @@ from popassess.experiments.schedulers.base import (
     UnreachableError,
     clean_environment,
 )
+from popassess.experiments.schedulers.slurm_pending import PARTITION_FORMAT, Partition, PendingJob, prospect
 
 _LONGEST_COMMAND_S = 300
 _ACCOUNTING_LAG_S = 6
 _NAMES_PER_COMMAND = 1000
 _STATES = {
-    **dict.fromkeys(("PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_HOLD", "REQUEUE_FED"), State.QUEUED),
+    **dict.fromkeys(("PENDING", "CONFIGURING", "EXPEDITING", "REQUEUED", "REQUEUE_FED"), State.QUEUED),
+    **dict.fromkeys(("REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"), State.BLOCKED),
+    **dict.fromkeys(("SUSPENDED", "STOPPED"), State.SUSPENDED),
     **dict.fromkeys(("RUNNING", "COMPLETING"), State.RUNNING),
     **dict.fromkeys(("COMPLETED", "FAILED"), State.EXITED),
-    **dict.fromkeys(("TIMEOUT", "DEADLINE"), State.TIMEOUT),
     **dict.fromkeys(("NODE_FAIL", "BOOT_FAIL"), State.NODE_FAILURE),
+    "TIMEOUT": State.TIMEOUT,
+    "DEADLINE": State.DEADLINE,
     "OUT_OF_MEMORY": State.OUT_OF_MEMORY,
     "PREEMPTED": State.PREEMPTED,
     "CANCELLED": State.CANCELLED,
 }
-_HOPELESS = re.compile(
-    r"Partition(NodeLimit|Config|TimeLimit)|BadConstraints|DependencyNeverSatisfied"
-    r"|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
-)
+_JOB_FORMAT = "%j|%i|%T|%P|%l|%D|%n|%r"
 _LIMIT = re.compile(r"Submit\w*Limit|MaxSubmit|temporarily (unavailable|unable)")
 _NO_ANSWER = re.compile(
     r"timed out|Unable to contact|Zero Bytes|Connection (refused|reset)|standby mode|Transport endpoint"
@@ -78,18 +79,18 @@ class Slurm:
     def observe(self, tickets: Sequence[Ticket]) -> dict[str, Observation]:
         # Asked first: an sbatch that outlived its parent may finish while squeue runs.
         found = {t.name: Observation(State.QUEUED) for t in tickets if t.folder.baton_is_held()}
-        for names in _name_options(tickets):
-            user = f"--user={os.getuid()}"
-            done = self._run(["squeue", "-h", "--all", "--states=all", user, names, "-o", "%j|%i|%T|%r"])
-            if done.returncode:
-                raise UnreachableError(_complaint(done))
-            for name, job_id, state, reason in _rows(done.stdout, 4):
-                if name not in found or found[name].state.is_final:
-                    found[name] = _observation(job_id, state, reason)
+        rows = [row for names in _name_options(tickets) for row in self._queue(names)]
+        partitions = self._partitions() if any(row[2] == "PENDING" for row in rows) else {}
+        for name, job_id, state, *request in rows:
+            if name not in found or found[name].state.is_final:
+                is_pending = state == "PENDING"
+                found[name] = (
+                    _pending(job_id, request, partitions) if is_pending else _observation(job_id, state)
+                )
         forgotten = [ticket for ticket in tickets if ticket.name not in found]
         for name, job_id, state in self._accounts(forgotten, "JobIDRaw", "State"):
             # The controller has the last word on what is alive: the database can lag, or keep runaway jobs.
-            if (seen := _observation(job_id, state.partition(" ")[0], "")).state.is_final:
+            if (seen := _observation(job_id, state.partition(" ")[0])).state.is_final:
                 found[name] = seen
         return found
 
@@ -106,6 +107,18 @@ class Slurm:
             time.sleep(_ACCOUNTING_LAG_S)
             return self._energies(tickets)
         return found
+
+    def _queue(self, names: str) -> list[list[str]]:
+        user = f"--user={os.getuid()}"
+        done = self._run(["squeue", "-h", "--all", "--states=all", user, names, "-o", _JOB_FORMAT])
+        if done.returncode:
+            raise UnreachableError(_complaint(done))
+        return _rows(done.stdout, _JOB_FORMAT.count("%"))
+
+    def _partitions(self) -> dict[str, Partition]:
+        listing = self._run(["sinfo", "-h", "--all", "-o", PARTITION_FORMAT]).stdout
+        partitions = map(Partition.from_row, _rows(listing, PARTITION_FORMAT.count("%")))
+        return {partition.name: partition for partition in partitions if partition}
 
     def _energies(self, tickets: Sequence[Ticket]) -> dict[str, float]:
         # Slurm writes 0, nothing, or one of its two largest 64-bit values for "not measured".
@@ -145,7 +158,7 @@ class Slurm:
         except subprocess.TimeoutExpired:
             raise UnreachableError(f"{words[0]} gave no answer in {_LONGEST_COMMAND_S} s") from None
         except FileNotFoundError:
-            if words[0] == "sacct":
+            if words[0] in ("sacct", "sinfo"):  # they only add detail
                 return subprocess.CompletedProcess(words, 127, "", "")
             raise _missing(words[0]) from None
         if done.returncode and re.search("fatal: .*configuration", done.stderr):
@@ -163,12 +176,19 @@ def _missing(command: str) -> InputError:
     )
 
 
-def _observation(job_id: str, state: str, reason: str) -> Observation:
-    if state == "PENDING" and _HOPELESS.fullmatch(reason):
-        return Observation(State.NEVER_STARTS, job_id, reason)
-    if state not in _STATES:  # suspended, or from a later version: the job exists, so wait for it
-        return Observation(State.RUNNING, job_id, f"Slurm state {state}")
-    return Observation(_STATES[state], job_id, reason if state == "PENDING" and reason != "None" else "")
+def _pending(job_id: str, request: Sequence[str], partitions: Mapping[str, Partition]) -> Observation:
+    names, time_limit, nodes, required_nodes, reason = request
+    count = int(nodes) if nodes.isdecimal() else 1
+    state, detail = prospect(
+        PendingJob(names.split(","), time_limit, count, required_nodes, reason), partitions
+    )
+    return Observation(state, job_id, detail)
+
+
+def _observation(job_id: str, state: str) -> Observation:
+    ours = _STATES.get(state, State.RUNNING)  # with a state of a later version the job exists, so wait for it
+    is_unusual = state not in _STATES or ours in (State.BLOCKED, State.SUSPENDED)
+    return Observation(ours, job_id, f"Slurm state {state}" if is_unusual else "")
 
 
 def _name_options(tickets: Sequence[Ticket]) -> Iterator[str]:

@@ -17,6 +17,7 @@ from popassess.experiments.profilers.scorep.instrumentation import (
 )
 from popassess.experiments.profilers.scorep.options import ScorepOptions
 from popassess.experiments.profilers.scorep.profile import PROFILE, count_ranks
+from popassess.profiles.scorep_failures import scorep_error_in
 
 _EXPERIMENT = "scorep"  # Score-P renames a folder that exists, so only Score-P creates it
 _FIXED = {
@@ -58,6 +59,11 @@ class Scorep(Profiler):
     @classmethod
     def without_running_program(cls, options: ScorepOptions) -> ScorepOptions:
         return options.model_copy(update={"filter": "none", "trace": False})
+
+    @classmethod
+    def failure_in_log(cls, log: str) -> tuple[str, str] | None:
+        found = scorep_error_in(log)
+        return found and (found[0], found[1].replace("SCOREP_TOTAL_MEMORY", "`total_memory` under `scorep:`"))
 
     def check(self, *, has_program: bool) -> None:
         toolchain = self.toolchain
@@ -146,7 +152,7 @@ class Scorep(Profiler):
         if not trial.succeeded:
             raise PopassessError(
                 f"Score-P's trial run in {trial.folder} failed. Its log ends:\n{trial.log_tail}",
-                "Mend the cause. If Score-P ran out of memory, raise `total_memory` under `scorep:`.",
+                trial.fix or "Correct what the log shows, then run the same command again.",
             )
         return self._finished_experiment(trial.folder) / PROFILE
 

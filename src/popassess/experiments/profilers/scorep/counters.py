@@ -34,7 +34,7 @@ def choose(toolchain: Toolchain, wanted: str | tuple[str, ...]) -> dict[str, str
     if not trial.succeeded:  # going on without counters would mix runs, once a later probe finds them
         raise PopassessError(
             f"The job that probes Score-P's counters failed (see {trial.folder}).\n{trial.log_tail}",
-            "Mend the cause and give the same command again, or set `counters: none` under `scorep:`.",
+            trial.fix or "Correct what the log shows, or set `counters: none` under `scorep:`.",
         )
     for number, names in enumerate(candidates):
         profile = next(trial.folder.glob(f"counters-{number}-*/{PROFILE}"), None)

@@ -1,0 +1,87 @@
+"""A real Slurm with hardware threads, several partitions, outages and suspended jobs."""
+
+import pytest
+
+from popassess.core.errors import PopassessError
+from tests.conftest import running_sandbox
+from tests.helpers.studies import SLURM_SITE, Case, eventually, slurm_command
+
+pytestmark = [pytest.mark.slow, pytest.mark.slurm]
+
+
+@pytest.fixture(scope="module")
+def env():
+    conf = "PartitionName=spare Nodes=n[1-4] State=DOWN"
+    with running_sandbox(SANDBOX_THREADS_PER_CORE="2", SANDBOX_EXTRA_CONF=conf) as (_, variables):
+        yield {name: value for name, value in variables.items() if not name.startswith("SANDBOX_")}
+
+
+def test_a_job_waits_while_any_of_its_partitions_fits(env, tmp_path):
+    busy = slurm_command(env, "sbatch", "--parsable", "-N4", "--exclusive", "-o/dev/null", "--wrap=sleep 600")
+    points = [{"ranks": 1, "time_limit": "1h"}, {"nodes": 3}, {"ranks": 2, "time_limit": "5h"}]
+    case = Case(tmp_path, SLURM_SITE | {"partition": "compute,debug"}, env, points=points)
+
+    def make_room(progress):
+        if progress.failed and any(attempt.detail == "waiting for compute" for attempt in case.attempts()):
+            case.slurm("scancel", busy.strip())
+
+    outcome = case.run(make_room)
+    assert [run.context.shape.ranks for run in outcome.runs] == [1, 12]
+    assert [failure.code for failure in outcome.failures] == ["never_starts"]
+
+
+def test_a_partition_that_is_down_is_reported_after_patience_and_no_job_is_lost(env, tmp_path):
+    case = Case(
+        tmp_path, SLURM_SITE | {"patience": "1s"}, env, points=[1, {"ranks": 2, "partition": "spare"}]
+    )
+    with pytest.raises(PopassessError, match=r"after 1 s.*partition spare is down") as error:
+        case.run()
+    assert "another `partition`" in error.value.fix
+    assert len(case.starts()) == 1
+    case.slurm("scontrol", "update", "partition=spare", "state=up")
+    assert len(case.run().runs) == len(case.attempts()) == 2
+
+
+def test_a_run_that_was_suspended_while_no_process_watched_is_repeated(env, tmp_path):
+    case = Case(tmp_path, SLURM_SITE, env, behaviour="wait_for go")
+    driver = case.start()
+    job = eventually(lambda: case.starts() and case.attempts()[0].job_id)
+    driver.kill()
+    driver.wait()
+    case.slurm("scontrol", "suspend", job)
+    case.slurm("scontrol", "resume", job)
+    case.release()
+    eventually(lambda: not case.slurm("squeue", "-h", "-j", job))
+    (run,) = case.run().runs
+    assert case.attempts()[0].failure.code == "suspended"
+    assert run.path.parent.name == "attempt-2"
+
+
+def test_a_run_whose_ranks_were_stopped_is_no_result(env, tmp_path):
+    case = Case(tmp_path, SLURM_SITE | {"retries": 0}, env, behaviour="wait_for go")
+    driver = case.start()
+    job = eventually(lambda: case.starts() and case.attempts()[0].job_id)
+    case.slurm("scancel", "--signal=STOP", job)
+    eventually(lambda: "Slurm state STOPPED" in case.progress())
+    case.slurm("scancel", "--signal=CONT", job)
+    case.release()
+    assert driver.wait(120) == 1
+    assert [attempt.failure.code for attempt in case.attempts()] == ["suspended"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [{}, {"exclusive": False}, {"sbatch_options": "--export=NONE --ntasks-per-core=1"}],
+    ids=["default", "shared", "options"],
+)
+def test_each_thread_gets_a_core_of_two_hardware_threads(env, tmp_path, keys):
+    show = "scontrol -o show step $SLURM_JOB_ID.$SLURM_STEP_ID"
+    setup = f"export SLURM_CONF={env['SLURM_CONF']}"
+    case = Case(tmp_path, SLURM_SITE | keys, env, behaviour=show, points=["1x3"], setup=setup)
+    (run,) = case.run().runs
+    assert " CPUs=6 " in (run.path.parent / "job.log").read_text()
+
+
+def test_hardware_threads_counted_as_cores_are_named(env, tmp_path):
+    (failure,) = Case(tmp_path, SLURM_SITE | {"cores_per_node": 8}, env, points=[8]).run().failures
+    assert "`cores_per_node` is sockets times cores" in failure.message
