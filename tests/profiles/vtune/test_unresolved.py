@@ -54,3 +54,9 @@ def test_code_in_brackets_is_listed(tmp_path, name):
 def test_unresolved_time_in_a_runtime_is_that_runtimes(tmp_path, row):
     first = point_of(table(tmp_path, *row, 6.0)).regions[0]
     assert (first.name, first.kind) == ("[MPI]", Kind.MPI)
+
+
+@pytest.mark.parametrize("name", ["pthread_spin_lock", "__sched_yield", "__GI___sched_yield"])
+def test_spinning_in_the_c_library_is_not_the_programs_computation(tmp_path, name):
+    point = point_of(table(tmp_path, name, "libc.so.6", 6.0))
+    assert [each.name for each in point.regions if each.kind is Kind.USEFUL] == ["flux"]

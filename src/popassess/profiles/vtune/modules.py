@@ -26,10 +26,11 @@ _MODULES = {
     ),
     Kind.MEASUREMENT: ("POPASSESS_PROFILER_MODULES", "libtpsstool* tpsstool.dll libittnotify* pinbin"),
 }
-# A statically linked runtime has no module of its own.
+# A statically linked runtime has no module of its own, and the C library also waits for the runtimes.
 _FUNCTIONS = {
     Kind.MPI: re.compile(r"P?MPI[A-Z]{0,5}_|pmpi_|mpi_[a-z_]+_$|I_MPI_|(ompi|opal|ucp|uct|ucs|psm[23])_"),
     Kind.OPENMP_MANAGEMENT: re.compile(r"(?i)(\S+::)?__kmpc?_|gomp_|\[OpenMP (dispatcher|fork|worker)"),
+    Kind.OTHER_RUNTIME: re.compile(r"_*(GI_+)?(pthread_spin_lock|sched_yield)$"),
 }
 _SYSTEM = re.compile(r"vmlinu[xz]|libc[.-]|libpthread|ntdll|ntoskrnl|kernel(32|base)|.*\.ko$", re.IGNORECASE)
 _LOOP = re.compile(r"(?i)\[Loop(?: at line (\d{1,9})|@0x\w+) in (.*)\]")
