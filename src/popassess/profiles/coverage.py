@@ -10,7 +10,7 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure, Profile
 from popassess.core.record import Notice
 
-_FEWEST_REGIONS = 3  # more than the root and `main`
+_MIN_REGIONS = 3  # more than the root and `main`
 _ENTRY_FUNCTIONS = ("main", "MAIN__")
 _NEARLY_ALL = 0.99
 _NO_MPI = (
@@ -57,7 +57,7 @@ def _is_bare(profile: Profile) -> bool:
     counted = np.array([each.kind not in (Kind.MPI_STARTUP, Kind.MEASUREMENT) for each in tree.regions])
     if any(each.opens_team for each in tree.regions):
         return False
-    if counted.sum() < _FEWEST_REGIONS:
+    if counted.sum() < _MIN_REGIONS:
         return True
     is_entry = np.array([each.name in _ENTRY_FUNCTIONS for each in tree.regions])
     if not is_entry.any():

@@ -105,6 +105,39 @@ def test_apex_is_read_by_its_names_whatever_it_declares(tmp_path, declared):
     assert codes(assessment) == ["replay_failed"]
 
 
+@pytest.mark.parametrize("has_main_timer", [False, True])
+def test_a_task_runtime_gives_its_runtime_and_tasks_but_no_efficiency(tmp_path, has_main_timer):
+    run = Run(tmp_path, 1, threads=3)
+    main, first, second = run.threads[0]
+    if has_main_timer:
+        main.work(5, "APEX MAIN")
+    else:
+        main.idle(1).event("metric", run.define.metric("CPU User %", unit="count"), [6.5])
+    first.idle(1).work(2, "build_tree").work(0.5, "background_work")
+    second.idle(2).work(3, "solve")
+
+    (point,) = assess([with_counts(run, "APEX version 1.0.0", 3)]).points
+
+    assert (point.label, point.runtime_s) == ("1x2", 4)
+    assert [(each.name, each.time_s) for each in point.regions if each.kind is Kind.USEFUL] == [
+        ("solve", 3),
+        ("build_tree", 2),
+    ]
+    assert "which threads" in point.metrics["parallel_efficiency"].reason
+
+
+def test_a_thread_for_which_apex_timed_nothing_is_no_idle_core(tmp_path):
+    run = Run(tmp_path, 1, threads=3)
+    main, sampler, worker = run.threads[0]
+    main.work(4, "solve")
+    sampler.event("metric", run.define.metric("CPU User %", unit="count"), [6.5])
+    worker.work(2, "assemble")
+
+    (point,) = assess([with_counts(run, "APEX version 2.6.5", 3)]).points
+
+    assert (point.label, point.value("parallel_efficiency")) == ("1x2", 0.75)
+
+
 @pytest.mark.slow
 def test_events_are_counted_across_the_chunks_of_a_file(tmp_path):
     run = Run(tmp_path, 1)

@@ -85,7 +85,7 @@ def _with_role(definition: Definition) -> Definition:
 
 def _kind(definition: Definition) -> Kind:
     name, paradigm, role = definition.name, definition.paradigm, definition.role
-    if name in ("TRACE BUFFER FLUSH", "EZTrace finalize"):
+    if name in ("TRACE BUFFER FLUSH", "EZTrace finalize") or paradigm == "apex":
         return Kind.MEASUREMENT
     if paradigm == "mpi" and role != "artificial":
         return Kind.MPI_STARTUP if mpi_call(name) in _MPI_STARTUP else _MPI_ROLES.get(role, Kind.MPI)
@@ -95,6 +95,6 @@ def _kind(definition: Definition) -> Kind:
         return Kind.IO_METADATA if role == "file io metadata" else Kind.IO_DATA
     if paradigm in _ACCELERATORS:
         return Kind.ACCELERATOR_API
-    if paradigm in ("pthread", "shmem") and role != "artificial":
+    if paradigm in ("pthread", "shmem", "hpx") and role != "artificial":
         return Kind.OTHER_RUNTIME
     return Kind.USEFUL

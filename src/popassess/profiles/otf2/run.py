@@ -1,24 +1,28 @@
 """One pass over all the events of a trace, which gives its profile and what the replay needs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from popassess.core.context import RunContext, Shape
+from popassess.core.coverage import NEED_WAITING_TIMES
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure, Profile
+from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.core.trace import RankEvents, Trace
 from popassess.profiles.cube.limits import CALL_PATHS, DamageError
 from popassess.profiles.cube.regions import Definition, mpi_by_name_notices
 from popassess.profiles.otf2 import callbacks
 from popassess.profiles.otf2.communication import Communicators, MainThread
-from popassess.profiles.otf2.definitions import Definitions
+from popassess.profiles.otf2.definitions import Definitions, Location
 from popassess.profiles.otf2.devices import Streams
 from popassess.profiles.otf2.events import Batch, EventReader
 from popassess.profiles.otf2.limits import UnreadableError
 from popassess.profiles.otf2.obstacles import find_obstacle
+from popassess.profiles.otf2.threads import WORKERS_UNKNOWN, ActiveThreads
 from popassess.profiles.otf2.totals import Totals
 from popassess.profiles.otf2.writers import Writer
 
@@ -31,8 +35,10 @@ class _Observations:
         self.program = ""
         self.obstacle = ""  # to a replay
         self.communicating = np.zeros(CALL_PATHS, np.bool_)
+        self.threads = ActiveThreads(definitions.writer)
 
-    def add(self, batch: Batch, *, worker: bool) -> None:
+    def add(self, batch: Batch, location: Location, *, worker: bool) -> None:
+        self.threads.add(batch, location)
         mpi = np.flatnonzero(batch.event >= callbacks.SEND)
         self.communicating[batch.path[mpi]] = True
         if worker and len(mpi):
@@ -55,10 +61,12 @@ def read_run(anchor: Path, definitions: Definitions, reader: EventReader) -> Ite
         for thread, location in enumerate(process.threads):
             for batch in reader.batches(location, worker=thread > 0):
                 totals.add(batch)
-                seen.add(batch, worker=thread > 0)
+                seen.add(batch, location, worker=thread > 0)
                 if thread == 0:
                     main.add(batch)
             totals.end_thread()
+        if seen.threads.runs_only_tasks(process):
+            continue
         try:
             yield main.finish(reader.paths, startup)
         except DamageError as damage:
@@ -87,32 +95,37 @@ def _profile(
     streams = Streams(reader, definitions)
     devices = tuple(map(streams.device, definitions.accelerators))
 
-    sizes = [len(process.threads) for process in definitions.processes]
-    rank = np.repeat(np.arange(len(sizes)), sizes)
-    thread = np.concatenate([np.arange(count) for count in sizes])
+    processes = definitions.processes
+    column, rank, thread = seen.threads.columns(processes)
     sees_threads = _shows_waiting_threads(writer, used)
     kept = np.flatnonzero((thread == 0) | sees_threads)
-    values = totals.values(len(tree.parent), kept.tolist())
+    values = totals.values(len(tree.parent), column[kept].tolist())
     if callbacks.RECORDING_OFF_REGION in numbers:
         seen.obstacle = "recording was switched off for part of the run"
     described = np.flatnonzero(seen.communicating[: len(tree.parent)])
-    obstacle = seen.obstacle or find_obstacle(tree, values[Measure.TIME], len(sizes), described)
+    obstacle = seen.obstacle or find_obstacle(tree, values[Measure.TIME], len(processes), described)
     creator = definitions.creator or writer.value
-    return Profile(
+    profile = Profile(
         source=anchor,
         tool=writer.tool,
         rank=rank[kept],
         thread=thread[kept],
         tree=tree,
         values=values,
-        hosts=tuple(process.host for process in definitions.processes if process.host),
+        hosts=tuple(process.host for process in processes if process.host),
         sees_threads=sees_threads,
         trace=Trace(anchor, seen.program, tree, (), communicators.members, obstacle),
         devices=devices,
         kernels=streams.kernels(),
         notices=(*mpi_by_name_notices(anchor, used), *_device_notices(definitions)),
         provenance={"profiler": creator} if creator else {},
-        context=RunContext(shape=Shape(threads=max(sizes)) if len(kept) < len(thread) else Shape()),
+        context=RunContext(shape=Shape(threads=int(thread.max()) + 1 if len(kept) < len(thread) else None)),
+    )
+    if not any(map(seen.threads.runs_only_tasks, processes)):
+        return profile
+    stated = {Quantity.RUNTIME: seen.threads.longest_span_s(processes)}
+    return replace(
+        profile, trace=None, stated=stated, gaps=dict.fromkeys(NEED_WAITING_TIMES, WORKERS_UNKNOWN)
     )
 
 

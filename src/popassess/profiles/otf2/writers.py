@@ -52,6 +52,10 @@ def defined_by_name(stated: Definition, writer: Writer) -> Definition:
         return Definition(call, "mpi", "function")
     if name == "MPI Collective Sync":
         return Definition(name, "mpi", "function")
+    if writer is Writer.APEX and name.startswith("apex::"):
+        return Definition(name, "apex", "function")
+    if writer is Writer.APEX and name == "background_work":  # HPX's scheduler polls the network in it
+        return Definition(name, "hpx", "function")
     if _DEVICE_COPY.match(name):
         return Definition(name, "cuda", "data transfer")
     if name.startswith("GPU: "):
