@@ -1,6 +1,7 @@
 """Signs, across repeats and points, that a series cannot be taken at face value."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,6 +44,7 @@ def check_points(points: Sequence[Point], thresholds: Thresholds) -> Iterator[No
                 f"without a profiler; the limit is {thresholds.overhead * 100:g}%. {_overhead_advice(point)}",
             )
         yield from _repeats(point)
+    yield from _unplanned_nodes(points)
     runs = [run for point in points for run in point.runs]
     if len(tools := sorted({run.tool for run in runs})) > 1:
         yield Notice(
@@ -81,12 +83,22 @@ def _repeats(point: Point) -> Iterator[Notice]:
             message=f"At {point.label} the repeats took from {min(usual):.4g} to {max(usual):.4g} s. Check "
             "that they ran the same case, and use exclusive nodes or longer runs.",
         )
-    if len(counts := sorted({run.nodes for run in point.runs if run.nodes})) > 1:
-        yield Notice(
-            code="mixed_nodes",
-            message=f"At {point.label} the repeats ran on {counts[0]} to {counts[-1]} nodes, and are "
-            "averaged all the same. Fix the number of nodes for each point.",
-        )
+
+
+def _unplanned_nodes(points: Sequence[Point]) -> Iterator[Notice]:
+    by_shape: dict[str, list[Point]] = defaultdict(list)
+    for point in points:
+        by_shape[f"{point.ranks}x{point.threads}"].append(point)
+    for shape, alike in by_shape.items():
+        counts = {run.nodes for point in alike for run in point.runs if run.nodes and not run.context.nodes}
+        if len(counts) > 1:
+            outcome = (
+                "so they are separate points."
+                if len(alike) > 1
+                else "as the scheduler chose, and the point is their mean. Set `nodes` to measure one layout."
+            )
+            message = f"The runs at {shape} were on {min(counts)} to {max(counts)} nodes, {outcome}"
+            yield Notice(code="mixed_nodes", message=message)
 
 
 def check_series(

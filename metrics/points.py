@@ -22,7 +22,7 @@ _POSTPROCESSING_TOOLS = ("vtune", "nsys")
 
 # What, besides ranks and threads, keeps two runs from being repeats; each as the words for a label.
 _QUALIFIERS: tuple[Callable[[Point], str], ...] = (
-    lambda run: _counted(run.runs[0].context.nodes, "node"),
+    lambda run: _counted(_chosen_nodes(run.runs[0]), "node"),
     lambda run: _counted(run.runs[0].context.gpus, "GPU"),
     lambda run: "" if (work := run.runs[0].context.work) is None else f"work {work:.15g}",
     lambda run: _counted(run.cores, "core"),
@@ -60,6 +60,11 @@ def _unsized_points(unsized: Sequence[Point]) -> Iterator[Point]:
     for parts, same in by_source.items():
         name = "/".join(parts[shared:])
         yield _merge(same, f"size unknown: {name}" if name else "size unknown")
+
+
+def _chosen_nodes(run: Run) -> int | None:
+    """A study that leaves the nodes to the scheduler asks for the mean over the placements that it gets."""
+    return run.context.nodes if run.context.job_id else run.nodes
 
 
 def _counted(count: int | None, noun: str) -> str:
@@ -121,7 +126,11 @@ def wall_times(runs: Sequence[Run]) -> tuple[list[float], list[float]]:
 def _overhead(runs: Sequence[Run]) -> float | None:
     """From medians, so that one slow launch is not taken for the profiler's cost."""
     profiled, baselines = wall_times(runs)
-    return median(profiled) / median(baselines) - 1 if profiled and baselines else None
+    if not profiled or not baselines:
+        return None
+    overhead = median(profiled) / median(baselines) - 1
+    # Their times lack the launcher's start-up, which the baseline's hold: a gain is only that.
+    return None if overhead < 0 and runs[0].tool in _POSTPROCESSING_TOOLS else overhead
 
 
 def _mean_kinds(repeats: Sequence[Point]) -> dict[Kind, float]:

@@ -174,19 +174,31 @@ def _awaited_computation(case: Case, callers: list[str], loss: float) -> RegionR
 
 
 def _transfer(case: Case) -> Cause:
-    waited: Counter[str] = Counter()
-    for wait in case.point.waits:
-        waited.update({wait.path[-1]: wait.time_s})
-    call = max(case.of(Kind.MPI), key=lambda each: each.time_s - waited[each.name], default=None)
+    call, caller = _longest_transfer(case)
     size = _message_bytes(case, call)
     symptom = "transfer" if size is None else "latency" if size < _LARGE_MESSAGE_BYTES else "bandwidth"
     evidence = {**case.call_evidence(call), "message_bytes": size}
-    return Cause(
-        symptom, _TRANSFER, case.ledger[Part.TRANSFER], call and case.region_named(call.caller), evidence
-    )
+    return Cause(symptom, _TRANSFER, case.ledger[Part.TRANSFER], case.region_named(caller), evidence)
+
+
+def _longest_transfer(case: Case) -> tuple[RegionResult | None, str]:
+    """The call and its caller, which need not be the one in which that call waits longest."""
+    calls = {call.name: call for call in case.of(Kind.MPI)}
+    sites = Counter(run.longest_transfer for run in case.point.runs if run.longest_transfer)
+    for site, _ in sites.most_common():
+        if site.call in calls:
+            return calls[site.call], site.caller
+    waited: Counter[str] = Counter()
+    for wait in case.point.waits:
+        waited.update({wait.path[-1]: wait.time_s})
+    call = max(calls.values(), key=lambda each: each.time_s - waited[each.name], default=None)
+    return call, call.caller if call else ""
 
 
 def _communication(case: Case, loss: float) -> Cause:
+    values = case.values
+    if case.point.threads > 1 and Quantity.USEFUL_MAX in values:  # threads may compute meanwhile
+        loss = min(loss, values[Quantity.RUNTIME] - values[Quantity.USEFUL_MAX])
     call = next(iter(case.of(Kind.MPI)), None)
     evidence = {**case.call_evidence(call), "message_bytes": _message_bytes(case, call)}
     return Cause("communication", _COMMUNICATION, loss, call and case.region_named(call.caller), evidence)

@@ -41,7 +41,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         )
     times, unrecorded = check_unrecorded_time(times)
     found = measure_quantities(times)
-    method, replayed = add_ideal_runtime(found, times)
+    split = add_ideal_runtime(found, times)
     counters = [measure for quantity, measure in COUNTERS.items() if quantity in found.values]
     regions = measure_regions(times, counters)
     context = profile.context
@@ -50,7 +50,8 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         tool=profile.tool,
         quantities=found.values,
         gaps=found.gaps,
-        ideal_method=method,
+        ideal_method=split.method,
+        longest_transfer=split.longest_transfer,
         estimated=profile.estimated,
         streams_merged=all(device.streams_merged for device in profile.devices),
         nodes=context.nodes
@@ -73,8 +74,8 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         time_by_kind=_time_by_kind(times, found.values),
         rank_bands=measure_bands(times),
         hosts=measure_hosts(times, counters),
-        waits=replayed.waits if replayed else (),
-        timeline=replayed.timeline if replayed else None,
+        waits=split.replay.waits if split.replay else (),
+        timeline=split.replay.timeline if split.replay else None,
         devices=profile.devices,
         kernels=profile.kernels,
         node_level=profile.node_level,

@@ -1,30 +1,53 @@
 """The runtime on an ideal network: from a replay of the trace, or from Scalasca's wait states."""
 
+from dataclasses import dataclass
+
+import numpy as np
+
+from popassess.core.arrays import Floats
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
-from popassess.core.replay import Replay
+from popassess.core.replay import CallSite, Replay
 from popassess.metrics.reduction.quantities import Quantities
 from popassess.metrics.reduction.times import MPI_KINDS, Times
+from popassess.metrics.reduction.transfers import longest_transfer
 from popassess.metrics.repeats import REPLAY, ideal_between
 
 WAIT_STATES = "wait states"
-_NOTICEABLE_IO = 0.01  # of the runtime
+_NOTICEABLE = 0.01  # of the runtime
 _MAX_DISAGREEMENT = 0.05  # between the runtimes of a trace and of the profile beside it
 
 
-def add_ideal_runtime(found: Quantities, times: Times) -> tuple[str | None, Replay | None]:
-    """Add it to `found`; give the method that found it, and the replay if there was one."""
+@dataclass(frozen=True)
+class Split:
+    """How the communication loss was divided, and what else that showed."""
+
+    method: str | None = None
+    longest_transfer: CallSite | None = None
+    replay: Replay | None = None
+
+
+def add_ideal_runtime(found: Quantities, times: Times) -> Split:
     profile = times.profile
     if Quantity.IDEAL_RUNTIME in found.values:
-        return profile.tool, None
+        return Split(profile.tool)
     if (
         Quantity.IDEAL_RUNTIME in found.gaps
         or not {Quantity.RUNTIME, Quantity.OUTSIDE_MPI_MAX} <= found.values.keys()
     ):
-        return None, None
+        return Split()
+    if profile.trace is None and Measure.MPI_WAIT not in profile.values:
+        return Split()
+    if (hidden := _mpi_behind_computation(times)) > _NOTICEABLE * found.values[Quantity.RUNTIME]:
+        reason = (
+            f"other threads compute for {hidden:.3g} s while a main thread is in MPI, so a faster network "
+            "would gain less than the time in MPI suggests"
+        )
+        found.withhold(reason, Quantity.IDEAL_RUNTIME)
+        return Split()
     if replayed := _replay(found, times):
         # Profile and trace differ by the cost of recording, so the trace only says how the loss divides.
         found.values[Quantity.IDEAL_RUNTIME] = ideal_between(
@@ -33,13 +56,35 @@ def add_ideal_runtime(found: Quantities, times: Times) -> tuple[str | None, Repl
             waiting=replayed.ideal_runtime_s - replayed.outside_mpi_max_s,
             loss=replayed.runtime_s - replayed.outside_mpi_max_s,
         )
-        return REPLAY, replayed
+        return Split(REPLAY, replayed.longest_transfer, replayed)
     if Measure.MPI_WAIT in profile.values:
         remaining = times.total(Measure.MPI_WAIT, times.selection.of(*MPI_KINDS)) + times.of(Kind.MPI_IO_DATA)
         found.values[Quantity.IDEAL_RUNTIME] = float((times.outside_mpi + remaining[times.layout.main]).max())
         found.gaps.pop(Quantity.IDEAL_RUNTIME, None)
-        return WAIT_STATES, None
-    return None, None
+        return Split(WAIT_STATES, longest_transfer(profile.tree, times.selection, _beyond_wait_states(times)))
+    return Split()
+
+
+def _mpi_behind_computation(times: Times) -> float:
+    """The most by which a thread's work in parallel regions outlasts its main thread's, less MPI, there."""
+    chosen, main = times.selection, times.layout.main
+    in_mpi = chosen.of(*MPI_KINDS)
+    if not (chosen.in_team & in_mpi).any():
+        return 0.0
+    computing = times.total(Measure.TIME, chosen.in_team & chosen.of(Kind.USEFUL))
+    outside_mpi = times.total(Measure.TIME, chosen.in_team & ~in_mpi)[main]
+    excess = np.maximum.reduceat(computing, main) - outside_mpi
+    return float(np.minimum(excess, times.total(Measure.TIME, chosen.in_team & in_mpi)[main]).max())
+
+
+def _beyond_wait_states(times: Times) -> Floats:
+    """The time of each selected MPI call path that is not waiting."""
+    chosen, values = times.selection, times.profile.values
+    seconds = np.zeros(len(chosen.paths))
+    for place in np.flatnonzero(chosen.of(Kind.MPI)):
+        path = chosen.paths[place : place + 1]
+        seconds[place] = (values[Measure.TIME].total(path) - values[Measure.MPI_WAIT].total(path)).sum()
+    return seconds
 
 
 def _replay(found: Quantities, times: Times) -> Replay | None:
@@ -51,9 +96,7 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
     try:
         replayed = replay(profile.trace, times.focus)
     except ProfileError as error:
-        _skip_replay(
-            found, "replay_failed", f"the trace could not be replayed: {error.cause} {error.fix}".strip()
-        )
+        _skip_replay(found, "replay_failed", f"the trace {error.cause} {error.fix}".strip())
         return None
     runtime = found.values[Quantity.RUNTIME]
     if abs(replayed.runtime_s - runtime) > _MAX_DISAGREEMENT * runtime:
@@ -63,7 +106,7 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
         )
         _skip_replay(found, "trace_mismatch", reason)
         return None
-    if replayed.file_io_s > _NOTICEABLE_IO * runtime:
+    if replayed.file_io_s > _NOTICEABLE * runtime:
         message = (
             f"{profile.source}: {replayed.file_io_s:.3g} s of the transfer loss is MPI-IO, not the network. "
             "Read transfer efficiency beside I/O efficiency."

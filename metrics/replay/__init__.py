@@ -10,7 +10,8 @@ from popassess.core.errors import InputError
 from popassess.core.kind import Kind
 from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
-from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, select
+from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, Selection, select
+from popassess.metrics.reduction.transfers import longest_transfer
 from popassess.metrics.replay.clocks import ideal_waits
 from popassess.metrics.replay.dependencies import Dependencies, find_dependencies, replay_error
 from popassess.metrics.replay.timeline import timeline
@@ -22,10 +23,11 @@ def replay(trace: Trace, focus: str | None = None) -> Replay:
     """`focus` is None (all but MPI_Init and MPI_Finalize), "whole", or the name of a region."""
     if trace.obstacle:
         raise replay_error(trace, trace.obstacle)
-    kind, in_focus = _classify(trace, focus)
+    selection, kind = _select(trace, focus), select(trace, WHOLE).kind
+    in_focus = np.isin(np.arange(len(kind)), selection.paths)
     outside_mpi = ~_has_kind(kind, *(each for each in Kind if each.is_mpi))
     file_io = _has_kind(kind, Kind.MPI_IO_DATA, Kind.MPI_IO_METADATA)
-    runtime, outside, with_io = _seconds(
+    (runtime, outside, with_io), measured = _seconds(
         trace, [in_focus, in_focus & outside_mpi, in_focus & (outside_mpi | file_io)]
     )
     if runtime.max() <= 0:
@@ -45,6 +47,7 @@ def replay(trace: Trace, focus: str | None = None) -> Replay:
         outside_mpi_max_s=min(ideal, outside.max()),
         file_io_s=ideal_with_io - ideal,
         waits=_longest_waits(trace, by_path),
+        longest_transfer=longest_transfer(trace.tree, selection, (measured - by_path.sum(axis=1))[in_focus]),
         timeline=timeline(trace, kind, *_timeline_span(trace, kind, in_focus)),
     )
 
@@ -53,22 +56,23 @@ def _has_kind(kind: Ints, *wanted: Kind) -> Mask:
     return np.isin(kind, [KINDS.index(each) for each in wanted])
 
 
-def _classify(trace: Trace, focus: str | None) -> tuple[Ints, Mask]:
-    """Each call path's place in KINDS, and whether it is in the focus."""
+def _select(trace: Trace, focus: str | None) -> Selection:
     try:
         # A profile names its root after the program.
-        selected = select(trace, WHOLE if focus == trace.program else focus)
+        return select(trace, WHOLE if focus == trace.program else focus)
     except InputError:
         raise replay_error(trace, f"it has no region named {focus!r}") from None
-    kind = select(trace, WHOLE).kind
-    return kind, np.isin(np.arange(len(kind)), selected.paths)
 
 
-def _seconds(trace: Trace, selections: list[Mask]) -> Floats:
-    """For each selection of call paths, each rank's time in it."""
+def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
+    """For each selection of call paths, each rank's time in it; and each path's time over all ranks."""
     weights = np.array(selections, np.float64)
-    paths = weights.shape[1]
-    return np.array([weights @ np.bincount(rank.path, np.diff(rank.time), paths) for rank in trace.ranks]).T
+    by_rank, by_path = [], np.zeros(weights.shape[1])
+    for rank in trace.ranks:
+        own = np.bincount(rank.path, np.diff(rank.time), len(by_path))
+        by_rank.append(weights @ own)
+        by_path += own
+    return np.array(by_rank).T, by_path
 
 
 def _waiting(trace: Trace, dependencies: Dependencies, kept: Mask, in_focus: Mask) -> tuple[Floats, Floats]:

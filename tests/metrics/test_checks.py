@@ -28,6 +28,12 @@ def test_overhead_against_the_baseline(wall_s, limit, expected):
     assert codes(assessment) == codes(recompute(assessment, scaling="weak")) == expected
 
 
+def test_a_launchers_start_is_not_a_gain_from_profiling():
+    run = mpi_run([2], tool="vtune", context={"wall_s": 95, "baseline_wall_s": (3,)})
+
+    assert assess([run]).points[0].overhead is None
+
+
 def test_finalising_a_result_is_not_overhead():
     run = mpi_run([10.2], tool="vtune", context={"wall_s": 95, "baseline_wall_s": (10,)})
 

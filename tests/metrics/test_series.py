@@ -64,7 +64,13 @@ def test_ordinary_noise_is_no_outlier():
 
 def test_repeats_that_disagree_are_reported():
     assert codes(assess([mpi_run([10]), mpi_run([15])])) == ["noisy"]
-    assert codes(assess(mpi_run([1, 1], hosts=("a", host)) for host in "ab")) == ["mixed_nodes"]
+
+
+@pytest.mark.parametrize(("job_id", "expected"), [("", ["2x1 (1 node)", "2x1 (2 nodes)"]), ("7", ["2x1"])])
+def test_runs_on_other_nodes_are_repeats_only_where_a_study_left_the_choice_open(job_id, expected):
+    assessment = assess(mpi_run([1, 1], hosts=("a", host), context={"job_id": job_id}) for host in "ab")
+
+    assert (labels(assessment), codes(assessment)) == (expected, ["mixed_nodes"])
 
 
 def test_one_traced_repeat_says_how_the_loss_of_all_divides():

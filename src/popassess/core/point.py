@@ -11,7 +11,7 @@ from popassess.core.kind import Kind
 from popassess.core.node_level import NodeLevel
 from popassess.core.quantity import Quantity
 from popassess.core.record import Record
-from popassess.core.replay import Timeline, Wait
+from popassess.core.replay import CallSite, Timeline, Wait
 
 
 class Metric(Record):
@@ -80,6 +80,7 @@ class Run(Record):
     quantities: dict[Quantity, float]
     gaps: dict[Quantity, str] = {}
     ideal_method: str | None = None  # how the ideal runtime was found: `replay` or `wait states`
+    longest_transfer: CallSite | None = None  # by that method
     estimated: bool = False  # from sampling
     streams_merged: bool = True  # False: device times are sums over streams, which may overlap
     nodes: int | None = None  # as planned, or else as seen

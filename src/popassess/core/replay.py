@@ -14,6 +14,11 @@ class Wait(Record):
     time_s: float
 
 
+class CallSite(Record):
+    call: str
+    caller: str  # the nearest useful region above it, or empty
+
+
 class Timeline(Record):
     """A down-sampled picture: `cells[lane][bin]` indexes `kinds`, the kind that took most of the bin."""
 
@@ -31,4 +36,5 @@ class Replay(Record):
     outside_mpi_max_s: float
     file_io_s: float = 0.0  # the part of `runtime_s - ideal_runtime_s` that is MPI-IO, not the network
     waits: tuple[Wait, ...] = ()
+    longest_transfer: CallSite | None = None
     timeline: Timeline | None = None

@@ -237,12 +237,13 @@ def test_a_point_in_doubt_decides_nothing():
 
 
 def stretches(times, **fields):
-    return made({f"app/{name}": row for name, row in times.items()}, tool="builtin", **fields)
+    named = {f"app/step (work before MPI_{call})": row for call, row in times.items()}
+    return made(named, tool="builtin", **fields)
 
 
 def test_work_that_new_mpi_calls_cut_into_other_regions_has_not_grown_there():
-    alone = stretches({"before Allreduce": [100], "before Finalize": [1]})
-    spread = stretches({"before Sendrecv": [35, 35], "before Allreduce": [25, 25], "before Finalize": [1, 1]})
+    alone = stretches({"Allreduce": [100], "Finalize": [1]})
+    spread = stretches({"Sendrecv": [35, 35], "Allreduce": [25, 25], "Finalize": [1, 1]})
     assessment = assess([alone, spread])
     assert findings(assessment) == pytest.approx({"computation_growth": 10.5})
     assert {region.scaling for region in assessment.points[-1].regions} == {None}
@@ -250,11 +251,11 @@ def test_work_that_new_mpi_calls_cut_into_other_regions_has_not_grown_there():
 
 def test_a_stretch_that_both_sizes_have_is_named_for_its_growth():
     runs = [stretches({"a": [50], "b": [50]}), stretches({"a": [25, 25], "b": [35, 35]})]
-    assert findings(assess(runs)) == pytest.approx({"computation_growth:b": 10})
+    assert findings(assess(runs)) == pytest.approx({"computation_growth:step-work-before-MPI_b": 10})
 
 
 def test_unseen_threads_that_do_not_shorten_a_region_are_not_called_extra_computation_alone():
     threaded = {"sees_threads": False, "context": RunContext(shape=Shape(threads=4))}
     assessment = assess([stretches({"a": [40], "b": [40]}), stretches({"a": [10], "b": [40]}, **threaded)])
-    assert findings(assessment) == pytest.approx({"computation_growth:b": 30})
+    assert findings(assessment) == pytest.approx({"computation_growth:step-work-before-MPI_b": 30})
     assert assessment.points[-1].ledger[1].label == "Extra computation and idle threads"
