@@ -19,7 +19,7 @@ CURLY_QUOTES = "“”„‘’‚«»"
 
 Place = tuple[str | int, ...]
 
-_BLANKS = re.compile(r"[ \t]+(?P<to_the_end>(?=[#\r\n]|\Z))?")
+_TABS_OF_EMPTY_LINE = re.compile(r"(?m)^ *\t[ \t]*(?=\r?$)|^\t[ \t]*(?=#)")  # YAML allows them, LibYAML not
 # A whole sentence in them is a quotation, as the owner's question may be.
 _IN_CURLY_QUOTES = re.compile(rf"[{CURLY_QUOTES}].*[^.?!…\s]\s?[{CURLY_QUOTES}]")
 _LIKELY_CAUSES = {
@@ -27,6 +27,8 @@ _LIKELY_CAUSES = {
     "^```": "Line {} is a Markdown fence: remove the fences.",
     f"[{CURLY_QUOTES}]": "Line {} has curly quotes: YAML needs straight ones.",
     "\t": "Line {} has a tab: indent and separate with spaces.",
+    r"\w:[\[\]{},]": "Line {} needs a space after a colon.",
+    r'".*\\': "Line {} has a backslash in double quotes: use single ones.",
 }
 
 
@@ -35,19 +37,14 @@ class _RefusalError(yaml.MarkedYAMLError):
         super().__init__(problem=problem, problem_mark=mark, note=fix)
 
 
-class _Composer(yaml.BaseLoader):
-    """Stops at the limits while it parses."""
+class _Composer(yaml.composer.Composer, yaml.CBaseLoader):  # type: ignore[misc]
+    """Stops at the limits while it parses. Unlike PyYAML's own parser, LibYAML takes tabs as separators."""
 
     depth = aliases = nodes = 0
 
-    def scan_to_next_token(self) -> None:
-        """YAML allows tabs except as indentation; PyYAML allows none."""
-        super().scan_to_next_token()
-        while blanks := _BLANKS.match(self.buffer, self.pointer, len(self.buffer) - 1):
-            if self.allow_simple_key and not self.flow_level and blanks["to_the_end"] is None:
-                return
-            self.forward(len(blanks[0]))
-            super().scan_to_next_token()
+    def __init__(self, text: str) -> None:
+        yaml.CBaseLoader.__init__(self, text)
+        yaml.composer.Composer.__init__(self)
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
@@ -75,7 +72,7 @@ class Document:
     """`known_keys` gives the keys of a place. They may be typed in any case, and are dropped if empty."""
 
     def __init__(self, text: str, name: str, known_keys: Callable[[Place], Collection[str]]) -> None:
-        self._text = text
+        self._text = _TABS_OF_EMPTY_LINE.sub("", text.removeprefix("\ufeff"))
         self._name = name
         self._known_keys = known_keys
         self._lines: dict[Place, int] = {}
@@ -90,15 +87,12 @@ class Document:
             line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
             problem = ", ".join(filter(None, (error.context, error.problem)))
             raise InputError(f"{self._name}{line}: {problem}.", error.note or self._fix(error)) from None
-        except yaml.reader.ReaderError as error:
+        except (yaml.reader.ReaderError, UnicodeEncodeError):
+            found = yaml.reader.Reader.NON_PRINTABLE.search(self._text)
+            line = f", line {self._line_at(found.start())}" if found else ""
             raise InputError(
-                f"{self._name}, line {self._line_at(error.position)}: there is a control character.",
+                f"{self._name}{line}: there is a control character.",
                 "Remove it, and save the file as plain UTF-8 text.",
-            ) from None
-        except (OverflowError, ValueError):  # PyYAML's answer to an escape such as \U99999999
-            raise InputError(
-                f"{self._name}: an escape stands for no character.",
-                "Put text with a backslash in single quotes.",
             ) from None
 
     def where(self, place: Place) -> str:
@@ -108,6 +102,8 @@ class Document:
 
     def _fix(self, error: yaml.MarkedYAMLError) -> str:
         """The parser stumbles on the line of the cause, or on the next."""
+        if "nesting depth" in str(error.problem):  # LibYAML reads ahead, and so meets its own limit first
+            return f"Simplify the file: the limit is {MAX_DEPTH} levels of nesting."
         line = error.problem_mark.line if error.problem_mark else 0
         first = max(line - 1, 0)
         near = list(enumerate(self._text.split("\n")[first : line + 1], first + 1))
@@ -143,7 +139,7 @@ class Document:
         text: str = node.value
         self._characters += len(text)
         _check_limit(self._characters, 10 * MAX_BYTES, "characters, with aliases expanded", node.start_mark)
-        if re.search("[\0\ud800-\udfff]", text):
+        if "\0" in text:
             raise _RefusalError("an escape stands for no usable character", node.start_mark, "Remove it.")
         if not text and re.match(r"[ \t]+#\w+[ \t]*$", self._rest_of_line(node)):
             raise _RefusalError(
