@@ -45,6 +45,13 @@ def test_options_that_only_resemble_one_pass(key, options):
     assert getattr(JobSettings(**{key: options}), key) == tuple(options.split())
 
 
+@pytest.mark.parametrize("options", ["--export=NONE", "--export A=1", "--expo=PATH,HOME"])
+def test_srun_cannot_drop_the_environment(options):
+    with pytest.raises(ValidationError, match="the ranks would run without"):
+        JobSettings(srun_options=options)
+    assert JobSettings(sbatch_options=options, srun_options="--export=ALL,A=1").srun_options
+
+
 def test_mpiexec_cannot_be_given_another_rank_count():
     with pytest.raises(ValidationError, match="decides -np itself; use `points`"):
         JobSettings(mpiexec_options="--bind-to core -np 4")

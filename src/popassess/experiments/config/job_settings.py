@@ -57,6 +57,17 @@ class JobSettings(Section):
             raise ValueError(f"popassess decides {name} itself{spelling}; {_RESERVED[name]}")
         return options
 
+    @field_validator("srun_options")
+    @classmethod
+    def _keeps_the_environment(cls, options: tuple[str, ...]) -> tuple[str, ...]:
+        for _, value in find_options(options, ["--export"]):
+            if "ALL" not in value.upper().split(","):
+                raise ValueError(
+                    f"with --export={value.partition('=')[0]} the ranks would run without their modules, "
+                    "thread count and `environment`; move the option to `sbatch_options`"
+                )
+        return options
+
     @field_validator("mpiexec_options")
     @classmethod
     def _no_rank_count(cls, options: tuple[str, ...]) -> tuple[str, ...]:
