@@ -7,7 +7,6 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from popassess.support.home import home as home
 from popassess.support.permissions import copy_access, make_file
 
 _Changes = list[tuple[Path, Path | None]]  # a file, and the one that is to take its place

@@ -73,6 +73,14 @@ def test_a_change_during_the_study_fails_the_later_runs(tmp_path, name):
     assert {failure.code for failure in outcome.failures} == {"changed"}
 
 
+def test_a_file_that_setup_reads_counts_and_one_that_it_writes_does_not(tmp_path):
+    case = Case(tmp_path / "a b", behaviour="echo $MODE", setup="source {study}/env; echo $$ >{study}/note")
+    for mode in ("old", "old", "new"):
+        (case.folder / "env").write_text(f"export MODE={mode}")
+        assert program_outputs(case.run()) == [f"{mode}\n"]
+    assert len(case.starts()) == 2
+
+
 def test_a_file_that_is_only_touched_has_not_changed(tmp_path):
     case, path = make_case(tmp_path, "imported")
     assert program_outputs(case.run(once_running(lambda: os.utime(path, (0, 0))))) == ["old\n"]

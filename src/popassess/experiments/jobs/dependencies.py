@@ -1,7 +1,7 @@
 """Files that decide a run's result although the study does not list them.
 
-They are the folders that the command names, the files that a named file mentions, and the code that a script
-starts or imports.
+They are the folders that the command names, the files that a named file or `setup` mentions, and the
+code that a script starts or imports.
 """
 
 import os
@@ -33,6 +33,13 @@ def data_dependencies(recipe: Recipe) -> list[Path]:
         mentioned = (path.parent / text for text in _PATH.findall(read_text(path)) if text[0] != "/")
         found |= {path} if path.is_dir() else set(filter(os.path.isfile, mentioned))
     return sorted(found)
+
+
+def setup_dependencies(recipe: Recipe) -> list[Path]:
+    """The files beside the study that its `setup` names, as in `source {study}/env.sh`."""
+    base = recipe.named_files.base
+    names = re.findall(rf"""{re.escape(str(base))}['"]*/([\w./+-]+)""", recipe.surroundings.study_setup)
+    return sorted(filter(os.path.isfile, {base / name for name in names}))
 
 
 def code_dependencies(recipe: Recipe, program: Path) -> list[Path]:

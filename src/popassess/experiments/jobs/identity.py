@@ -11,7 +11,7 @@ from popassess.core.errors import InputError
 from popassess.experiments.attempt_folder import last_lines
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
-from popassess.experiments.jobs.dependencies import code_dependencies, data_dependencies
+from popassess.experiments.jobs.dependencies import code_dependencies, data_dependencies, setup_dependencies
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.watched import Snapshot, Watched
 from popassess.experiments.planning.arguments import path_in
@@ -82,19 +82,20 @@ class Identifier:
         # The contents are in the digest, so the folders may move.
         for folder in sorted((self._journal.folder.path, self._study.folder), key=lambda f: -len(f.parts)):
             description = re.sub(re.escape(json.dumps(str(folder))[1:-1]) + r"(?![\w.-])", ".", description)
-        executables, others = self._dependencies(recipe, program)
-        unlisted = [*executables.values(), *(self._snapshot(path).digest for path in others)]
+        writable, others = self._dependencies(recipe, program)
+        unlisted = [*writable.values(), *(self._snapshot(path).digest for path in others)]
         digest = self._with_dependencies(short_digest(description), short_digest(unlisted))
-        watched = self._watched(recipe, program, inputs, arguments | executables, others)
+        watched = self._watched(recipe, program, inputs, arguments | writable, others)
         return Identity(digest, program, watched, self._shell.secrets(recipe.surroundings))
 
     def _dependencies(self, recipe: Recipe, program: Program) -> tuple[dict[str, str], list[Path]]:
-        """Programs beside the study, which a script may also build, with their digests; and the others."""
+        """The digests of those that a job may write, as when a script builds a program; and the rest."""
         ours = (self._journal.folder.path, self._study.path or self._journal.folder.path)
         data = [path for path in data_dependencies(recipe) if not any(_holds(path, each) for each in ours)]
         code = code_dependencies(recipe, Path(program.path))
         on_nodes = [path for path in code if path.suffix != ".py" and _holds(self._study.folder, path)]
         on_nodes = [path for path in on_nodes if not self._shell.is_made_by_setup(str(path))]
+        on_nodes += [path for path in setup_dependencies(recipe) if path != self._study.path]
         others = [path for path in (*data, *code) if path not in on_nodes]
         return {str(path): self._argument(str(path)) for path in on_nodes}, others
 
