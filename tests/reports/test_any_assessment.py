@@ -120,6 +120,7 @@ def test_a_finding_about_threads_that_the_profiler_did_not_see(more):
     text = summary_text(metrics.assess([mpi_run([8], 8.01), threaded, *more]))
     assert "from 8.01 s to" in text
     assert "1. " in text
+    assert re.search(r"The efficiency at (1×)?2 .*threads is not known", text)
 
 
 @pytest.mark.usefixtures("no_pdf")

@@ -82,6 +82,15 @@ class Facts:
         return next(option for option in advice.options if option.point == advice.point)
 
     @property
+    def larger_unrated(self) -> list[Point]:
+        """Sound sizes above the recommended one that have no efficiency, and so may be as good."""
+        advice, chosen = self._assessment.recommendation, self.recommended
+        if advice is None or chosen is None:
+            return []
+        larger = (each for each in advice.options if each.cores > chosen.cores and each.efficiency is None)
+        return [point for option in larger if not (point := self.sizes[option.point]).doubts]
+
+    @property
     def fastest(self) -> SizeOption | None:
         """The smallest size that is about as quick as any, if it is larger than the recommended one."""
         advice, chosen = self._assessment.recommendation, self.recommended

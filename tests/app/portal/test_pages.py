@@ -9,8 +9,10 @@ from pypdf import PdfReader
 
 from popassess.app.portal import listing
 from popassess.core.settings import Branding
+from popassess.metrics import assess
 from popassess.service.publishing import publish
 from tests.helpers.disk import room_for
+from tests.helpers.made_profiles import mpi_run
 from tests.helpers.reports import html_for_pdf
 from tests.helpers.stores import recorded, sign
 
@@ -162,6 +164,11 @@ def test_ticked_versions_and_series_are_compared_oldest_first(ada, history):
     assert "two assessments or more" in ada.get("/compare/ticked").text
     apart = history.record(recorded("regression/v2-2x1"))
     assert "no point in common" in ada.get(f"/comparison?id={old}&id={apart}").text
+
+
+def test_runs_of_unknown_size_are_compared_without_a_cost(ada, history):
+    old, new = (history.record(assess([mpi_run([seconds], shape_known=False)])) for seconds in (1, 2))
+    assert "– → –" in ada.get(f"/comparison?id={old}&id={new}").text
 
 
 @pytest.mark.slow

@@ -68,6 +68,7 @@ def command(
         from popassess import reports
 
         reports.check_folder(out, "comparison")
+        branding = _branding(site)
     names = names or series_ids((by or By.VERSION).value, **chosen)
     comparison = compare(*load_named(names), threshold=share)
     if form is Format.JSON:
@@ -79,7 +80,7 @@ def command(
     warn(comparison.warnings)
     if out:
         notes = notes_of(names[0]), notes_of(names[-1])
-        rendered = reports.write_comparison(comparison, out, branding=_branding(site), notes=notes)
+        rendered = reports.write_comparison(comparison, out, branding=branding, notes=notes)
         warn(rendered.notices)
         err.print(f"Report: {(rendered.pdf or rendered.html).absolute()}")
     if fail_on_regression and not comparison.passes:
