@@ -96,6 +96,16 @@ def test_text_that_was_never_rendered_or_has_lost_its_hidden_file_is_stale_too(f
     assert refused(run("approve", folder.path), "nothing was signed")
 
 
+def test_stale_text_stays_stale_in_a_copy_without_hidden_files(folder, run, tmp_path):
+    folder.sign_first("--code=a")
+    folder.analyse(SLOWER, "--code=a")
+    (tmp_path / "copy").mkdir()
+    for name in ("assessment.json", "notes.md"):
+        shutil.copy(folder.path / name, tmp_path / "copy")
+    assert run("report", tmp_path / "copy")[0] == 0
+    assert refused(run("approve", tmp_path / "copy"), "nothing was signed")
+
+
 @pytest.mark.parametrize(("options", "status"), [(["--code=a"], 0), ([], 2)], ids=["named", "unnamed"])
 def test_a_background_outlasts_new_numbers_only_if_the_code_is_known(folder, run, options, status):
     folder.sign_first(*options, notes="# Background\nA flow solver.\n")

@@ -21,6 +21,7 @@ from popassess.core.errors import PopassessError
 from popassess.history import History, tables
 from popassess.history.exchange import export_archive, import_archive
 from popassess.service import stored_reports
+from popassess.service.approval import objection
 from popassess.service.delivery import deliver_now
 from tests.helpers.cli import refused, run
 from tests.helpers.disk import room_for
@@ -176,6 +177,7 @@ def test_the_group_keeps_its_access_only_in_a_shared_folder(stored, sqlite_url, 
 def test_the_export_imports_whole(history, stored):
     assert sorted(import_archive(history, stored / "export.zip").added) == [STALE, SENT]
     assert_holds_the_sent_report(history, stored)
+    assert "other results" in objection(history, STALE, history.reviews.approvals(STALE)[0])
 
 
 def test_a_sound_approval_can_still_be_sent(stored, sqlite_url, run, mail_server):

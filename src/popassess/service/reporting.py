@@ -7,11 +7,13 @@ from popassess.core.assessment import Assessment
 from popassess.core.settings import Subject
 from popassess.experiments.config.site import load_site
 from popassess.history import History
+from popassess.history.folder import BASIS_FILE
 from popassess.history.recording import identify
 from popassess.reports import check_folder
 from popassess.service.analysis import Analysis, assess_paths
 from popassess.service.comparison import folder_of
 from popassess.service.publishing import Published, publish
+from popassess.support.files import write_whole
 
 
 def assess_existing(
@@ -36,7 +38,16 @@ def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> 
     """Without a site file the report keeps the branding that it was recorded with."""
     assessment = Assessment.load(folder)
     folder = folder_of(folder)
+    _restore_basis(folder, identify(assessment))
     if site_file:
         return publish(assessment, folder, load_site(site_file).branding, acknowledge=acknowledge)
     with History.open() as history, history.branding(identify(assessment)) as branding:
         return publish(assessment, folder, branding, acknowledge=acknowledge)
+
+
+def _restore_basis(folder: Path, key: str) -> None:
+    """A copy often lacks this hidden file, without which stale text would pass for new."""
+    if not (folder / BASIS_FILE).exists():
+        with History.open() as history:
+            if basis := history.file(key, BASIS_FILE):
+                write_whole(folder / BASIS_FILE, basis)

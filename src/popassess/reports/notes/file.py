@@ -72,7 +72,7 @@ def load_basis(folder: Path) -> Basis:
     except (OSError, ValidationError) as error:
         raise InputError(
             f"{folder / BASIS_FILE} is damaged or cannot be read.",
-            f"Delete it, and check the numbers in {NOTES_FILE} against the new report yourself.",
+            "Delete it. `popassess report` then takes it from the history.",
         ) from error
     if basis.subject is None:
         with suppress(InputError):
