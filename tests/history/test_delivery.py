@@ -133,7 +133,7 @@ def test_the_waits_are_those_of_rfc_5321_and_the_claim_outlasts_them(history, ke
     deliver_pending(history)
     *commands, to_start, to_accept, _quit = waits
     assert (min(commands), to_accept) == (300, 600)
-    assert max(sum(commands), to_start + 2 * to_accept) < deliveries.CLAIM_LASTS.total_seconds()
+    assert max(sum(commands), to_start + 2 * to_accept) < deliveries.CLAIM_TIMEOUT.total_seconds()
 
 
 def test_a_slow_server_does_not_cost_the_sender_its_claim(history, key, mail_server, monkeypatch):

@@ -70,11 +70,11 @@ def test_an_archive_that_unpacks_too_far_is_refused(source, tmp_path):
 
 def test_an_archive_past_the_limit_is_neither_read_nor_written(source, tmp_path, monkeypatch):
     with (tmp_path / "huge.zip").open("wb") as sparse:
-        sparse.truncate(exchange.LARGEST_ARCHIVE_GB * 10**9 + 1)
+        sparse.truncate(exchange.MAX_ARCHIVE_GB * 10**9 + 1)
     with pytest.raises(InputError, match="limit of 20 GB"):
         import_archive(source, tmp_path / "huge.zip")
     (tmp_path / "huge.zip").unlink()
-    monkeypatch.setattr(exchange, "LARGEST_ARCHIVE_GB", 1e-6)
+    monkeypatch.setattr(exchange, "MAX_ARCHIVE_GB", 1e-6)
     with pytest.raises(InputError, match="Export fewer"):
         export_archive(source, [entry.id for entry in source.entries()], tmp_path / "huge.zip")
     assert not (tmp_path / "huge.zip").exists()

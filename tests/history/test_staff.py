@@ -38,15 +38,15 @@ def test_a_session_ends(accounts, monkeypatch, end):
         "log out": lambda: accounts.log_out(token),
         "password": lambda: accounts.save("ada", password="another long one"),
         "disable": lambda: accounts.save("ada", disabled=True),
-        "time": lambda: later(monkeypatch, staff.SESSION_LASTS),
+        "time": lambda: later(monkeypatch, staff.SESSION_LIFETIME),
     }[end]()
     assert accounts.session(token) is None
 
 
 def test_wrong_passwords_slow_an_account_down(accounts, monkeypatch):
-    assert not any(accounts.log_in("ada", "wrong") for _ in range(staff.FREE_ATTEMPTS))
+    assert not any(accounts.log_in("ada", "wrong") for _ in range(staff.MAX_FAILED_LOGINS))
     assert accounts.log_in("ada", PASSWORD) is None
-    later(monkeypatch, staff.PAUSE)
+    later(monkeypatch, staff.LOGIN_PAUSE)
     assert accounts.log_in("ada", PASSWORD)
 
 

@@ -9,7 +9,7 @@ from popassess.core.settings import Branding
 
 PREFIX = "branding/"
 TEMPLATES = f"{PREFIX}templates/"
-_LARGEST_MB = 50
+_MAX_MB = 50
 
 
 def pack(branding: Branding) -> tuple[dict[str, Any], dict[str, bytes]]:
@@ -22,9 +22,9 @@ def pack(branding: Branding) -> tuple[dict[str, Any], dict[str, bytes]]:
             inner = path.relative_to(branding.templates)
             if path.is_file() and not any(part.startswith(".") for part in inner.parts):
                 sources[f"{TEMPLATES}{inner}"] = path
-    if sum(path.stat().st_size for path in sources.values()) > _LARGEST_MB * 1e6:
+    if sum(path.stat().st_size for path in sources.values()) > _MAX_MB * 1e6:
         raise InputError(
-            f"The site's logo and templates take more than {_LARGEST_MB} MB.",
+            f"The site's logo and templates take more than {_MAX_MB} MB.",
             "Keep the templates in a folder of their own.",
         )
     settings = branding.model_dump(exclude={"logo", "templates"})

@@ -18,7 +18,7 @@ DeliveryState = Literal["pending", "sending", "sent", "failed", "uncertain", "wi
 
 # Longer than the mail server may take over all commands before the message, or over the message itself.
 # The sender renews its claim between the two.
-CLAIM_LASTS = timedelta(hours=1)
+CLAIM_TIMEOUT = timedelta(hours=1)
 _ABANDONED = "The sender stopped before it recorded the outcome."
 
 
@@ -72,7 +72,7 @@ class Deliveries:
             deliveries.c.state == "pending",
             deliveries.c.due_at <= now(),
         )
-        claimed = {"state": "sending", "attempts": deliveries.c.attempts + 1, "due_at": now() + CLAIM_LASTS}
+        claimed = {"state": "sending", "attempts": deliveries.c.attempts + 1, "due_at": now() + CLAIM_TIMEOUT}
         with self._database.writing() as connection:
             if not connection.execute(update(deliveries).where(*waiting).values(claimed)).rowcount:
                 return None
@@ -94,7 +94,7 @@ class Deliveries:
             if claim.delivery.approval_id != _current_approval(connection, claim.assessment_id):
                 return False
             renewed = update(deliveries).where(*_still_held(claim))
-            values = {"state": "sending", "error": "", "due_at": now() + CLAIM_LASTS}
+            values = {"state": "sending", "error": "", "due_at": now() + CLAIM_TIMEOUT}
             return connection.execute(renewed.values(values)).rowcount > 0
 
     def settle(

@@ -29,9 +29,9 @@ from popassess.support.masking import mask_assessment
 from popassess.support.permissions import make_file
 
 FORMAT = 1
-LARGEST_ARCHIVE_GB = 20
-LARGEST_FILE_MB = 200
-LARGEST_GROWTH = 200  # unpacked size over the archive's
+MAX_ARCHIVE_GB = 20
+MAX_FILE_MB = 200
+MAX_COMPRESSION_RATIO = 200  # unpacked size over the archive's
 _MANIFEST = "popassess-export.json"
 _DETAILS = "history.json"
 _LOGOS = tuple(f"branding/logo.{kind}" for kind in ("png", "jpg", "jpeg", "svg"))
@@ -160,9 +160,9 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _check_archive_size(path: Path, size: int) -> None:
-    if size > LARGEST_ARCHIVE_GB * 1e9:
+    if size > MAX_ARCHIVE_GB * 1e9:
         raise InputError(
-            f"{path} is past the limit of {LARGEST_ARCHIVE_GB} GB for an archive.",
+            f"{path} is past the limit of {MAX_ARCHIVE_GB} GB for an archive.",
             "Export fewer assessments at a time, for example with --code.",
         )
 
@@ -170,10 +170,10 @@ def _check_archive_size(path: Path, size: int) -> None:
 def _folders(archive: zipfile.ZipFile, path: Path) -> list[str]:
     """Check the whole archive before the history is locked, and give its assessments' folders."""
     sizes = [member.file_size for member in archive.infolist()]
-    if max(sizes, default=0) > LARGEST_FILE_MB * 1e6 or sum(sizes) > LARGEST_GROWTH * path.stat().st_size:
+    if max(sizes, default=0) > MAX_FILE_MB * 1e6 or sum(sizes) > MAX_COMPRESSION_RATIO * path.stat().st_size:
         raise InputError(
-            f"{path} holds a file of more than {LARGEST_FILE_MB} MB, "
-            f"or unpacks to more than {LARGEST_GROWTH} times its size."
+            f"{path} holds a file of more than {MAX_FILE_MB} MB, "
+            f"or unpacks to more than {MAX_COMPRESSION_RATIO} times its size."
         )
     if any(member.compress_type not in _METHODS for member in archive.infolist()):
         raise zipfile.BadZipFile("it uses another compression than Deflate")

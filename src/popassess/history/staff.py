@@ -15,10 +15,10 @@ from popassess.core.record import Record
 from popassess.history.database import Database
 from popassess.history.tables import now, sessions, staff
 
-SESSION_LASTS = timedelta(hours=12)
-FREE_ATTEMPTS = 5  # after so many wrong passwords, one attempt is allowed in each PAUSE
-PAUSE = timedelta(minutes=1)
-SHORTEST_PASSWORD = 10
+SESSION_LIFETIME = timedelta(hours=12)
+MAX_FAILED_LOGINS = 5  # after so many wrong passwords, one attempt is allowed in each LOGIN_PAUSE
+LOGIN_PAUSE = timedelta(minutes=1)
+MIN_PASSWORD_LENGTH = 10
 _NAME = re.compile(r"\w[\w.@+\\-]{0,99}")
 _hasher = PasswordHasher()
 
@@ -69,8 +69,8 @@ class Staff:
         if full_name is not None:
             changes["full_name"] = " ".join(full_name.split())
         if password is not None:
-            if len(password) < SHORTEST_PASSWORD:
-                raise InputError(f"A password needs at least {SHORTEST_PASSWORD} characters.")
+            if len(password) < MIN_PASSWORD_LENGTH:
+                raise InputError(f"A password needs at least {MIN_PASSWORD_LENGTH} characters.")
             changes["password_hash"] = _hasher.hash(password)
         with self._database.writing() as connection:
             self._database.insert_new(connection, staff, name=stored, **({"full_name": ""} | changes))
@@ -81,7 +81,9 @@ class Staff:
     def log_in(self, name: str, password: str) -> str | None:
         """A new session's token, or None. The answer and its delay do not tell why."""
         account = staff.c.name == account_name(name)
-        allowed = or_(staff.c.failed_logins < FREE_ATTEMPTS, staff.c.last_failure_at < now() - PAUSE)
+        allowed = or_(
+            staff.c.failed_logins < MAX_FAILED_LOGINS, staff.c.last_failure_at < now() - LOGIN_PAUSE
+        )
         # The attempt is counted before it is checked, so that attempts in parallel gain nothing.
         attempt = update(staff).where(account, ~staff.c.disabled, allowed)
         counted = attempt.values(failed_logins=staff.c.failed_logins + 1, last_failure_at=now())
@@ -95,7 +97,7 @@ class Staff:
         with self._database.writing() as connection:
             connection.execute(update(staff).where(account).values(failed_logins=0))
             connection.execute(delete(sessions).where(sessions.c.expires_at < now()))
-            connection.execute(insert(sessions).values(**session, expires_at=now() + SESSION_LASTS))
+            connection.execute(insert(sessions).values(**session, expires_at=now() + SESSION_LIFETIME))
         return token
 
     def session(self, token: str) -> Account | None:

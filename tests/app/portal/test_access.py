@@ -3,7 +3,7 @@ import re
 import pytest
 
 from popassess.app.portal import Settings, create_app, has_credentials
-from popassess.app.portal.security import COOKIE, LARGEST_FORM, PROXY_SECRET_HEADER
+from popassess.app.portal.security import COOKIE, MAX_FORM_BYTES, PROXY_SECRET_HEADER
 from popassess.core.errors import InputError
 from tests.helpers.stores import recorded
 
@@ -105,7 +105,7 @@ def test_below_a_path_of_an_https_site(visitor):
 
 
 def test_a_huge_form_is_refused_unread(visitor):
-    assert visitor().post("/login", data={"name": "x" * LARGEST_FORM}).status_code == 413
+    assert visitor().post("/login", data={"name": "x" * MAX_FORM_BYTES}).status_code == 413
 
 
 def test_downloads_cannot_leave_the_store(ada, history):

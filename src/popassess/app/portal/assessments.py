@@ -7,7 +7,7 @@ from fastapi import APIRouter, BackgroundTasks, Depends, Form, HTTPException, Pa
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
 from popassess.app.portal.pages import go_to, page, pdf, status_of
-from popassess.app.portal.security import INERT, Staff, Store
+from popassess.app.portal.security import SANDBOX_HEADERS, Staff, Store
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Notice
 from popassess.history import Entry, History
@@ -24,51 +24,51 @@ def _entry(history: Store, key: str) -> Entry:
     return history.entry(key)
 
 
-Chosen = Annotated[Entry, Depends(_entry)]
+PathEntry = Annotated[Entry, Depends(_entry)]
 Seen = Annotated[int, Form()]  # the revision of the notes that the page showed
 Text = Annotated[str, Form()]
 RowId = Annotated[int, Path(ge=0, lt=2**31)]
 
 
 @router.get("")
-def show(request: Request, history: Store, entry: Chosen) -> Response:
+def show(request: Request, history: Store, entry: PathEntry) -> Response:
     return _assessment_page(request, history, entry, recipients=", ".join(entry.recipients))
 
 
 @router.get("/report.html")
-def report_html(history: Store, entry: Chosen) -> Response:
+def report_html(history: Store, entry: PathEntry) -> Response:
     try:
-        return HTMLResponse(stored_reports.report_html(history, entry.id), headers=INERT)
+        return HTMLResponse(stored_reports.report_html(history, entry.id), headers=SANDBOX_HEADERS)
     except PopassessError as error:  # this is shown in a frame, which our error page forbids
-        return PlainTextResponse(str(error), status_of(error), INERT)
+        return PlainTextResponse(str(error), status_of(error), SANDBOX_HEADERS)
 
 
 @router.get("/report.pdf")
-def report_pdf(history: Store, entry: Chosen) -> Response:
+def report_pdf(history: Store, entry: PathEntry) -> Response:
     stage = "draft" if entry.state == "draft" else ""
     return pdf(stored_reports.report_pdf(history, entry.id), "assessment", entry.code, entry.version, stage)
 
 
 @router.get("/assessment.json")
-def measurements(history: Store, entry: Chosen) -> Response:
+def measurements(history: Store, entry: PathEntry) -> Response:
     return Response(mask_assessment(history.get(entry.id)).to_json(), media_type="application/json")
 
 
 @router.get("/approvals/{approval_id}.pdf")
-def approved_pdf(history: Store, entry: Chosen, approval_id: RowId) -> Response:
+def approved_pdf(history: Store, entry: PathEntry, approval_id: RowId) -> Response:
     if not (content := history.reviews.approved_pdf(entry.id, approval_id)):
         raise HTTPException(404, "This assessment has no such approval.")
     return pdf(content, "assessment", entry.code, entry.version)
 
 
 @router.get("/notes")
-def edit_notes(request: Request, history: Store, entry: Chosen) -> Response:
+def edit_notes(request: Request, history: Store, entry: PathEntry) -> Response:
     return _notes_page(request, history, entry)
 
 
 @router.post("/notes")
 def save_notes(
-    request: Request, history: Store, staff: Staff, entry: Chosen, seen: Seen, text: Text = ""
+    request: Request, history: Store, staff: Staff, entry: PathEntry, seen: Seen, text: Text = ""
 ) -> Response:
     try:
         approval.save_notes(history, entry.id, text, author=staff.name, seen=seen)
@@ -85,7 +85,7 @@ def approve(
     request: Request,
     history: Store,
     staff: Staff,
-    entry: Chosen,
+    entry: PathEntry,
     afterwards: BackgroundTasks,
     seen: Seen,
     recipients: Text = "",
@@ -114,7 +114,7 @@ def approve(
 def retry(
     request: Request,
     history: Store,
-    entry: Chosen,
+    entry: PathEntry,
     afterwards: BackgroundTasks,
     recipient: Text,
     uncertain: Annotated[bool, Form()] = False,
@@ -125,13 +125,13 @@ def retry(
 
 
 @router.post("/deliveries/{delivery_id}/drop")
-def drop(request: Request, history: Store, entry: Chosen, delivery_id: RowId) -> Response:
+def drop(request: Request, history: Store, entry: PathEntry, delivery_id: RowId) -> Response:
     history.deliveries.drop(entry.id, delivery_id)
     return go_to(request, f"/assessments/{entry.id}")
 
 
 @router.post("/deliveries/{delivery_id}/confirm")
-def confirm(request: Request, history: Store, entry: Chosen, delivery_id: RowId) -> Response:
+def confirm(request: Request, history: Store, entry: PathEntry, delivery_id: RowId) -> Response:
     history.deliveries.confirm(entry.id, delivery_id)
     return go_to(request, f"/assessments/{entry.id}")
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from popassess import reports
 from popassess.app.portal.pages import go_to, page, pdf
-from popassess.app.portal.security import INERT, Store
+from popassess.app.portal.security import SANDBOX_HEADERS, Store
 from popassess.core.comparison import Axis, Comparison
 from popassess.core.errors import InputError
 from popassess.history import Filter, History
@@ -20,7 +20,7 @@ router = APIRouter()
 
 
 @dataclass(frozen=True)
-class Picked:
+class Selection:
     """The assessments that an address names, in its order."""
 
     history: Store
@@ -35,7 +35,7 @@ class Picked:
         return masked_comparison(compare(*map(self.history.get, self.id), threshold=self.threshold / 100))
 
 
-Pick = Annotated[Picked, Depends()]
+Selected = Annotated[Selection, Depends()]
 
 
 @router.get("/compare")
@@ -64,7 +64,7 @@ def series(
 
 
 @router.get("/compare/ticked")
-def ticked(request: Request, picked: Pick) -> Response:
+def ticked(request: Request, picked: Selected) -> Response:
     """Ticks have no order, so the oldest version comes first."""
     entries = sorted(
         map(picked.history.entry, picked.id),
@@ -74,7 +74,7 @@ def ticked(request: Request, picked: Pick) -> Response:
 
 
 @router.get("/comparison")
-def show(request: Request, picked: Pick) -> Response:
+def show(request: Request, picked: Selected) -> Response:
     return page(
         request,
         "comparison",
@@ -85,17 +85,17 @@ def show(request: Request, picked: Pick) -> Response:
 
 
 @router.get("/comparison/trend.svg")
-def trend_chart(picked: Pick) -> Response:
+def trend_chart(picked: Selected) -> Response:
     comparison = picked.comparison()
     with rendering:
         chart = reports.trend_svg(comparison)
     if chart is None:
         raise HTTPException(404, "These assessments have no trend.")
-    return Response(chart, media_type="image/svg+xml", headers=INERT)
+    return Response(chart, media_type="image/svg+xml", headers=SANDBOX_HEADERS)
 
 
 @router.get("/comparison.pdf")
-def document(history: Store, picked: Pick) -> Response:
+def document(history: Store, picked: Selected) -> Response:
     comparison = picked.comparison()
     old, new = history.entry(picked.id[0]).id, history.entry(picked.id[-1]).id
     content = comparison_pdf(history, comparison, old, new)

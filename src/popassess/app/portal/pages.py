@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from popassess.app.portal.security import NotLoggedInError, form_token, settings_of, vouched_name
+from popassess.app.portal.security import NotLoggedInError, form_token, proxy_user, settings_of
 from popassess.core.errors import InputError, PopassessError
 from popassess.history import UnknownAssessmentError
 from popassess.history.reviews import ConflictError
@@ -57,7 +57,7 @@ def link(request: Request, path: str, **query: Any) -> str:
 def page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
     shared = {
         "account": request.state.account,
-        "by_proxy": bool(vouched_name(request)),
+        "by_proxy": bool(proxy_user(request)),
         "csrf": form_token(request),
         "link": lambda path, **query: link(request, path, **query),
         "problem": None,
@@ -94,7 +94,7 @@ def show_errors(app: FastAPI) -> None:
         return page(request, "error", status_of(error), problem=error)
 
     @app.exception_handler(OSError)
-    def no_room(request: Request, error: OSError) -> Response:
+    def temporary_files_failed(request: Request, error: OSError) -> Response:
         cause = f"The portal cannot use its temporary files: {error.strerror or error}."
         return ours(request, PopassessError(cause, "Ask its operator to check the free space."))
 

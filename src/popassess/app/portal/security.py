@@ -18,7 +18,7 @@ from popassess.history.staff import Account
 
 COOKIE = "popassess_session"
 PROXY_SECRET_HEADER = "X-Popassess-Proxy-Secret"
-LARGEST_FORM = 2_000_000  # bytes
+MAX_FORM_BYTES = 2_000_000
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self' data:; "
     "frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -27,7 +27,7 @@ _HEADERS = {
     "Cache-Control": "private, no-cache",
 }
 # A stored report may have been imported, so it gets no scripts, no requests and none of our cookies.
-INERT = {
+SANDBOX_HEADERS = {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "font-src data:; frame-ancestors 'self'"
 }
@@ -40,7 +40,7 @@ class NotLoggedInError(Exception):
 async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
     """Limits forms before they are read, keeps the cookie, and adds the protective headers."""
     length = request.headers.get("content-length", "0")
-    if "transfer-encoding" in request.headers or not length.isdecimal() or int(length) > LARGEST_FORM:
+    if "transfer-encoding" in request.headers or not length.isdecimal() or int(length) > MAX_FORM_BYTES:
         return PlainTextResponse("The form is too large, or does not state its size.", 413)
     sent = request.cookies.get(COOKIE)
     request.state.token, request.state.account = sent or secrets.token_urlsafe(32), None
@@ -79,7 +79,7 @@ async def require_own_form(request: Request) -> None:
         raise HTTPException(403, "This form is out of date or came from another site. Load its page again.")
 
 
-def vouched_name(request: Request) -> str | None:
+def proxy_user(request: Request) -> str | None:
     """The user whom the centre's proxy names. Its secret, not its address, proves that it is the proxy."""
     settings = settings_of(request)
     if not settings.proxy_secret or not _same(
@@ -92,7 +92,7 @@ def vouched_name(request: Request) -> str | None:
 
 def require_staff(request: Request) -> Account:
     staff = history_of(request).staff
-    if name := vouched_name(request):
+    if name := proxy_user(request):
         account = staff.find(name)
         if not account or account.disabled:
             raise HTTPException(
