@@ -192,3 +192,12 @@ def test_text_for_other_results_is_signed_only_with_a_tick(ada, history, tmp_pat
     assert ada.submit(f"{here}/approve", seen="2", acknowledge="true").status_code == 303
     assert history.entry(key).state == "approved"
     assert "from 1.28 to 1.47" not in ada.get(here).text
+
+
+def test_a_point_in_doubt_is_marked_in_the_listing_and_the_comparison(ada, history):
+    new = recorded("regression/v2-4x1", version="1.1")
+    in_doubt = new.model_copy(update={"points": (new.points[0].model_copy(update={"doubts": ("bounds",)}),)})
+    old_id, new_id = map(history.record, (recorded(), in_doubt))
+    assert ada.get("/").text.count("In doubt: bounds") == 1
+    comparison = ada.get(f"/comparison?id={old_id}&id={new_id}").text
+    assert all(text in comparison for text in ("<td>4x1†</td>", "† In doubt"))
