@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 
 from popassess.metrics import assess
-from popassess.metrics.forecast import FEWEST_POINTS, REACH, extrapolate, factors_of
+from popassess.metrics.forecast import MIN_POINTS, REACH, extrapolate, factors_of
 from popassess.profiles import find_runs, read
 
 _SERIES = ("cube/miniweather-strong", "cube/btmz-a-strong", "cube/lulesh-weak", "vtune/pagerank-scaling")
@@ -33,7 +33,7 @@ def main(public: Path) -> None:
     errors, covered = [], 0
     for name, cores, factors in (*_published(public), *_measured(public)):
         measured = np.prod(list(factors.values()), axis=0)
-        for known in range(FEWEST_POINTS, len(cores)):
+        for known in range(MIN_POINTS, len(cores)):
             targets = [size for size in cores[known:] if size <= max(REACH) * cores[known - 1]]
             found = extrapolate(cores[:known], {key: row[:known] for key, row in factors.items()}, targets)
             ratios = measured[known:][: len(targets)] / found.efficiency  # predicted over measured runtime

@@ -10,7 +10,7 @@ from popassess.core.arrays import Floats
 from popassess.core.diagnosis import FactorFit, Forecast, Prediction
 from popassess.core.point import Point
 
-FEWEST_POINTS = 4
+MIN_POINTS = 4
 REACH = (2, 4)  # times the largest point's cores
 CONFIDENCE = 0.9
 _MIN_ERROR = 0.05  # per doubling: a smooth series says nothing of the next node or switch
@@ -44,7 +44,7 @@ def forecast(points: Sequence[Point]) -> Forecast:
     series = _scaling_series(
         [point for point in points if point.runtime_s and point.value("global_efficiency")]
     )
-    if len(series) < FEWEST_POINTS:
+    if len(series) < MIN_POINTS:
         return Forecast(reason=_why_no_forecast(points, series))
     last = series[-1]
     growth = _work_growth(series)
@@ -143,7 +143,7 @@ def _scaling_series(points: Sequence[Point]) -> list[Point]:
 
 def _why_no_forecast(points: Sequence[Point], series: Sequence[Point]) -> str:
     sizes = len({point.cores for point in points})
-    if sizes < FEWEST_POINTS:
+    if sizes < MIN_POINTS:
         return f"a forecast needs at least four job sizes with sound data, and there {_is_or_are(sizes)}"
     if not series:
         return "a forecast needs the global efficiency, which this profiler does not give"

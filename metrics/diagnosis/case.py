@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from popassess.core.coverage import OUTSIDE_ANY_REGION, RECORDING_OFF
+from popassess.core.coverage import NOT_CODE
 from popassess.core.kind import Kind
 from popassess.core.point import Point, RegionResult
 from popassess.core.quantity import Quantity
@@ -12,7 +12,6 @@ from popassess.metrics.diagnosis.ledger import Ledger
 from popassess.metrics.growth import summed_threads
 
 Evidence = Mapping[str, float | str | None]  # None: not measured
-_NOT_CODE = (OUTSIDE_ANY_REGION, RECORDING_OFF, "COLLAPSE")
 MIN_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as its cause
 
 
@@ -62,13 +61,13 @@ class Case:
         explained = (seconds(region) or 0.0) if region else 0.0
         if region is None or explained <= 0 or explained < MIN_EXPLAINED * loss_s:
             return None, {}
-        if self._names_no_code or region.name in _NOT_CODE:
+        if self._names_no_code or region.name in NOT_CODE:
             return None, {}
         return region, {"region_s": min(explained, loss_s)}
 
     def region_named(self, name: str) -> RegionResult | None:
         """A function that only calls others may be too short to be listed, and still has its name."""
-        if not name or name in _NOT_CODE or self._names_no_code:
+        if not name or name in NOT_CODE or self._names_no_code:
             return None
         return self.useful.get(name) or RegionResult(name=name, time_s=0.0)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from popassess.core.coverage import NEED_WAITING_TIMES, RECORDING_OFF
+from popassess.core.coverage import COLLAPSED, NEED_WAITING_TIMES, RECORDING_OFF
 from popassess.core.profile import Measure
 from popassess.core.record import Notice
 from popassess.metrics.reduction.times import Times
@@ -13,7 +13,7 @@ from popassess.metrics.reduction.times import Times
 _WARN_ABOVE = 0.01
 _WITHHOLD_ABOVE = 0.05
 _UNRECORDED = {
-    "COLLAPSE": (
+    COLLAPSED: (
         "collapsed_paths",
         "Score-P merged the deepest call paths, and any waiting in them, into COLLAPSE",
         "raise SCOREP_PROFILING_MAX_CALLPATH_DEPTH or filter the recursion",

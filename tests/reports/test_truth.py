@@ -161,3 +161,9 @@ def test_a_placeholder_is_not_named_as_a_caller():
     text = Page(render_html(metrics.assess([profiles.read(PUBLIC / "nsys/cuda")]))).text
     assert "cudaLaunchKernel" in text
     assert "[application]" not in text
+
+
+def test_time_that_was_not_attributed_is_no_place_to_start():
+    assert "start with solve" in summary_text(sound := series(2, skew=0, hot="solve"))
+    assert "start with" not in summary_text(warned(sound, "coverage", "It covers almost nothing."))
+    assert "start with" not in summary_text(series(2, skew=0, hot="(outside any region)"))

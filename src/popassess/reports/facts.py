@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from popassess.core.assessment import Assessment, MetricRow, VariantResult
+from popassess.core.coverage import NOT_CODE
 from popassess.core.diagnosis import LedgerEntry, SizeOption
 from popassess.core.node_level import Indicator, NodeLevel
 from popassess.core.point import Point, RegionResult
@@ -58,6 +59,12 @@ class Facts:
         self.hot_spots = kinds.hot_spots(self.largest)
         self.activities = kinds.activity_shares(self.largest)
         self.io_share = self.activities.get(kinds.IO, 0)
+
+    @property
+    def can_advise_hot_spot(self) -> bool:
+        """Not where the longest region only stands for time that the profiler did not attribute."""
+        is_covered = all(warning.code != "coverage" for warning in self._assessment.warnings)
+        return is_covered and bool(self.hot_spots) and self.hot_spots[0].name not in NOT_CODE
 
     @property
     def situation(self) -> Situation:
