@@ -1,6 +1,6 @@
 """Kernels that share a launch function can be told apart on the page."""
 
-from popassess.reports.distinct_names import distinct_names
+from popassess.reports.distinct_names import chart_labels, distinct_names
 from popassess.reports.formats import NAME_WIDTH
 from popassess.reports.tables import detail
 from tests.helpers.vendors import nsys_export, point_of
@@ -25,3 +25,10 @@ def test_names_that_differ_anyway_stay_as_they_are():
     assert distinct_names(["scale<float>", "scale<int>"]) == {
         each: each for each in ("scale<float>", "scale<int>")
     }
+
+
+def test_so_can_the_bars_of_a_chart():
+    launch = "void Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<{}>>(T1)"
+    names = [*(launch.format(functor) for functor in ("Flux, X", "Flux, Y", "Halo, X")), "solve"]
+    labels = chart_labels(names, 30)
+    assert [label.partition("<")[2] for label in labels] == ["…Flux X…>", "…Y…>", "…Halo…>", ""]

@@ -40,10 +40,3 @@ def test_spelling(spell, values, text):
 @given(st.text(max_size=400))
 def test_a_short_name_always_fits(name):
     assert len(formats.short_name(name)) <= formats.NAME_WIDTH
-
-
-def test_kernels_that_differ_in_a_template_argument_keep_different_labels():
-    launch = "void Kokkos::Impl::cuda_parallel_launch_local_memory<Kokkos::Impl::ParallelFor<{}>>(T1)"
-    names = [*(launch.format(functor) for functor in ("Flux, X", "Flux, Y", "Halo, X")), "solve"]
-    labels = formats.chart_labels(names, 30)
-    assert [label.partition(" [")[2] for label in labels] == ["Flux, X]", "Flux, Y]", "Halo]", ""]

@@ -3,8 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
-from itertools import takewhile
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from popassess.core.stretch import stretch
@@ -116,15 +115,6 @@ def short_name(name: str, width: int = NAME_WIDTH) -> str:
     return f"{name[: kept // 3]}…{name[kept // 3 - kept :]}"
 
 
-def told_apart(name: str, others: Iterable[str], shorten: Callable[[str], str]) -> str:
-    """A short name that differs from the others', as Kokkos kernels do only in a template argument."""
-    short, words = shorten(name), re.findall(r"\w+", name)
-    lookalikes = (re.findall(r"\w+", other) for other in others if other != name and shorten(other) == short)
-    places = {_shared_start(words, other) for other in lookalikes}
-    telling = dict.fromkeys(words[place] for place in sorted(places) if place < len(words))
-    return f"{short} [{short_name(', '.join(telling), 30)}]" if telling else short
-
-
 def bare_name(name: str) -> str:
     """A C++ function as one speaks of it, without its return type and parameters. Other names stay."""
     name = stretch(name)[0] or name
@@ -147,10 +137,6 @@ def shape(label: str) -> str:
     return re.sub(r"(?<=\d)x(?=\d)", "×", label)
 
 
-def chart_labels(names: Sequence[str], width: int) -> list[str]:
-    return [told_apart(name, names, lambda each: chart_label(each, width)) for name in names]
-
-
 def place(file: str, line: int | None) -> str:
     name = PurePosixPath(file).name
     return f"{name}:{line}" if name and line else name
@@ -165,11 +151,6 @@ def path_end(path: str) -> str:
 def without_folders(message: str) -> str:
     """A message for the code's owner, in which each absolute path is cut to its end."""
     return _ABSOLUTE_PATH.sub(lambda found: path_end(found[0]), message)
-
-
-def _shared_start(one: Sequence[str], other: Sequence[str]) -> int:
-    pairs = zip(one, other, strict=False)
-    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _without_arguments(name: str) -> str:

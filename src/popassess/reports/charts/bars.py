@@ -9,6 +9,7 @@ from matplotlib.colors import to_rgb
 
 from popassess.reports import formats
 from popassess.reports.charts.canvas import ACCENT, INK, Panel, percent_ticks, spell_ticks
+from popassess.reports.distinct_names import chart_labels
 
 MAX_RANKED = 6
 
@@ -31,7 +32,7 @@ def ranked(title: str, seconds: Sequence[tuple[str, float]], highlight: str | No
         colours = [ACCENT if name == highlight else "#9dbdd8" for name, _ in bars]
         drawn = axes.barh(range(len(bars)), [time for _, time in bars], color=colours, height=0.66)
         axes.bar_label(drawn, [formats.seconds(time) for _, time in bars], padding=3)
-        axes.set_yticks(range(len(bars)), formats.chart_labels([name for name, _ in bars], 30))
+        axes.set_yticks(range(len(bars)), chart_labels([name for name, _ in bars], 30))
         axes.set(title=title, xticks=[], xlim=(0, bars[0][1] * 1.3), ylim=(len(bars) - 0.5, -0.5))
         axes.spines["bottom"].set_visible(False)
         axes.tick_params(length=0)

@@ -19,6 +19,7 @@ from popassess.reports.charts.canvas import (
     mark_doubt,
     time_unit,
 )
+from popassess.reports.distinct_names import chart_labels
 
 _FASTER, _TOTAL = "#8fc1e3", "#c3c9cf"
 _MAX_STEPS = 6
@@ -39,7 +40,7 @@ def by_factor(change: PointChange, names: tuple[str, str]) -> Panel | None:
 
 def by_region(change: PointChange, names: tuple[str, str]) -> Panel | None:
     regions = change.regions[:_MAX_STEPS]
-    labels = formats.chart_labels([region.name for region in regions], 36)
+    labels = chart_labels([region.name for region in regions], 36)
     return _waterfall(change, names, list(zip(labels, (region.change_s for region in regions), strict=True)))
 
 

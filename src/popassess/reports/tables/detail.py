@@ -6,7 +6,6 @@ from popassess.core.assessment import Assessment
 from popassess.core.node_level import NodeLevel
 from popassess.core.point import Point, RegionResult
 from popassess.reports import formats, kinds
-from popassess.reports.distinct_names import distinct_names
 from popassess.reports.tables import table as column
 from popassess.reports.tables.table import Column, Table
 
@@ -163,11 +162,10 @@ def devices(point: Point) -> Table:
 
 
 def kernels(point: Point) -> Table:
-    labels = distinct_names(kernel.name for kernel in point.kernels)
     return Table(
         point.kernels,
         [
-            Column("Kernel", lambda kernel: kernel.name, labels.__getitem__, "name"),
+            column.name("Kernel", lambda kernel: kernel.name),
             column.seconds("Time, all devices", lambda kernel: kernel.time_s, "bar"),
             column.count("Launches", lambda kernel: kernel.calls),
             column.seconds(

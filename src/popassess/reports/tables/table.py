@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, Literal, TypeVar
 
 from popassess.reports import formats
+from popassess.reports.distinct_names import distinct_names
 from popassess.support.csv_text import to_csv
 
 Item = TypeVar("Item")
@@ -82,8 +83,8 @@ class Table:
         for column, values in self._on_page:
             value = values[index]
             text = "" if value is None else column.spell(value)
-            if column.style == "name" and value is not None:
-                text = formats.told_apart(value, filter(None, values), column.spell)
+            if column.style == "name" and column.spell is formats.short_name and value:
+                text = distinct_names(filter(None, values))[value]
             if column.below:
                 cells[-1] = replace(cells[-1], below="" if text in cells[-1].text else text)
             elif column.style == "bar" and value:
