@@ -19,10 +19,10 @@ from popassess.core.assessment import Assessment
 from popassess.core.context import Shape
 from popassess.core.settings import Branding
 from popassess.metrics.comparison import NothingInCommonError, compare
-from popassess.reports import mail, output, summary_text, write_comparison, write_report
+from popassess.reports import mail, output, render_html, summary_text, write_comparison, write_report
 from popassess.reports.charts import canvas
 from tests.helpers.any_assessment import any_assessments
-from tests.helpers.made_profiles import mpi_run
+from tests.helpers.made_profiles import made, mpi_run
 from tests.helpers.reports import Page
 
 SEEDS = range(int(os.environ.get("POPASSESS_TEST_SEEDS", "40")))
@@ -134,3 +134,10 @@ def test_a_run_of_unknown_size_is_given_no_cores_and_no_cost(useful_s, tmp_path)
         text = Page(rendered.html.read_text()).text
         assert not re.search(r"\b(1|one)\score|\d\score-(seconds|hours)", text)
     assert not any("core-" in file.read_text() for file in tmp_path.glob("tables/*.csv"))
+
+
+def test_waiting_for_a_device_is_not_promised_as_a_gain():
+    assessment = metrics.assess([made({"main/solve": [0.1], "main/cudaMemcpy": [4]})])
+    text = Page(render_html(assessment)).text
+    assert "split here as the host sees it" in text
+    assert "With no loss" not in text
