@@ -104,7 +104,11 @@ def test_a_plugin_that_starts_separate_copies_is_caught(tmp_path, slurm):
 @pytest.mark.slurm
 @pytest.mark.parametrize(
     ("keys", "finding"),
-    [({"partition": "gpu"}, "one of: compute, debug"), ({"cores_per_node": 64}, "have 4 CPUs")],
+    [
+        ({"partition": "gpu"}, "one of: compute, debug"),
+        ({"partition": "debug,gpu"}, "no partition gpu"),
+        ({"cores_per_node": 64}, "have 4 cores"),
+    ],
 )
 def test_a_site_that_slurm_contradicts_gets_no_job(tmp_path, slurm, keys, finding):
     done = doctor(tmp_path, site=SLURM_SITE | keys)

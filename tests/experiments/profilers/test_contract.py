@@ -15,7 +15,7 @@ from popassess.experiments.profilers.registry import PROFILERS
 from popassess.experiments.runner import run_study
 from popassess.metrics import assess
 from popassess.profiles import read
-from tests.helpers.profilers import PROGRAMS, Bench, compiled, needs_scorep, with_stand_ins
+from tests.helpers.profilers import PROGRAMS, Bench, compiled, mpich_bin, needs_scorep, with_stand_ins
 
 every_profiler = pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[needs_scorep] if name == "scorep" else []) for name in PROFILERS]
@@ -71,6 +71,29 @@ def test_fewer_ranks_than_planned_are_refused(tmp_path, name):
     assert profiler.result(run) == profiler.result(run)
     with pytest.raises(PopassessError, match=r"world size was 1, not 2|lacks 1 of 2"):
         profiler.result(RunSpec(run.folder, run.command, 2, 1))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "mpi", "script"),
+    [
+        ("aps", "openmpi", False),
+        ("nsys", "openmpi", True),
+        pytest.param("vtune", "mpich", False, marks=pytest.mark.slurm),
+    ],
+)
+def test_separate_one_rank_copies_are_no_parallel_run(request, tmp_path, name, mpi, script):
+    if mpi == "openmpi":
+        mpicc, site = "mpicc", Site(mpiexec=[str(mpich_bin() / "mpiexec")])
+    else:
+        request.getfixturevalue("slurm")
+        mpicc, site = mpich_bin() / "mpicc", Site(scheduler="slurm", cores_per_node=4, mpi_plugin="none")
+    command = f"{'env ' * script}{compiled(tmp_path, PROGRAMS / 'hot.c', compiler=mpicc)} 1 1 0"
+    study = Study(code="a", command=command, points=[2], repeats=1, baselines=0, profiler=name)
+    outcome = run_study(study, site, StudyFolder(tmp_path / "out"))
+    (failure,) = outcome.failures
+    assert failure.code == "launcher"
+    assert "2x1 profiled run 1 failed: the MPI world size is 1, but 2 ranks" in failure.message
 
 
 def study_on_two_nodes(folder, **options):

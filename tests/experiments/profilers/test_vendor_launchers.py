@@ -57,3 +57,13 @@ def test_nsys_is_told_the_programs_mpi(tmp_path):
     command = [compiled(tmp_path, PROGRAMS / "hot.c"), 1, 1, 0]
     result = Bench(tmp_path, command, environment={"PATH": with_stand_ins()}).measure(1, profiler="nsys")
     assert "--mpi-impl=openmpi" in (result / "rank_0.nsys-rep").read_text()
+
+
+@pytest.mark.parametrize("old", ["", "yes"], ids=["with --discard-environment", "without"])
+def test_an_nsys_export_keeps_no_environment(tmp_path, old):
+    result = bench(tmp_path, STAND_IN_OLD=old, API_TOKEN="s3cret-value").measure(1, profiler="nsys")
+    export = (result / "rank_0.sqlite").read_bytes()
+    assert b"s3cret-value" not in export
+    assert b"CpuCores" in export
+    assert (b"s3cret-value" in (result / "rank_0.nsys-rep").read_bytes()) == bool(old)
+    assert read(result).context.shape.ranks == 1

@@ -1,9 +1,15 @@
 """A real Slurm with hardware threads, several partitions, outages and suspended jobs."""
 
+import pwd
+from types import SimpleNamespace
+
 import pytest
 
 from popassess.core.errors import PopassessError
+from popassess.experiments.schedulers import slurm
+from popassess.experiments.state.journal import Journal
 from tests.conftest import running_sandbox
+from tests.helpers.cli import popassess
 from tests.helpers.studies import SLURM_SITE, Case, eventually, slurm_command
 
 pytestmark = [pytest.mark.slow, pytest.mark.slurm]
@@ -71,8 +77,13 @@ def test_a_run_whose_ranks_were_stopped_is_no_result(env, tmp_path):
 
 @pytest.mark.parametrize(
     "keys",
-    [{}, {"exclusive": False}, {"sbatch_options": "--export=NONE --ntasks-per-core=1"}],
-    ids=["default", "shared", "options"],
+    [
+        {},
+        {"exclusive": False},
+        {"sbatch_options": "--export=NONE --ntasks-per-core=1 --quiet"},
+        {"srun_options": "--ntasks-per-core=1", "pinning": "cores"},
+    ],
+    ids=["default", "shared", "sbatch", "srun"],
 )
 def test_each_thread_gets_a_core_of_two_hardware_threads(env, tmp_path, keys):
     show = "scontrol -o show step $SLURM_JOB_ID.$SLURM_STEP_ID"
@@ -83,5 +94,22 @@ def test_each_thread_gets_a_core_of_two_hardware_threads(env, tmp_path, keys):
 
 
 def test_hardware_threads_counted_as_cores_are_named(env, tmp_path):
-    (failure,) = Case(tmp_path, SLURM_SITE | {"cores_per_node": 8}, env, points=[8]).run().failures
+    case = Case(tmp_path, SLURM_SITE | {"cores_per_node": 8}, env, points=[8])
+    (failure,) = case.run().failures
     assert "`cores_per_node` is sockets times cores" in failure.message
+    doctor = popassess("doctor", "--site", case.site_file, cwd=tmp_path, env=env)
+    assert "have 4 cores, but `cores_per_node` is 8" in doctor.stdout
+
+
+def test_a_colleague_sees_the_jobs_of_a_shared_folder(env, tmp_path, monkeypatch):
+    case = Case(tmp_path, SLURM_SITE | {"sbatch_options": "--hold"}, env)
+    driver = case.start()
+    job = eventually(lambda: case.study_folder.has_study and case.attempts() and case.attempts()[0].job_id)
+    driver.kill()
+    driver.wait()
+    colleague = SimpleNamespace(getuid=lambda: pwd.getpwnam("nobody").pw_uid)
+    monkeypatch.setattr(slurm, "os", colleague)
+    ticket = Journal(case.study_folder).ticket(case.attempts()[0])
+    seen = case.attempts()[0].cluster.connect().observe([ticket])
+    case.slurm("scancel", job)
+    assert (seen[ticket.name].job_id, seen[ticket.name].detail) == (job, "JobHeldUser")

@@ -28,7 +28,7 @@ _RESERVED = {
     **dict.fromkeys(("--wrap", "--wait", "--requeue", "--test-only"), "remove it"),
     **dict.fromkeys(("--help", "--usage", "--version"), "remove it"),
 }
-_RANK_COUNTS = ("-n", "--n", "-np", "--np")
+_RANK_COUNTS = ("-n", "--n", "-np", "--np", "-c")
 
 
 class JobSettings(Section):

@@ -36,7 +36,7 @@ def examine(study: Study | None, site: Site, folder: Path, on_progress: OnProgre
     plan = make_plan(subject, site, journal.folder, within_budget=False)
     recipes = list(plan.smallest().values())
     if site.scheduler == "slurm":
-        checks = list(check_slurm(site, recipes[0].settings.partition))
+        checks = list(check_slurm(site, recipes[0]))
         yield from checks
         if any(check.verdict is Verdict.FAILED for check in checks):
             return

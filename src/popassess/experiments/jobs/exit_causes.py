@@ -37,6 +37,10 @@ _NOT_STARTED = (
         Cause("launcher", "srun does not know the option {}", "Correct `srun_options`."),
     ),
     (
+        r"(?m)^srun: fatal: (.+)",
+        Cause("launcher", "srun refused to start ({})", "Check `srun_options` and `sbatch_options`."),
+    ),
+    (
         r"(?:: Error: unknown option|match_arg .*: unrecognized argument) (.+)",
         Cause("launcher", "mpiexec does not know the option {}", "Correct `mpiexec_options`."),
     ),
@@ -132,10 +136,11 @@ def _not_started(log: str) -> Cause | None:
 
 
 def _wrong_launcher(log: str) -> Cause:
+    size = re.search(r"the MPI world size is \d+, but \d+ ranks were requested", log)
+    symptom = size[0] if size else "MPI could not start"
     if re.search(r"^srun: ", log, re.MULTILINE):
-        text = "MPI could not start under srun: Slurm's MPI plug-in does not fit the program's MPI"
-        return Cause("launcher", text, MPI_PLUGIN_FIX)
-    return Cause("launcher", "MPI could not start: mpiexec belongs to another MPI", MPIEXEC_FIX)
+        return Cause("launcher", f"{symptom}: srun's MPI plug-in does not fit the program", MPI_PLUGIN_FIX)
+    return Cause("launcher", f"{symptom}: mpiexec does not fit the program's MPI", MPIEXEC_FIX)
 
 
 def _in_profiler(log: str) -> Cause | None:

@@ -42,6 +42,7 @@ _FIND_MODULE = """if ! type module >/dev/null 2>&1; then
 fi"""
 # After `sbatch --export=NONE`, srun would start the ranks without PATH, the modules or our variables.
 _EXPORT_TO_RANKS = "export SLURM_EXPORT_ENV=ALL; unset SRUN_EXPORT_ENV"
+_END_WITH_STATUS = '{ record exit_status "$?"; exit 1; }'
 _SHARED_INPUT_WRITTEN = (
     f"""[[ $(xargs -0r sh -c 'find "$@" -newer {SCRIPT} -print -quit' sh <{SHARED_LIST}) ]]"""
 )
@@ -52,6 +53,7 @@ def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched
     start = launcher(recipe, site) if mpi else Launch(())
     container = recipe.surroundings.container
     stdin = shlex.quote(recipe.stdin or "/dev/null")
+    check = shlex.join((*start.command, *container, *launch.beforehand))
     copies = FileCopies(recipe.named_files, folder)
     on_slurm = site.scheduler == "slurm"
     # Local jobs run one at a time, so a write to a shared copy cannot disturb another run.
@@ -79,6 +81,7 @@ def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched
             for path, digest in watched.arguments.items()
         ),
         *(_prefer_own_files(copies) if recipe.surroundings.study_setup else ()),
+        *([f"{check} </dev/null || {_END_WITH_STATUS}"] if launch.beforehand else ()),
         "",
         "trap 'record suspended yes' CONT",
         'record launched "$(date +%s.%N)"',

@@ -26,6 +26,7 @@ class Launch:
 
     command: tuple[str, ...]  # what `srun` or `mpiexec` starts as each rank, inside any container
     environment: Mapping[str, str] = field(default_factory=dict)  # exported before the launcher
+    beforehand: tuple[str, ...] = ()  # started as each rank first, untimed; if it fails, the job ends
     afterwards: tuple[tuple[str, ...], ...] = ()  # commands run once in the job after a good run, untimed
 
 

@@ -10,8 +10,9 @@ from pydantic import AfterValidator
 
 from popassess.core.errors import PopassessError
 from popassess.experiments.fields import AnyCase, Options, Section
-from popassess.experiments.profilers.base import KernelLimit, Launch, Profiler, RunSpec
+from popassess.experiments.profilers.base import KernelLimit, Launch, Profiler, RunSpec, Toolchain
 from popassess.experiments.profilers.commands import in_new_folder, require_tool, unless_given
+from popassess.experiments.profilers.world_size import WorldSizeCheck
 from popassess.profiles.vtune_exports import EXPORTS, FOLDER, PROGRAMS
 
 _OUTPUT = "vtune"  # relative, because VTune reads patterns such as @@@ in a result's path
@@ -64,7 +65,11 @@ class Vtune(Profiler):
     commands = PROGRAMS
     wraps_program = True
     max_trials = 1
-    _program = PROGRAMS[0]
+
+    def __init__(self, toolchain: Toolchain, options: VtuneOptions | None = None) -> None:
+        super().__init__(toolchain, options)
+        self._program = PROGRAMS[0]
+        self._world = WorldSizeCheck(toolchain)
 
     @classmethod
     def kernel_limits(cls, options: VtuneOptions) -> tuple[KernelLimit, ...]:
@@ -81,6 +86,7 @@ class Vtune(Profiler):
     def prepare(self) -> None:
         """Collect for a moment on a compute node, where the kernel's settings may differ from here."""
         self.check(has_program=True)
+        self._world.build()
         name = f"vtune-{hashlib.sha256(repr(self._collector()).encode()).hexdigest()[:8]}"
         trial = self.toolchain.trial(
             name, lambda run: Launch(self.launch(replace(run, command=_BUSY_MOMENT)).command)
@@ -102,7 +108,9 @@ class Vtune(Profiler):
         if self.options.ranks == "one-per-node":
             command = ("sh", "-c", _ONE_PER_NODE, str(len(collector)), *command)
         return Launch(
-            in_new_folder(_OUTPUT, command), afterwards=(("sh", "-c", _export_script(), self._program),)
+            in_new_folder(_OUTPUT, command),
+            beforehand=self._world.command(run),
+            afterwards=(("sh", "-c", _export_script(), self._program),),
         )
 
     def result(self, run: RunSpec) -> Path:

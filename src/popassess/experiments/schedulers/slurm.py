@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from popassess.core.errors import InputError
+from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.attempt_folder import SCRIPT, end_of
 from popassess.experiments.schedulers.base import (
     LimitError,
@@ -79,7 +79,7 @@ class Slurm:
     def observe(self, tickets: Sequence[Ticket]) -> dict[str, Observation]:
         # Asked first: an sbatch that outlived its parent may finish while squeue runs.
         found = {t.name: Observation(State.QUEUED) for t in tickets if t.folder.baton_is_held()}
-        rows = [row for names in _name_options(tickets) for row in self._queue(names)]
+        rows = list(self._queue(tickets))
         partitions = self._partitions() if any(row[2] == "PENDING" for row in rows) else {}
         for name, job_id, state, *request in rows:
             if name not in found or found[name].state.is_final:
@@ -100,6 +100,11 @@ class Slurm:
             done = self._run(["scancel", *filter(None, ids)])
             if done.returncode and _NO_ANSWER.search(done.stderr):
                 raise UnreachableError(_complaint(done))
+            if "permission denied" in done.stderr:
+                raise PopassessError(
+                    f"Slurm refused to cancel the jobs: {_complaint(done)}.",
+                    "Ask whoever started the study to cancel it.",
+                )
 
     def energy_j(self, tickets: Sequence[Ticket]) -> dict[str, float]:
         found = self._energies(tickets)
@@ -108,12 +113,14 @@ class Slurm:
             return self._energies(tickets)
         return found
 
-    def _queue(self, names: str) -> list[list[str]]:
-        user = f"--user={os.getuid()}"
-        done = self._run(["squeue", "-h", "--all", "--states=all", user, names, "-o", _JOB_FORMAT])
-        if done.returncode:
-            raise UnreachableError(_complaint(done))
-        return _rows(done.stdout, _JOB_FORMAT.count("%"))
+    def _queue(self, tickets: Sequence[Ticket]) -> Iterator[list[str]]:
+        # Asking for one user's jobs spares the controller, but in a shared folder they may be a colleague's.
+        user = [f"--user={os.getuid()}"] if all(map(_is_ours, tickets)) else []
+        for names in _name_options(tickets):
+            done = self._run(["squeue", "-h", "--all", "--states=all", *user, names, "-o", _JOB_FORMAT])
+            if done.returncode:
+                raise UnreachableError(_complaint(done))
+            yield from _rows(done.stdout, _JOB_FORMAT.count("%"))
 
     def _partitions(self) -> dict[str, Partition]:
         listing = self._run(["sinfo", "-h", "--all", "-o", PARTITION_FORMAT]).stdout
@@ -129,10 +136,12 @@ class Slurm:
 
     def _accounts(self, tickets: Sequence[Ticket], *fields: str) -> Iterator[list[str]]:
         """Nothing, where accounting is off or down: its silence proves nothing anyway."""
+        users = [] if all(map(_is_ours, tickets)) else ["--allusers"]
         for names in _name_options(tickets):
             age_s = int(time.time() - min(ticket.created for ticket in tickets)) + 3600
             columns = ",".join(("JobName", *fields))
-            done = self._run(["sacct", "-X", "-n", "-P", names, f"--starttime=now-{age_s}", "-o", columns])
+            options = [*users, names, f"--starttime=now-{age_s}", "-o", columns]
+            done = self._run(["sacct", "-X", "-n", "-P", *options])
             yield from _rows(done.stdout, 1 + len(fields))
 
     def _run(
@@ -189,6 +198,10 @@ def _observation(job_id: str, state: str) -> Observation:
     ours = _STATES.get(state, State.RUNNING)  # with a state of a later version the job exists, so wait for it
     is_unusual = state not in _STATES or ours in (State.BLOCKED, State.SUSPENDED)
     return Observation(ours, job_id, f"Slurm state {state}" if is_unusual else "")
+
+
+def _is_ours(ticket: Ticket) -> bool:
+    return not ticket.folder.path.exists() or ticket.folder.path.stat().st_uid == os.getuid()
 
 
 def _name_options(tickets: Sequence[Ticket]) -> Iterator[str]:
