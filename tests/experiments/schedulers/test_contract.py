@@ -145,7 +145,8 @@ def test_names_and_paths_stay_text(site, tmp_path):
 
 def test_the_callers_job_and_secrets_do_not_leak(site, tmp_path):
     env = {"SBATCH_PARTITION": "none", "SLURM_NTASKS_PER_NODE": "9", "SQUEUE_PARTITION": "debug"}
-    env |= {"SLURM_MEM_PER_NODE": "999999", "PREFECT_API_KEY": "hush", "POPASSESS_DATABASE_URL": "hush"}
+    env |= {"SLURM_MEM_PER_NODE": "999999", "PREFECT_API_KEY": "hush", "POPASSESS_SMTP_PASSWORD": "hush"}
+    env |= {"POPASSESS_DATABASE_URL": "postgresql://popassess@db.example.org/history", "PGPASSWORD": "hush"}
     assert Case(tmp_path, site, env, behaviour="! env | grep =hus[h]").run().failures == ()
 
 

@@ -85,10 +85,12 @@ class Scheduler(Protocol):
 
 
 def clean_environment() -> dict[str, str]:
+    has_postgresql = os.environ.get("POPASSESS_DATABASE_URL", "").startswith("postgres")
+    left_out = (*_LEAKS, *_SECRETS, *(["PGPASSWORD"] if has_postgresql else []))  # the history's
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(_LEAKS + _SECRETS) or name.startswith("SLURM_CONF")
+        if not name.startswith(left_out) or name.startswith("SLURM_CONF")
     }
     # Last, so that an MPI installed as a wheel beside us serves only where there is no other.
     return kept | {"PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])}
