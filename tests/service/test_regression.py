@@ -15,7 +15,8 @@ from tests.helpers.paths import RECORDED
 def slowed(point, factor):
     (repeat,) = point.runs
     times = {name: factor * seconds for name, seconds in repeat.quantities.items()}
-    return point.model_copy(update={"runs": (repeat.model_copy(update={"quantities": times}),)})
+    runs = (repeat.model_copy(update={"quantities": times}),)
+    return point.model_copy(update={"runs": runs, "runtime_s": factor * point.runtime_s})
 
 
 @pytest.fixture
@@ -78,5 +79,5 @@ def test_a_point_that_has_gone_is_reported_once_and_keeps_its_baseline(check_poi
     assert check_points({2: 1, 4: 1}) is None
     assert "no runtime at 4" in check_points({2: 1})
     assert check_points({2: 1}) is None
-    assert "slower" in check_points({2: 1, 4: 1.5})
+    assert "(+50.0%)" in check_points({2: 1, 4: 1.5})
     assert check_points({2: 1, 4: 1.5}) is None

@@ -10,6 +10,7 @@ import pytest
 from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
 from popassess.experiments.runner import run_study
+from popassess.experiments.state.journal import Journal
 from popassess.experiments.status import study_status
 from popassess.service.profile_analysis import Analysis
 from popassess.service.study_analysis import Request, analyse_study, save_request
@@ -93,6 +94,19 @@ def test_a_lost_reference_is_replaced_openly_and_not_by_a_point_of_the_same_rank
     assessment = assess(case, "2")
     assert reference_of(assessment) == "1x1"
     assert "2x1 has no result" in warning(assessment, "missing_reference")
+
+
+def test_a_point_that_ran_on_another_cpu_is_in_doubt(case):
+    journal = Journal(case.study_folder)
+    for record in journal.jobs().values():
+        model = "Xeon E5-2680" if record.key.startswith("2x2") else "EPYC 7763"
+        journal.save(
+            record.model_copy(update={"attempts": (record.last.model_copy(update={"cpu_model": model}),)})
+        )
+    assessment = assess(case)
+    assert [point.label for point in assessment.points if "mixed_cpus" in point.doubts] == ["2x2"]
+    assert "2x2" not in {finding.point for finding in assessment.findings}
+    assert any("ran on Xeon E5-2680, not EPYC 7763" in notice.message for notice in assessment.warnings)
 
 
 def test_a_reference_that_was_never_a_point_is_refused(case):

@@ -1,6 +1,6 @@
 """What a study has produced, worked out from its journal."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ Done = Sequence[tuple[RunEntry, Attempt]]
 class FinishedRun:
     path: Path
     context: RunContext
+    notices: tuple[Notice, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,13 @@ def load_outcome(folder: StudyFolder) -> Outcome:
     baselines = defaultdict(list)
     for entry, attempt in done:
         if not entry.profiled and attempt.wall_s is not None:
-            baselines[entry.variant, entry.layout].append(attempt.wall_s)
+            baselines[entry.variant, entry.layout, attempt.cpu_model].append(attempt.wall_s)
+    usual_cpus = _usual_cpus(done)
     runs = tuple(
         FinishedRun(
             journal.folder_of(attempt).path / attempt.result,
-            _context(entry, attempt, baselines[entry.variant, entry.layout]),
+            _context(entry, attempt, baselines[entry.variant, entry.layout, attempt.cpu_model]),
+            tuple(_other_cpu(entry, attempt, usual_cpus)),
         )
         for entry, attempt in done
         if entry.profiled
@@ -75,6 +78,22 @@ def _context(entry: RunEntry, attempt: Attempt, baselines: Sequence[float]) -> R
         core_hours=attempt.core_hours,
         energy_j=attempt.energy_j,
     )
+
+
+def _usual_cpus(done: Done) -> dict[str, str]:
+    """By variant, the CPU model that most of its profiled runs had."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for entry, attempt in done:
+        if entry.profiled and attempt.cpu_model:
+            counts[entry.variant][attempt.cpu_model] += 1
+    return {variant: models.most_common(1)[0][0] for variant, models in counts.items()}
+
+
+def _other_cpu(entry: RunEntry, attempt: Attempt, usual_cpus: Mapping[str, str]) -> Iterator[Notice]:
+    """This puts the run's point in doubt, so that no code is blamed for what a slower CPU cost."""
+    if attempt.cpu_model and attempt.cpu_model != (usual := usual_cpus[entry.variant]):
+        message = f"{entry.title} ran on {attempt.cpu_model}, not {usual}, so its point is in doubt."
+        yield Notice(code="mixed_cpus", message=message)
 
 
 def _failures(

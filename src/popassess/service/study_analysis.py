@@ -105,7 +105,9 @@ def _readable_profiles(outcome: Outcome, unreadable: list[Notice]) -> Iterator[P
     lost = dict.fromkeys(map(_point_of, outcome.runs), True)
     for run in outcome.runs:
         try:
-            yield replace(profiles.read(run.path, run.context.shape), context=run.context)
+            profile = profiles.read(run.path, run.context.shape)
+            yield replace(profile, context=run.context, notices=(*profile.notices, *run.notices))
+            del profile  # before the next is read, since each may be large
             lost[_point_of(run)] = False
         except ProfileError as error:
             again = f"To measure it again, delete {run.path} and repeat the `popassess run` command."
