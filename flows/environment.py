@@ -23,6 +23,9 @@ def configure_prefect() -> None:
         "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
         # In memory, a restart would lose the lease of a deployment's slot, and leave the slot taken.
         "PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE": "prefect.server.concurrency.lease_storage.filesystem",
+        # By default each state of a task is a transaction of its own, which a large study outruns.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "200",
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_HOME": str(home() / "prefect"),
     }
     for name, value in defaults.items():

@@ -1,29 +1,30 @@
 """Shows each job of a study as a task run in Prefect.
 
 A task that waited for its job would need a thread and a poll of its own. So the dispatcher follows all jobs
-with one poll, and one thread here passes what it records on to Prefect's API. A slow or absent server
-never holds up the study.
+with one poll, and one thread here reports what it records, with the events that Prefect's own task engine
+uses. These are queued and stored in bulk, so a slow or absent server never holds up the jobs.
 """
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Self
-from uuid import UUID, uuid4
+from uuid import UUID, uuid5
 
 import httpx
-from prefect import Task, get_client, task
+from prefect import get_client, task
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import LogCreate
-from prefect.client.schemas.objects import State
+from prefect.client.schemas.objects import State, TaskRun, TaskRunPolicy
 from prefect.runtime import deployment, flow_run
 from prefect.states import AwaitingRetry, Cancelled, Completed, Crashed, Failed, Pending, Retrying, Running
+from prefect.utilities.engine import emit_task_run_state_change_event
 
-from popassess.core.study_folder import JobKind, StudyFolder
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.attempt_folder import AttemptFolder
 from popassess.experiments.jobs.dispatcher import StudyCancelledError
 from popassess.experiments.state.journal import Attempt, JobRecord, Journal, Stage
@@ -40,7 +41,7 @@ _FINISH_AFTER_SIGNAL_S = 5
 
 @task(name="measure")
 def measure(attempt: Attempt, folder: AttemptFolder) -> State[Any]:
-    """One measured run. Gives the state in which its job stands."""
+    """A measured run, or a trial or analysis job. Gives the state in which the job stands."""
     job = _job_name(attempt)
     if attempt.failure:
         failure = masked_failure(attempt.failure, folder)
@@ -55,30 +56,23 @@ def measure(attempt: Attempt, folder: AttemptFolder) -> State[Any]:
     return Pending(name="Queued", message=f"{job} is queued{reason}.")
 
 
-_TASK_NAMES: dict[JobKind, str] = {"runs": "measure", "trials": "profiler-trial", "tasks": "analysis-job"}
-
-
 @dataclass
-class _TaskRun:
+class _Job:
     first_attempt: int  # the earlier ones belong to earlier flow runs
-    is_reused: bool  # its job had finished before this process started
-    id: UUID | None = None
-    name: str = ""
-    is_open: bool = False
-    shown: set[tuple[int, str]] = field(default_factory=set)  # attempt and step
+    is_reused: bool  # it had finished before this process started
+    task_run: TaskRun
+    shown: dict[int, object] = field(default_factory=dict)  # how each attempt stood when it was last sent
+    logged: set[int] = field(default_factory=set)
 
 
 class JobTasks:
     """Enter this in a flow run. `job_changed` and `progress_changed` return at once."""
 
     def __init__(self, folder: StudyFolder, retries: int) -> None:
-        self._journal = Journal(folder)
-        self._tasks: dict[JobKind, Task[Any, Any]] = {
-            kind: measure.with_options(name=name, retries=retries) for kind, name in _TASK_NAMES.items()
-        }
+        self._journal, self._retries = Journal(folder), retries
         self._flow_run_id, self._secrets = UUID(flow_run.id), known_secrets()
         self._artifact = ProgressArtifact()
-        self._runs: dict[str, _TaskRun] = {}
+        self._jobs: dict[str, _Job] = {}
         self._unsent: dict[str, JobRecord] = {}
         self._unsent_logs: list[LogCreate] = []
         self._progress = Progress()
@@ -107,106 +101,111 @@ class JobTasks:
 
     def job_changed(self, record: JobRecord) -> None:
         with self._guard:
-            if record.key not in self._runs:
-                self._runs[record.key] = _TaskRun(len(record.attempts) - 1, record.last.stage is Stage.DONE)
+            if record.key not in self._jobs:
+                is_reused = record.last.stage is Stage.DONE
+                self._jobs[record.key] = _Job(len(record.attempts) - 1, is_reused, self._task_run(record))
             self._unsent[record.key] = record
 
     def progress_changed(self, progress: Progress) -> None:
         self._progress = progress
 
+    def _task_run(self, record: JobRecord) -> TaskRun:
+        return TaskRun(
+            id=uuid5(self._flow_run_id, record.key),  # the same when this flow run is resumed
+            flow_run_id=self._flow_run_id,
+            task_key=measure.task_key,
+            dynamic_key=record.key,
+            expected_start_time=datetime.fromtimestamp(record.last.created, UTC),
+            empirical_policy=TaskRunPolicy(retries=self._retries),
+        )
+
     def _send_until_finished(self) -> None:
         with get_client(sync_client=True) as client:
-            while not self._finished.wait(_BATCH_S):
+            is_last = False
+            while not is_last:
+                is_last = self._finished.wait(_BATCH_S)
+                self._emit_changes()
+                if is_last and self._state_of_open_runs:
+                    self._end_open_runs(self._state_of_open_runs)
                 with suppress(httpx.HTTPError):  # what was not sent is tried again
-                    self._send(client)
-            with suppress(httpx.HTTPError):
-                self._send(client)
-                for run in self._runs.values():
-                    if run.id and run.is_open and self._state_of_open_runs:
-                        client.set_task_run_state(run.id, self._state_of_open_runs, force=True)
+                    self._send_logs(client)
+                    self._artifact.show(self._progress)
 
-    def _send(self, client: SyncPrefectClient) -> None:
+    def _emit_changes(self) -> None:
         with self._guard:
-            records = list(self._unsent.values())
-        for record in records:
-            try:
-                self._send_job(client, record, self._runs[record.key])
-            except httpx.HTTPStatusError as error:
-                if not error.response.is_client_error:  # such as a task run that someone deleted
-                    raise
-            with self._guard:
-                if self._unsent[record.key] is record:
-                    del self._unsent[record.key]
-        while self._unsent_logs:
-            client.create_logs(self._unsent_logs[:_LOGS_PER_REQUEST])
-            del self._unsent_logs[:_LOGS_PER_REQUEST]
-        self._artifact.show(self._progress)
+            records, self._unsent = self._unsent, {}
+        for key, record in records.items():
+            job = self._jobs[key]
+            for number, attempt in list(enumerate(record.attempts))[job.first_attempt :]:
+                step = attempt.stage, attempt.detail, attempt is record.last
+                if attempt.stage is not Stage.SUBMITTING and job.shown.get(number) != step:
+                    job.shown[number] = step
+                    self._emit_attempt(record, job, number)
 
-    def _send_job(self, client: SyncPrefectClient, record: JobRecord, run: _TaskRun) -> None:
-        for number, step, attempt in _steps(record, run):
-            if (number, step) in run.shown:
-                continue
-            state = self._state(record, run, number, attempt)
-            name = f"{record.title} (job {attempt.job_id})" if attempt.job_id else record.title
-            if self._set_state(client, record, run, name, state) and not attempt.is_open:
-                self._unsent_logs.append(self._log_entry(run, attempt, state))
-            run.shown.add((number, step))
-
-    def _state(self, record: JobRecord, run: _TaskRun, number: int, attempt: Attempt) -> State[Any]:
-        state = measure.fn(attempt, self._journal.folder_of(attempt))
-        message = mask_secrets(state.message or "", self._secrets)
-        if attempt.failure and number < len(record.attempts) - 1:
-            return AwaitingRetry(message=message)
-        if state.is_running() and number > run.first_attempt:
-            return Retrying(message=message)
-        if state.is_completed() and run.is_reused and number == run.first_attempt:
-            return Completed(name="Reused", message=message)
-        return state.model_copy(update={"message": message})
-
-    def _set_state(
-        self, client: SyncPrefectClient, record: JobRecord, run: _TaskRun, name: str, state: State[Any]
-    ) -> bool:
-        """False if Prefect knew it already, from before this flow run was resumed."""
-        run.is_open = not state.is_final()
-        if run.id is None:
-            new_id = uuid4()
-            found = client.create_task_run(
-                self._tasks[record.kind], self._flow_run_id, record.key, id=new_id, name=name, state=state
-            )
-            run.id, run.name = found.id, found.name
-            if found.state_type == state.type:
-                return found.id == new_id
-        if name != run.name:
-            client.set_task_run_name(run.id, name)
-            run.name = name
-        client.set_task_run_state(run.id, state, force=True)
-        return True
-
-    def _log_entry(self, run: _TaskRun, attempt: Attempt, state: State[Any]) -> LogCreate:
+    def _emit_attempt(self, record: JobRecord, job: _Job, number: int) -> None:
+        attempt, run = record.attempts[number], job.task_run
         folder = self._journal.folder_of(attempt)
-        log, tail = folder.log, folder.log_tail(known=self._secrets)
+        state = measure.fn(attempt, folder)
+        message = state.message = mask_secrets(state.message or "", self._secrets)
+        if attempt.failure and number < len(record.attempts) - 1:
+            state = AwaitingRetry(message=message)
+        elif state.is_running() and number:
+            state = Retrying(message=message)
+        elif state.is_completed() and job.is_reused and number == job.first_attempt:
+            state = Completed(name="Reused", message=message)
+        run.name = f"{record.title} (job {attempt.job_id})" if attempt.job_id else record.title
+        run.run_count = number + (attempt.stage is not Stage.QUEUED)
+        if attempt.stage is not Stage.QUEUED:
+            _set_times(run, folder, state)
+        _emit(run, state)
+        if not attempt.is_open and number not in job.logged:
+            job.logged.add(number)
+            self._unsent_logs.append(self._log_entry(run, attempt, message))
+
+    def _end_open_runs(self, state: State[Any]) -> None:
+        for job in self._jobs.values():
+            if job.task_run.state and not job.task_run.state.is_final():
+                job.task_run.end_time = datetime.now(UTC)
+                _emit(job.task_run, state.fresh_copy())
+
+    def _log_entry(self, run: TaskRun, attempt: Attempt, message: str) -> LogCreate:
+        folder = self._journal.folder_of(attempt)
+        tail = folder.log_tail(known=self._secrets)
         return LogCreate(
             name="prefect.task_runs",
             level=logging.ERROR if attempt.failure else logging.INFO,
-            message=f"{state.message}\nThe end of {log}:\n{tail}" if tail else state.message or "",
+            message=f"{message}\nThe end of {folder.log}:\n{tail}" if tail else message,
             timestamp=datetime.now(UTC),
             flow_run_id=self._flow_run_id,
             task_run_id=run.id,
         )
 
+    def _send_logs(self, client: SyncPrefectClient) -> None:
+        while self._unsent_logs:
+            client.create_logs(self._unsent_logs[:_LOGS_PER_REQUEST])
+            del self._unsent_logs[:_LOGS_PER_REQUEST]
 
-def _steps(record: JobRecord, run: _TaskRun) -> Iterator[tuple[int, str, Attempt]]:
-    """The job's way so far: each attempt's number, the name of a step, and the attempt as it was then."""
-    for number, attempt in list(enumerate(record.attempts))[run.first_attempt :]:
-        if attempt.stage is Stage.QUEUED:
-            yield number, f"queued {attempt.detail}", attempt
-        elif attempt.stage is Stage.RUNNING:
-            yield number, "running", attempt
-        elif not attempt.is_open:
-            # Prefect counts tries by their Running states, and a short job ends between two polls.
-            if attempt.job_id and not (run.is_reused and number == run.first_attempt):
-                yield number, "running", attempt.model_copy(update={"stage": Stage.RUNNING, "failure": None})
-            yield number, attempt.stage, attempt
+
+def _emit(run: TaskRun, state: State[Any]) -> None:
+    previous, run.state = run.state, state
+    emit_task_run_state_change_event(run, previous, state)
+
+
+def _set_times(run: TaskRun, folder: AttemptFolder, state: State[Any]) -> None:
+    """From the job's own record, since a poll sees its start and its end late."""
+    facts = folder.facts()
+
+    def moment(name: str) -> datetime:
+        try:
+            return datetime.fromtimestamp(float(facts[name]), UTC)
+        except (KeyError, ValueError):
+            return state.timestamp
+
+    run.start_time = began = moment("began")
+    ended = state.timestamp if state.is_running() else moment("ended")
+    run.total_run_time = max(ended - began, timedelta(0))
+    if state.is_final():
+        run.end_time = ended
 
 
 def _job_name(attempt: Attempt) -> str:
