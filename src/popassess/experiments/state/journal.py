@@ -100,9 +100,9 @@ OnSave = Callable[[JobRecord], None]
 
 
 class Journal:
-    def __init__(self, folder: StudyFolder | Path, on_save: OnSave | None = None) -> None:
+    def __init__(self, folder: StudyFolder, on_save: OnSave | None = None) -> None:
         self._on_save = on_save
-        self.folder = StudyFolder(folder) if isinstance(folder, Path) else folder
+        self.folder = folder
 
     @classmethod
     def existing(cls, folder: StudyFolder) -> "Journal":
