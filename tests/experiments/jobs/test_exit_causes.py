@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from popassess.core.errors import PopassessError
-from popassess.experiments.jobs.exit_causes import abort_with_status_0, cause_of_exit
+from popassess.experiments.jobs.exit_causes import cause_despite_status_0, cause_of_exit
 from popassess.experiments.runner import run_study
 from tests.helpers.paths import RECORDED, ROOT
 from tests.helpers.profilers import compiled, mpich_bin, with_stand_ins
@@ -132,5 +132,27 @@ def test_other_launchers_words(status, log, text):
 
 
 def test_an_abort_that_a_script_survived_is_no_failure():
-    assert abort_with_status_0("application called MPI_Abort(MPI_COMM_WORLD, 1) - process 0") is None
-    assert abort_with_status_0("application called MPI_Abort(MPI_COMM_WORLD, 256) - process 0")
+    assert cause_despite_status_0("application called MPI_Abort(MPI_COMM_WORLD, 1) - process 0") is None
+    assert cause_despite_status_0("application called MPI_Abort(MPI_COMM_WORLD, 256) - process 0")
+
+
+@pytest.mark.parametrize(
+    ("before", "text"),
+    [
+        ("MPI_ABORT was invoked on rank 0 in communicator W\nwith errorcode 0.", "called MPI_Abort"),
+        ("slurmstepd: error:  mpi/pmix_v4: _errhandler: n1 [0]: Error handler invoked", "MPI_Finalize"),
+        ("", "it was cancelled"),
+    ],
+)
+def test_a_step_that_mpi_stopped_was_not_cancelled(before, text):
+    log = f"{before}\nslurmstepd: error: *** STEP 1.0 ON n1 CANCELLED AT 2026-01-01T00:00:00 ***"
+    assert text in cause_despite_status_0(log).text
+
+
+@pytest.mark.slow
+@pytest.mark.slurm
+def test_an_abort_of_every_rank_with_code_0_is_named(slurm, tmp_path):
+    """With no rank left to kill, srun can end with status 0."""
+    command = f"{compiled(tmp_path, SOURCE)} abort 0"
+    (failure,) = failures_of(Case(tmp_path, SLURM_SITE | {"mpi_plugin": "pmix"}, command=command))
+    assert failure.cause == "the program called MPI_Abort with error code 0"

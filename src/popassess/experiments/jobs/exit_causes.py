@@ -85,12 +85,15 @@ _MPI_ABORT = re.compile(
 _MPI_ERROR = re.compile(r"\*\*\* An error occurred in (MPI_\w+)|Fatal error in (?:P?MPI|internal)_(\w+)")
 _OPEN_MPI_ABORTING = re.compile(r"Delaying for \d+ seconds before aborting")  # see `launcher`
 _NO_FINALIZE = re.compile(r"exiting\s+improperly")
+_PMIX_LOST_A_RANK = re.compile(r"mpi/pmix\w*: _errhandler")
+_NOT_FINALISED = Cause("exit_status", "a rank ended without calling MPI_Finalize", _CORRECT)
 _SIGNAL = re.compile(
     r"\] Signal: [^\n(]+\((\d+)\)|exited\s+on\s+signal\s+(\d+)|EXIT STRING: .*\(signal (\d+)\)"
     r"|KILLED BY SIGNAL: (\d+)"
 )
 _TASK_END = re.compile(r"srun: error: \S+: tasks? [\d,-]+: (.+?)(?: \(core dumped\))?$", re.MULTILINE)
-_STEP_STOPPED = re.compile(r"Job step aborted|Terminating (StepId|job step)|\*\*\* STEP .* CANCELLED AT")
+_STEP_CANCELLED = r"\*\*\* STEP .* CANCELLED AT"
+_STEP_STOPPED = re.compile(rf"Job step aborted|Terminating (StepId|job step)|{_STEP_CANCELLED}")
 _SIGNALS_BY_TEXT = {signal.strsignal(number): number for number in signal.Signals}
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE)
 _FROM_THE_LAUNCHER = (signal.SIGKILL, signal.SIGTERM)
@@ -121,11 +124,19 @@ def cause_of_exit(status: int, log: str) -> Cause:
     return _of_status(of_rank or status, log)
 
 
-def abort_with_status_0(log: str) -> Cause | None:
-    """A run that MPI_Abort cut short has not done its work, whatever the code."""
-    if code := _first_group(_MPI_ABORT, log):
-        return _aborted(code) if int(code) % 256 == 0 else None
-    return _aborted(None) if _OPEN_MPI_ABORTING.search(log) and not _SIGNAL.search(log) else None
+def cause_despite_status_0(log: str) -> Cause | None:
+    """A run that was cut short has not done its work, whatever its status."""
+    code = _first_group(_MPI_ABORT, log)
+    if code and int(code) % 256 == 0:
+        return _aborted(code)
+    if stop := re.search(_STEP_CANCELLED, log):  # also what Slurm does when MPI asks it to
+        cancelled = Cause("cancelled", "it was cancelled", "Run the same command again.")
+        return _in_mpi(log) or (
+            _NOT_FINALISED if _PMIX_LOST_A_RANK.search(log[: stop.start()]) else cancelled
+        )
+    if not code and _OPEN_MPI_ABORTING.search(log) and not _SIGNAL.search(log):
+        return _aborted(None)
+    return None
 
 
 def _not_started(log: str) -> Cause | None:
@@ -157,9 +168,7 @@ def _in_mpi(log: str) -> Cause | None:
         call = f"MPI_{name.removeprefix('MPI_')}"
         fix = "Check the launcher and MPI with `popassess doctor`." if "Init" in call else _CORRECT
         return Cause("exit_status", f"{call} failed, and MPI stopped the program", fix)
-    if _NO_FINALIZE.search(log):
-        return Cause("exit_status", "a rank ended without calling MPI_Finalize", _CORRECT)
-    return None
+    return _NOT_FINALISED if _NO_FINALIZE.search(log) else None
 
 
 def _aborted(code: str | None) -> Cause:

@@ -7,7 +7,7 @@ from popassess.core.errors import MAKE_ROOM
 from popassess.experiments.attempt_folder import AttemptFolder, end_of, last_lines
 from popassess.experiments.fields import clock
 from popassess.experiments.jobs.disk_space import COMPLAINT
-from popassess.experiments.jobs.exit_causes import Cause, abort_with_status_0, cause_of_exit
+from popassess.experiments.jobs.exit_causes import Cause, cause_despite_status_0, cause_of_exit
 from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Failure
@@ -106,8 +106,7 @@ def _state_in_log(log: str, succeeded: bool) -> State | None:
     for state, pattern in _IN_LOG.items():
         if re.search(pattern, log) and not (succeeded and state is State.OUT_OF_MEMORY):
             return state
-    # srun also cancels a step when one rank fails, so this says something only about a good exit.
-    return State.CANCELLED if succeeded and re.search(r"\*\*\* STEP .* CANCELLED AT", log) else None
+    return None
 
 
 def _changed(facts: Mapping[str, str], watched: Watched) -> Cause | None:
@@ -128,7 +127,7 @@ def _changed(facts: Mapping[str, str], watched: Watched) -> Cause | None:
 
 def _ending(facts: Mapping[str, str], state: State | None, log: str) -> Cause | None:
     if facts.get("exit_status") == "0":
-        return abort_with_status_0(log)
+        return cause_despite_status_0(log)
     if facts.get("gave_up") in _GAVE_UP:
         return Cause(facts["gave_up"], *_GAVE_UP[facts["gave_up"]])
     if facts.get("exit_status", "").isdecimal():  # a full disk can cut a line short

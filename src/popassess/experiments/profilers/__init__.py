@@ -11,7 +11,3 @@ def make_profiler(options: ProfilerOptions, toolchain: Toolchain) -> Profiler:
 def instrumentation(options: ProfilerOptions, *, baseline: bool = False) -> Instrumentation:
     """What the profiler adds to the build step. A baseline has the same compilers, but no instrumentation."""
     return options.profiler_type.instrumentation(options.options_of(options.profiler), baseline=baseline)
-
-
-def build_environment(options: ProfilerOptions, *, baseline: bool = False) -> dict[str, str]:
-    return dict(instrumentation(options, baseline=baseline).variables)
