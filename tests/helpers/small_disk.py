@@ -35,7 +35,7 @@ def extend(case, filler, unit, free):
     except PopassessError as error:
         said = str(error)
     folders = [Journal(case.study_folder).folder_of(attempt) for attempt in case.attempts()]
-    eventually(lambda: not any(folder.baton_is_held() for folder in folders))
+    eventually(lambda: not any(folder.submission_is_locked() for folder in folders))
     shutil.rmtree(filler)
     outcome = case.run()
     sizes = [(run.path.parent / "data").stat().st_size for run in outcome.runs]

@@ -16,12 +16,13 @@ FACTS = f"{PRIVATE}/facts"
 CLAIM = f"{PRIVATE}/started"
 CHANGED = f"{PRIVATE}/changed"  # names a file that changed before the job was submitted
 SHARED_LIST = f"{PRIVATE}/shared"  # the shared copies of large inputs that the attempt links to
+_SUBMISSION_LOCK = "baton"  # the name that running jobs of every release hold
 
 
-def end_of(path: Path, most_bytes: int = 16_000) -> str:
+def end_of(path: Path, max_bytes: int = 16_000) -> str:
     try:
         with path.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
+            file.seek(max(0, file.seek(0, os.SEEK_END) - max_bytes))
             return file.read().decode(errors="replace")
     except OSError:
         return ""
@@ -75,21 +76,21 @@ class AttemptFolder:
     @property
     def awaits_submission(self) -> bool:
         """True if it is certain that no scheduler was handed the script."""
-        return self.script.exists() and not self.private("baton").exists() and not self.is_cancelled
+        return self.script.exists() and not self.private(_SUBMISSION_LOCK).exists() and not self.is_cancelled
 
     def forget_submission(self) -> None:
-        self.private("baton").unlink()
+        self.private(_SUBMISSION_LOCK).unlink()
 
     @contextlib.contextmanager
-    def baton(self) -> Iterator[BinaryIO]:
+    def submission_lock(self) -> Iterator[BinaryIO]:
         """A locked file for a child's stdin: it stays locked while the child lives, even if we are killed."""
-        with make_file(self.private("baton")).open("w+b") as file:
+        with make_file(self.private(_SUBMISSION_LOCK)).open("w+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield file
 
-    def baton_is_held(self) -> bool:
+    def submission_is_locked(self) -> bool:
         try:
-            with self.private("baton").open("rb") as file:
+            with self.private(_SUBMISSION_LOCK).open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except (BlockingIOError, FileNotFoundError) as error:
             return isinstance(error, BlockingIOError)

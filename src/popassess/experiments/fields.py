@@ -90,7 +90,7 @@ def _lines(value: Any) -> Any:
     return "\n".join(value) if is_list else value
 
 
-def beside_file(path: Path, info: ValidationInfo) -> Path:
+def relative_to_file(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path.cwd())
     return folder / os.path.expanduser(path)  # noqa: PTH111  Path.expanduser raises for an unknown user
 
@@ -129,4 +129,4 @@ ShellText = Annotated[str, BeforeValidator(_lines)]
 Variables = Annotated[dict[str, str], AfterValidator(_variable_names)]
 SlurmWord = Annotated[str, AfterValidator(_one_line)]
 SlurmOptions = Annotated[tuple[SlurmWord, ...], BeforeValidator(_options)]
-ExistingPath = Annotated[Path, AfterValidator(beside_file), AfterValidator(existing)]
+ExistingPath = Annotated[Path, AfterValidator(relative_to_file), AfterValidator(existing)]

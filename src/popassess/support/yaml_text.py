@@ -37,7 +37,7 @@ class _RefusalError(yaml.MarkedYAMLError):
         super().__init__(problem=problem, problem_mark=mark, note=fix)
 
 
-class _Composer(yaml.composer.Composer, yaml.CBaseLoader):  # type: ignore[misc]
+class _Composer(yaml.composer.Composer, yaml.CBaseLoader):
     """Stops at the limits while it parses. Unlike PyYAML's own parser, LibYAML takes tabs as separators."""
 
     depth = aliases = nodes = 0
@@ -47,7 +47,7 @@ class _Composer(yaml.composer.Composer, yaml.CBaseLoader):  # type: ignore[misc]
         yaml.composer.Composer.__init__(self)
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
+        event: Any = self.peek_event()
         self.aliases += isinstance(event, yaml.AliasEvent)
         self.nodes += 1
         self.depth += 1

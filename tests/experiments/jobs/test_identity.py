@@ -1,10 +1,13 @@
 """A run's digest names its folder. If it changed between releases, a resumed study would run afresh."""
 
+from pathlib import Path
+
 import pytest
 
 from popassess.core.study_folder import StudyFolder
-from popassess.experiments.config.site import load_site
+from popassess.experiments.config.site import Site, load_site
 from popassess.experiments.config.study import load_study
+from popassess.experiments.jobs.build import build
 from popassess.experiments.jobs.identity import Identifier
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.planning.plan import make_plan
@@ -62,3 +65,14 @@ def test_the_digests_are_those_that_the_first_release_computed(tmp_path, profile
     folder = StudyFolder(tmp_path / "out")
     identifier = Identifier(study, site, Journal(folder), Shell(study.name))
     assert [identifier.identify(run.recipe).digest for run in make_plan(study, site, folder).runs] == released
+
+
+def test_a_build_of_the_first_release_is_not_repeated(tmp_path):
+    """A second build may give another binary, and so other runs."""
+    (tmp_path / "a.c").write_text("int main(void) {}")
+    keys = "build: 'true', environment: {CFLAGS: -O2}, inputs: a.c, setup: A=1"
+    (tmp_path / "study.yaml").write_text(f"{{code: a, command: ./a, points: [1], {keys}}}")
+    study, folder = load_study(tmp_path / "study.yaml"), StudyFolder(tmp_path / "out")
+    recipe = make_plan(study, Site(), folder).runs[0].recipe
+    build(recipe.build, Shell(study.name), Path(recipe.command[0]), [study.path])
+    assert (folder.builds / "default/plain.digest").read_text() == "d1806d2ede"

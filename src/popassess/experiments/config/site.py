@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from popassess.core.errors import InputError
 from popassess.core.settings import Branding, Thresholds
 from popassess.experiments.config.job_settings import JobSettings
-from popassess.experiments.fields import AnyCase, Duration, Label, Words, beside_file, existing
+from popassess.experiments.fields import AnyCase, Duration, Label, Words, existing, relative_to_file
 from popassess.experiments.schedulers.local import count_cores
 from popassess.support.yaml_file import load_yaml
 
@@ -34,7 +34,7 @@ class Site(JobSettings):
     @field_validator("mpicc")
     @classmethod
     def _find_mpicc(cls, program: str, info: ValidationInfo) -> str:
-        return str(beside_file(Path(program), info)) if "/" in program else program
+        return str(relative_to_file(Path(program), info)) if "/" in program else program
 
     @field_validator("mpiexec")
     @classmethod
@@ -46,7 +46,7 @@ class Site(JobSettings):
     def _find_branding(cls, branding: Branding, info: ValidationInfo) -> Branding:
         paths = {"logo": branding.logo, "templates": branding.templates}
         return branding.model_copy(
-            update={key: existing(beside_file(path, info)) for key, path in paths.items() if path}
+            update={key: existing(relative_to_file(path, info)) for key, path in paths.items() if path}
         )
 
     @field_validator("thresholds")

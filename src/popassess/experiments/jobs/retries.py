@@ -4,7 +4,7 @@ from collections import Counter
 
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.job import Job
-from popassess.experiments.planning.plan import most_core_hours
+from popassess.experiments.planning.plan import max_core_hours
 from popassess.experiments.schedulers.base import State
 from popassess.experiments.state.journal import Attempt, Failure
 
@@ -42,7 +42,7 @@ class Retries:
         allowed = self._site.retries + (0 if attempt.job_id else _RESUBMISSIONS)
         if failure.code not in _AT_ONCE or self._counts[job.key] >= allowed:
             return False, failure
-        wasted = attempt.core_hours or (most_core_hours(job.recipe, self._site) if attempt.hosts else 0)
+        wasted = attempt.core_hours or (max_core_hours(job.recipe, self._site) if attempt.hosts else 0)
         if wasted > self._spare_core_hours:
             fix = f"The budget leaves no room for a retry. {failure.fix}"
             return False, failure.model_copy(update={"fix": fix})

@@ -83,16 +83,16 @@ def make_plan(
     # Round by round, so that a slow hour on the machine does not fall on one point;
     # and the baseline goes first in every other round, so that neither always finds the caches warm.
     runs = tuple(
-        PlannedRun(recipe, repeat, most_core_hours(recipe, site))
+        PlannedRun(recipe, repeat, max_core_hours(recipe, site))
         for repeat in range(1, max(counts.values()) + 1)
         for pair in pairs
         for recipe in (pair if repeat % 2 else reversed(pair))
         if repeat <= counts[recipe.profiled]
     )
     trials = study.profiler_type.max_trials
-    other = trials * sum(most_core_hours(recipe, site) for recipe in _smallest(runs).values())
+    other = trials * sum(max_core_hours(recipe, site) for recipe in _smallest(runs).values())
     if study.analysis == "job":
-        other += most_core_hours(task_recipe(study, site, ()), site)
+        other += max_core_hours(task_recipe(study, site, ()), site)
     notices = tuple(_oversubscription([layout for _, layout in points], study, site))
     plan = Plan(runs, other, combined(site, study).budget_core_hours, notices)
     if within_budget:
@@ -119,7 +119,7 @@ def charged_cores(recipe: Recipe, site: Site) -> int:
     return recipe.layout.nodes * site.cores_per_node if whole_nodes else recipe.layout.cores
 
 
-def most_core_hours(recipe: Recipe, site: Site) -> float:
+def max_core_hours(recipe: Recipe, site: Site) -> float:
     minutes = -(-recipe.time_limit_s // 60)  # Slurm rounds a limit up to whole minutes
     return charged_cores(recipe, site) * (
         minutes / 60 if site.scheduler == "slurm" else recipe.time_limit_s / 3600

@@ -25,14 +25,14 @@ from popassess.support.masking import find_secrets, mask_secrets
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What is set up before a command runs, in this order."""
+    """What is set up before a command runs, in this order. Its `repr` goes into the digest of a build."""
 
     site_setup: str = ""
     modules: tuple[str, ...] = ()
     study_setup: str = ""
     environment: tuple[tuple[str, str], ...] = ()
     container: tuple[str, ...] = ()
-    # What `setup` finds in its folder. It is left out of the text, which goes into a build's digest.
+    # What `setup` finds in its folder. It is left out of the digests.
     setup_inputs: tuple[Path, ...] = field(default=(), repr=False)
 
 

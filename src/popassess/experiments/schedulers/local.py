@@ -15,7 +15,7 @@ from popassess.experiments.schedulers.base import Observation, State, Ticket, cl
 from popassess.support.permissions import make_file
 
 _CPUS = Path("/sys/devices/system/cpu")
-# It holds the baton as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
+# It holds the lock as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
 # A job whose process id cannot be written could not be cancelled, so it is ended.
 _KEEPER = f"""
 timeout --kill-after=10 "$1" bash {SCRIPT} </dev/null >>{LOG} 2>&1 &
@@ -35,10 +35,10 @@ class Local:
         """Its launcher is checked with the program."""
 
     def submit(self, ticket: Ticket, time_limit_s: int) -> str:
-        with ticket.folder.baton() as baton:
+        with ticket.folder.submission_lock() as lock:
             subprocess.run(
                 ["setsid", "--fork", "bash", "-c", _KEEPER, ticket.name, str(time_limit_s)],
-                stdin=baton,
+                stdin=lock,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd=ticket.folder.path,
@@ -54,7 +54,9 @@ class Local:
     def cancel(self, tickets: Sequence[Ticket]) -> None:
         for ticket in tickets:
             signalled = False
-            while ticket.folder.baton_is_held():  # until it is gone, so that it cannot disturb the next
+            while (
+                ticket.folder.submission_is_locked()
+            ):  # until it is gone, so that it cannot disturb the next
                 signalled = signalled or _terminate(ticket)
                 time.sleep(self.shortest_pause_s)
 
@@ -79,7 +81,7 @@ def _job_id(ticket: Ticket) -> str:
 
 
 def _state(ticket: Ticket) -> State | None:
-    if ticket.folder.baton_is_held():
+    if ticket.folder.submission_is_locked():
         return State.RUNNING
     ended = end_of(ticket.folder.private("ended")).split()
     if len(ended) != 3:

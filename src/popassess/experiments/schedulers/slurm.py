@@ -67,8 +67,8 @@ class Slurm:
         folder = ticket.folder
         words = ["sbatch", "--parsable", "--no-requeue", f"--job-name={ticket.name}"]
         words += [f"--chdir={folder.path}", f"--output={str(folder.log).replace('%', '%%')}", SCRIPT]
-        with folder.baton() as baton, folder.private("sbatch").open("w") as answer:
-            done = self._run(words, stdin=baton, stdout=answer, cwd=folder.path)
+        with folder.submission_lock() as lock, folder.private("sbatch").open("w") as answer:
+            done = self._run(words, stdin=lock, stdout=answer, cwd=folder.path)
         if job_id := _JOB_ID.search(end_of(folder.private("sbatch"))):
             return job_id[1]
         message = _complaint(done)
@@ -78,7 +78,7 @@ class Slurm:
 
     def observe(self, tickets: Sequence[Ticket]) -> dict[str, Observation]:
         # Asked first: an sbatch that outlived its parent may finish while squeue runs.
-        found = {t.name: Observation(State.QUEUED) for t in tickets if t.folder.baton_is_held()}
+        found = {t.name: Observation(State.QUEUED) for t in tickets if t.folder.submission_is_locked()}
         rows = list(self._queue(tickets))
         partitions = self._partitions() if any(row[2] == "PENDING" for row in rows) else {}
         for name, job_id, state, *request in rows:
