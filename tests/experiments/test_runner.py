@@ -15,7 +15,7 @@ from popassess.experiments.runner import run_study
 from popassess.experiments.state.lock import FolderInUseError, is_locked
 from popassess.experiments.status import study_status
 from tests.helpers.paths import RECORDED
-from tests.helpers.studies import PROGRAM, Case, eventually
+from tests.helpers.studies import PROGRAM, Case, compile_app_with_library, compile_library, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -66,18 +66,10 @@ def test_a_change_never_mixes_with_old_results(tmp_path, change):
 
 
 def test_a_changed_library_counts_as_a_changed_binary(tmp_path):
-    def compile_library(value):
-        (tmp_path / "l.c").write_text(f"int f(void) {{ return {value}; }}")
-        subprocess.run(["cc", "-shared", "-fPIC", "l.c", "-o", "libl.so"], cwd=tmp_path, check=True)
-
     case = Case(tmp_path, command="./app")
-    compile_library(1)
-    (tmp_path / "m.c").write_text("int f(void); int main(void) { return !f(); }")
-    subprocess.run(
-        ["cc", "m.c", "-L.", "-ll", f"-Wl,-rpath,{tmp_path}", "-o", "app"], cwd=tmp_path, check=True
-    )
+    compile_app_with_library(tmp_path)
     (old,) = case.run().runs
-    compile_library(2)
+    compile_library(tmp_path, 2)
     assert case.run().runs[0].path != old.path
 
 

@@ -118,6 +118,17 @@ class Case:
         return slurm_command(self.env, *words)
 
 
+def compile_library(folder, value):
+    (folder / "l.c").write_text(f"int f(void) {{ return {value}; }}")
+    subprocess.run(["cc", "-shared", "-fPIC", "l.c", "-o", "libl.so"], cwd=folder, check=True)
+
+
+def compile_app_with_library(folder):
+    compile_library(folder, 1)
+    (folder / "m.c").write_text("int f(void); int main(void) { return !f(); }")
+    subprocess.run(["cc", "m.c", "-L.", "-ll", f"-Wl,-rpath,{folder}", "-o", "app"], cwd=folder, check=True)
+
+
 def program_outputs(outcome):
     """What each run printed, without the remarks of srun."""
     assert outcome.failures == ()

@@ -1,12 +1,11 @@
 """Results of different code or data are never mixed, even if the study does not list what changed."""
 
 import os
-import subprocess
 
 import pytest
 
 from popassess.support import digests
-from tests.helpers.studies import Case, program_outputs
+from tests.helpers.studies import Case, compile_app_with_library, compile_library, program_outputs
 
 pytestmark = pytest.mark.slow
 
@@ -99,17 +98,9 @@ def test_a_large_file_that_changes_while_runs_wait_fails_them(tmp_path, monkeypa
 
 
 def test_a_library_that_is_rebuilt_while_runs_wait_fails_them_before_they_cost(tmp_path):
-    def compile_library(value):
-        (tmp_path / "l.c").write_text(f"int f(void) {{ return {value}; }}")
-        subprocess.run(["cc", "-shared", "-fPIC", "l.c", "-o", "libl.so"], cwd=tmp_path, check=True)
-
     case = Case(tmp_path, command="./app")
-    compile_library(1)
-    (tmp_path / "m.c").write_text("int f(void); int main(void) { return !f(); }")
-    subprocess.run(
-        ["cc", "m.c", "-L.", "-ll", f"-Wl,-rpath,{tmp_path}", "-o", "app"], cwd=tmp_path, check=True
-    )
-    (failure,) = case.run(once_running(lambda: compile_library(2))).failures
+    compile_app_with_library(tmp_path)
+    (failure,) = case.run(once_running(lambda: compile_library(tmp_path, 2))).failures
     assert "libl.so changed" in failure.message
     assert not list(case.out.glob("runs/*/*/ranks"))
 
