@@ -1,5 +1,6 @@
 """Run the study flow in this process, as the command line does."""
 
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -18,18 +19,14 @@ def run_directly(
     study: Path, site: Path | None, folder: StudyFolder, show: Callable[[Progress], None]
 ) -> "StudyResult":
     """SIGTERM is raised as KeyboardInterrupt, like Ctrl-C."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Prefect passes it on after ending the flow
     with locked(folder):  # a second process is refused before Prefect's slow start
         show(Progress(message="Starting Prefect"))
         with prefect_server():
-            from prefect.exceptions import TerminationSignal
-
             from popassess.flows.study import assess_study, progress_display
 
             progress_display.set(show)
-            try:
-                state = assess_study(study, site, folder.path, return_state=True)
-            except TerminationSignal:
-                raise KeyboardInterrupt from None
+            state = assess_study(study, site, folder.path, return_state=True)
             if state.is_cancelled():
                 raise StudyCancelledError(state.message or "The study was cancelled.")
             return cast("StudyResult", state.result())

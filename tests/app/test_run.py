@@ -80,6 +80,12 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
     assert "Traceback" not in said
     assert study.job_states() == ["RUNNING", "RUNNING"]
 
+    terminated = start(*arguments)
+    next(line for line in terminated.stderr if "running" in line)
+    terminated.terminate()
+    assert "popassess cancel" in terminated.communicate(timeout=120)[1]
+    assert terminated.returncode == 130
+
     killed = start(*arguments)
     next(line for line in killed.stderr if "running" in line)
     (server,) = (pid for pid in descendants(killed.pid) if "embedded_server" in command_of(pid))
