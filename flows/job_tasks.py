@@ -31,7 +31,7 @@ from popassess.experiments.state.journal import Attempt, JobRecord, Journal, Sta
 from popassess.experiments.state.masking import masked_failure
 from popassess.experiments.state.progress import Progress
 from popassess.flows.artifacts import ProgressArtifact
-from popassess.flows.masking import known_secrets
+from popassess.support.error_masking import known_secrets
 from popassess.support.masking import mask_secrets
 
 _BATCH_S = 2.0  # changes within this time are sent as one

@@ -11,12 +11,12 @@ from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.dispatcher import StudyCancelledError
 from popassess.flows import open_runs, recovery, tasks
 from popassess.flows.client import REGRESSION_FLOW
-from popassess.flows.masking import masked_errors
 from popassess.flows.parameters import Share, TypedPath
 from popassess.flows.study import cluster_site, run_study_tasks
 from popassess.metrics.comparison import THRESHOLD
 from popassess.reports.mail import parse_recipients
 from popassess.service.regression import regression_in
+from popassess.support.error_masking import masked_errors
 from popassess.support.home import home
 
 

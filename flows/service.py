@@ -13,7 +13,6 @@ from popassess.experiments.config.site import load_site
 from popassess.flows import open_runs, tasks
 from popassess.flows.artifacts import link_to, show_result
 from popassess.flows.client import ANALYSIS_FLOW, COMPARISON_FLOW, UPKEEP_FLOW
-from popassess.flows.masking import masked_errors
 from popassess.flows.parameters import Share, TypedPath
 from popassess.flows.recovery import recover_runs
 from popassess.flows.study import cluster_site
@@ -23,6 +22,7 @@ from popassess.service.comparison import is_path, load_named, notes_of
 from popassess.service.delivery import deliver_pending
 from popassess.service.profile_analysis import Analysis
 from popassess.service.reporting import assess_for_report
+from popassess.support.error_masking import masked_errors
 
 
 @flow(name=ANALYSIS_FLOW, persist_result=False)

@@ -23,11 +23,11 @@ from popassess.flows import open_runs, recovery, tasks
 from popassess.flows.artifacts import show_result
 from popassess.flows.client import STUDY_FLOW
 from popassess.flows.job_tasks import JobTasks
-from popassess.flows.masking import masked_errors
 from popassess.flows.parameters import TypedPath
 from popassess.reports import check_folder
 from popassess.service.study import StudyResult, analyse_outcome, analysis_request
 from popassess.service.study_analysis import save_request
+from popassess.support.error_masking import masked_errors
 
 # A flow's parameters are its form in Prefect's UI, so a caller in this process passes its display here.
 progress_display: ContextVar[OnProgress] = ContextVar("progress_display", default=lambda _: None)

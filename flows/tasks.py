@@ -17,12 +17,12 @@ from prefect.utilities.annotations import quote
 from popassess.core.assessment import Assessment
 from popassess.core.comparison import Comparison
 from popassess.core.settings import Branding
-from popassess.flows.masking import known_secrets, masked_errors
 from popassess.history import History
 from popassess.history.deliveries import Delivery
 from popassess.reports import Rendered, mail, write_comparison
 from popassess.service.delivery import deliver_one
 from popassess.service.publishing import Published, publish
+from popassess.support.error_masking import known_secrets, masked_errors
 from popassess.support.masking import mask_secrets
 
 _Value = TypeVar("_Value")

@@ -69,6 +69,9 @@ class Run:
     def task_states(self):
         return {name: task["state_name"] for name, task in self.tasks().items()}
 
+    def job_states(self):
+        return [state for name, state in self.task_states().items() if "profiled run" in name]
+
     def history_of(self, task):
         states = self.service.prefect("GET", f"task_run_states/?task_run_id={task['id']}")
         return [state["name"] for state in states]
@@ -221,11 +224,7 @@ def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):
 
     assert run.ending()["type"] == "CANCELLED"
     wait_until(lambda: study.job_states() == ["CANCELLED", "CANCELLED"], "Slurm has cancelled both")
-
-    def jobs():
-        return [state for name, state in run.task_states().items() if "profiled run" in name]
-
-    wait_until(lambda: jobs() == ["Cancelled", "Cancelled"], "so are their tasks")
+    wait_until(lambda: run.job_states() == ["Cancelled", "Cancelled"], "so are their tasks")
 
 
 def test_a_form_sent_twice_starts_one_study_unless_it_was_changed_or_that_has_ended(service):
@@ -271,8 +270,7 @@ def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, 
     assert run.read()["labels"]["popassess.resumes"] == 2  # none was undone by the worker's own report
     assert (study.out / "report.pdf").is_file()
     assert run.artifacts().keys() == {"progress", "pop-table", "report"}
-    jobs = [state for name, state in run.task_states().items() if "profiled run" in name]
-    assert jobs == ["Completed", "Completed"]  # each keeps its one task through the resumes
+    wait_until(lambda: run.job_states() == ["Completed", "Completed"], "each job's one task has ended")
 
 
 def test_a_deployment_that_held_its_only_slot_goes_on_after_a_reboot(service, slurm, tmp_path):

@@ -1,4 +1,4 @@
-"""Keeps passwords and tokens out of Prefect, which stores each error and shows it to all staff."""
+"""Keeps passwords and tokens out of errors that are stored and shown to all staff."""
 
 import os
 import traceback
@@ -25,7 +25,7 @@ def masked_errors(secrets: Iterable[str] = ()) -> Iterator[None]:
         yield
     except Exception as error:
         known = known_secrets()
-        logged = "".join(traceback.format_exception(error))  # with its causes, as Prefect would log it
+        logged = "".join(traceback.format_exception(error))  # with its causes, as a log would show it
         if mask_secrets(logged, known) == logged:
             raise
         if isinstance(error, PopassessError):
