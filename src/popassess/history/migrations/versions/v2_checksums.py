@@ -75,7 +75,7 @@ def _fill_checksums(connection: sa.Connection, table: sa.Table) -> None:
     keys = sa.select(*(column.label(f"key_{column.name}") for column in table.primary_key))
     for key in connection.execute(keys).mappings().all():
         with suppress(TypeError, ValueError, sa.exc.OperationalError):  # it stays without, and so damaged
-            row = connection.execute(read, key).mappings().one()
+            row = connection.execute(read, dict(key)).mappings().one()
             changes.append({**key, "checksum": checksum_of(row, row.keys())})
     if changes:
         connection.execute(table.update().where(*this), changes)
