@@ -22,7 +22,7 @@ def contents(folder):
 
 def fill_disk_at(monkeypatch, name):
     def fsync(descriptor):
-        if name in os.readlink(f"/proc/self/fd/{descriptor}"):  # noqa: PTH115
+        if f"/.{name}." in os.readlink(f"/proc/self/fd/{descriptor}"):  # noqa: PTH115
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", fsync)
@@ -34,7 +34,7 @@ def test_a_disk_that_fills_at_the_last_file_leaves_every_earlier_one(tmp_path, m
     )
     publish(earlier, tmp_path, Branding())
     before = contents(tmp_path)
-    fill_disk_at(monkeypatch, "notes-basis")
+    fill_disk_at(monkeypatch, ".notes-basis.json")
     with pytest.raises(PopassessError, match="No space left"):
         publish(later, tmp_path, Branding())
     assert contents(tmp_path) == before
