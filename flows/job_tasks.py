@@ -64,6 +64,11 @@ class _Job:
     shown: dict[int, object] = field(default_factory=dict)  # how each attempt stood when it was last sent
     logged: set[int] = field(default_factory=set)
 
+    def emit(self, state: State[Any], **fields: object) -> None:
+        previous = self.task_run.state
+        self.task_run = self.task_run.model_copy(update={"state": state, **fields})
+        emit_task_run_state_change_event(self.task_run, previous, state)
+
 
 class JobTasks:
     """Enter this in a flow run. `job_changed` and `progress_changed` return at once."""
@@ -143,7 +148,7 @@ class JobTasks:
                     self._emit_attempt(record, job, number)
 
     def _emit_attempt(self, record: JobRecord, job: _Job, number: int) -> None:
-        attempt, run = record.attempts[number], job.task_run
+        attempt = record.attempts[number]
         folder = self._journal.folder_of(attempt)
         state = measure.fn(attempt, folder)
         message = state.message = mask_secrets(state.message or "", self._secrets)
@@ -153,20 +158,19 @@ class JobTasks:
             state = Retrying(message=message)
         elif state.is_completed() and job.is_reused and number == job.first_attempt:
             state = Completed(name="Reused", message=message)
-        run.name = f"{record.title} (job {attempt.job_id})" if attempt.job_id else record.title
-        run.run_count = number + (attempt.stage is not Stage.QUEUED)
-        if attempt.stage is not Stage.QUEUED:
-            _set_times(run, folder, state)
-        _emit(run, state)
+        name = f"{record.title} (job {attempt.job_id})" if attempt.job_id else record.title
+        if attempt.stage is Stage.QUEUED:
+            job.emit(state, name=name, run_count=number)
+        else:
+            job.emit(state, name=name, run_count=number + 1, **_times(folder, state))
         if not attempt.is_open and number not in job.logged:
             job.logged.add(number)
-            self._unsent_logs.append(self._log_entry(run, attempt, message))
+            self._unsent_logs.append(self._log_entry(job.task_run, attempt, message))
 
     def _end_open_runs(self, state: State[Any]) -> None:
         for job in self._jobs.values():
             if job.task_run.state and not job.task_run.state.is_final():
-                job.task_run.end_time = datetime.now(UTC)
-                _emit(job.task_run, state.fresh_copy())
+                job.emit(state.fresh_copy(), end_time=datetime.now(UTC))
 
     def _log_entry(self, run: TaskRun, attempt: Attempt, message: str) -> LogCreate:
         folder = self._journal.folder_of(attempt)
@@ -186,12 +190,7 @@ class JobTasks:
             del self._unsent_logs[:_LOGS_PER_REQUEST]
 
 
-def _emit(run: TaskRun, state: State[Any]) -> None:
-    previous, run.state = run.state, state
-    emit_task_run_state_change_event(run, previous, state)
-
-
-def _set_times(run: TaskRun, folder: AttemptFolder, state: State[Any]) -> None:
+def _times(folder: AttemptFolder, state: State[Any]) -> dict[str, object]:
     """From the job's own record, since a poll sees its start and its end late."""
     facts = folder.facts()
 
@@ -201,11 +200,12 @@ def _set_times(run: TaskRun, folder: AttemptFolder, state: State[Any]) -> None:
         except (KeyError, ValueError):
             return state.timestamp
 
-    run.start_time = began = moment("began")
-    ended = state.timestamp if state.is_running() else moment("ended")
-    run.total_run_time = max(ended - began, timedelta(0))
-    if state.is_final():
-        run.end_time = ended
+    began, ended = moment("began"), state.timestamp if state.is_running() else moment("ended")
+    return {
+        "start_time": began,
+        "end_time": ended if state.is_final() else None,
+        "total_run_time": max(ended - began, timedelta(0)),
+    }
 
 
 def _job_name(attempt: Attempt) -> str:
