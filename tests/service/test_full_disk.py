@@ -49,10 +49,10 @@ def test_a_full_disk_is_named_with_its_file_and_fix(tmp_path, monkeypatch, capsy
 
 def test_a_prefect_that_cannot_start_is_not_tried_for_minutes(tmp_path):
     (tmp_path / "study.yaml").write_text("code: x\ncommand: sleep 0\npoints: [1]\n")
-    (tmp_path / "prefect").mkdir()
-    (tmp_path / "prefect/prefect.db").write_text("not a database " * 100)
-    state = {"PREFECT_HOME": str(tmp_path / "prefect")}
-    done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out", env=state)
+    (tmp_path / "chosen.db").write_text("not a database " * 100)
+    chosen = {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{tmp_path}/chosen.db"}
+    done = popassess("run", tmp_path / "study.yaml", "--out", tmp_path / "out", env=chosen)
     assert done.returncode == 1
-    assert f"{tmp_path}/prefect holds no results and may be deleted" in done.stderr
+    assert "embedded server did not start" in done.stderr
+    assert "file is not a database" in done.stderr
     assert "Traceback" not in done.stderr
