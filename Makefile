@@ -23,7 +23,8 @@ lint: .venv/dev-installed
 	$(BIN)/mypy -p popassess -p benchmarks
 	$(BIN)/lint-imports --no-cache
 
-bench: test-packages .venv/dev-installed
+bench: .venv/dev-installed
+	@PYTHON=$(PYTHON) tools/system-packages bench
 	$(BIN)/python -m benchmarks $(TOPICS)
 
 install: .venv/installed

@@ -20,14 +20,15 @@ from pathlib import Path
 from popassess import profiles
 from popassess.core import jit
 from popassess.experiments.planning.plan import make_plan
-from popassess.experiments.site import Site
-from popassess.experiments.study import load_study
+from popassess.experiments.config.site import Site
+from popassess.experiments.config.study import load_study
+from popassess.core.study_folder import StudyFolder
 from popassess.metrics import assess
 
 def used(folder):
     paths = sorted(Path(folder).glob(sys.argv[3])) if sys.argv[3] else [folder]
     if sys.argv[3] == "study.yaml":
-        assert make_plan(load_study(paths[0]), Site(), Path(folder, "out")).runs
+        assert make_plan(load_study(paths[0]), Site(), StudyFolder(Path(folder, "out"))).runs
     else:
         assert assess(map(profiles.read, profiles.find_runs(paths))).to_dict()["points"]
     both = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.cubex_writer import Call, Cubex, Metric
+from benchmarks.recording_writer import Ring
 
 _MPI_CALLS = ("MPI_Allreduce", "MPI_Wait", "MPI_Isend", "MPI_Irecv")
 
@@ -24,7 +25,11 @@ def cube(folder: Path, paths: int = 100, ranks: int = 64, depth: int = 10) -> No
     Cubex(calls, [Metric("time", seconds)], ranks).write(folder / "profile.cubex")
 
 
-def builtin(folder: Path, ranks: int, sites: int = 20) -> None:
+def builtin(folder: Path, ranks: int = 8, steps: int = 100) -> None:
+    Ring(ranks, steps, addresses=400).write(folder)
+
+
+def pmpi(folder: Path, ranks: int, sites: int = 20) -> None:
     listed = [
         {"call": _MPI_CALLS[number % 4], "object": f"lib{number // 4}.so", "offset": number, "line": 0}
         | {"phase": "unmarked", "visits": 1, "work_ns": 3 * 10**8, "mpi_ns": 10**8, "bytes_sent": 8}

@@ -49,13 +49,14 @@ def evaluate(formula: Formula, own: Point, reference: Point) -> Metric:
     ceiling = max(value, 1.0) if formula.bounded else math.inf
     sampled = any(run.estimated for run in (*runs, *others))
     summed = not _FROM_STREAMS.isdisjoint(formula.needs) and not all(run.streams_merged for run in runs)
+    in_part = Quantity.IDEAL_RUNTIME in formula.needs and any(run.replayed_share for run in runs)
     method = "sampling" if sampled else "sum of streams" if summed else None
     return Metric(
         value=value,
         low=None if width is None else max(value - width, 0.0),
         high=None if width is None else min(value + width, ceiling),
         method=runs[0].ideal_method if Quantity.IDEAL_RUNTIME in formula.needs else method,
-        estimated=sampled or summed or None,
+        estimated=sampled or summed or in_part or None,
     )
 
 

@@ -98,6 +98,8 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
                 [repeat.waits for repeat in repeats if repeat.runs[0].ideal_method == REPLAY]
             ),
             "timeline": next((repeat.timeline for repeat in typical if repeat.timeline), None),
+            "file_io": next((repeat.file_io for repeat in typical if repeat.file_io), None),
+            "resources": next((repeat.resources for repeat in typical if repeat.resources), None),
             "node_level": next((repeat.node_level for repeat in typical if repeat.node_level), None),
             "devices": next((repeat.devices for repeat in typical if repeat.devices), ()),
             "kernels": _longest(next((repeat.kernels for repeat in typical if repeat.kernels), ())),

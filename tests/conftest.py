@@ -25,7 +25,10 @@ def private_home(tmp_path_factory):
         for name in list(os.environ):
             if re.match(r"PREFECT_|POPASSESS_(?!TEST_|PUBLIC_DATA)", name):
                 patch.delenv(name)
-        patch.setenv("POPASSESS_HOME", str(tmp_path_factory.mktemp("home")))
+        home = tmp_path_factory.mktemp("home")
+        (cache := ROOT / "build/test-cache").mkdir(parents=True, exist_ok=True)
+        (home / "cache").symlink_to(cache)  # the collector is compiled once for all processes
+        patch.setenv("POPASSESS_HOME", str(home))
         yield
 
 

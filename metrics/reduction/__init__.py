@@ -13,12 +13,14 @@ from popassess.core.record import Notice
 from popassess.core.settings import Thresholds
 from popassess.metrics.reduction.checks import RUN_DOUBTS, check_run, is_distorted_by_flushes
 from popassess.metrics.reduction.coverage import check_unrecorded_time
+from popassess.metrics.reduction.file_io import measure_file_io
 from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
 from popassess.metrics.reduction.layout import job_layout
 from popassess.metrics.reduction.quantities import COUNTERS, Values, measure_quantities
 from popassess.metrics.reduction.ranks import measure_bands, measure_hosts
 from popassess.metrics.reduction.regions import measure_regions
+from popassess.metrics.reduction.resources import measure_resources
 from popassess.metrics.reduction.times import Times
 
 
@@ -52,6 +54,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         gaps=found.gaps,
         ideal_method=split.method,
         longest_transfer=split.longest_transfer,
+        replayed_share=split.replayed_share,
         estimated=profile.estimated,
         streams_merged=all(device.streams_merged for device in profile.devices),
         nodes=context.nodes
@@ -75,7 +78,9 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         rank_bands=measure_bands(times),
         hosts=measure_hosts(times, counters),
         waits=split.replay.waits if split.replay else (),
-        timeline=split.replay.timeline if split.replay else None,
+        timeline=profile.timeline or (split.replay.timeline if split.replay else None),
+        file_io=measure_file_io(times),
+        resources=measure_resources(profile.resources),
         devices=profile.devices,
         kernels=profile.kernels,
         node_level=profile.node_level,

@@ -15,7 +15,16 @@ from popassess.metrics.reduction.times import Times
 
 # A run with one of these warnings puts its point in doubt, so that no advice rests on it.
 RUN_DOUBTS = frozenset(
-    {"time_sum", "negative_time", "wall_clock", "exit_status", "starved", "suspended", "mixed_cpus"}
+    {
+        "time_sum",
+        "negative_time",
+        "wall_clock",
+        "exit_status",
+        "starved",
+        "suspended",
+        "mixed_cpus",
+        "partial",
+    }
 )
 
 _TIME_SLACK = 0.01  # of the runtime, for clocks and rounding

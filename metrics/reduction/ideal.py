@@ -11,7 +11,7 @@ from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.core.replay import CallSite, Replay
-from popassess.metrics.reduction.quantities import Quantities
+from popassess.metrics.reduction.quantities import Quantities, Values
 from popassess.metrics.reduction.times import MPI_KINDS, Times
 from popassess.metrics.reduction.transfers import longest_transfer
 from popassess.metrics.repeats import REPLAY, ideal_between
@@ -19,6 +19,7 @@ from popassess.metrics.repeats import REPLAY, ideal_between
 WAIT_STATES = "wait states"
 _NOTICEABLE = 0.01  # of the runtime
 _MAX_DISAGREEMENT = 0.05  # between the runtimes of a trace and of the profile beside it
+_MAX_DISAGREEMENT_OF_PARTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Split:
     method: str | None = None
     longest_transfer: CallSite | None = None
     replay: Replay | None = None
+    replayed_share: float | None = None
 
 
 def add_ideal_runtime(found: Quantities, times: Times) -> Split:
@@ -39,6 +41,9 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
         or not {Quantity.RUNTIME, Quantity.OUTSIDE_MPI_MAX} <= found.values.keys()
     ):
         return Split()
+    if profile.counts_threads and times.layout.ranks == 1 and not times.mpi.any():  # no network to replay
+        found.values[Quantity.IDEAL_RUNTIME] = found.values[Quantity.RUNTIME]
+        return Split(REPLAY)
     if profile.trace is None and Measure.MPI_WAIT not in profile.values:
         return Split()
     if (hidden := _mpi_behind_computation(times)) > _NOTICEABLE * found.values[Quantity.RUNTIME]:
@@ -48,15 +53,10 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
         )
         found.withhold(reason, Quantity.IDEAL_RUNTIME)
         return Split()
-    if replayed := _replay(found, times):
-        # Profile and trace differ by the cost of recording, so the trace only says how the loss divides.
-        found.values[Quantity.IDEAL_RUNTIME] = ideal_between(
-            found.values[Quantity.OUTSIDE_MPI_MAX],
-            found.values[Quantity.RUNTIME],
-            waiting=replayed.ideal_runtime_s - replayed.outside_mpi_max_s,
-            loss=replayed.runtime_s - replayed.outside_mpi_max_s,
-        )
-        return Split(REPLAY, replayed.longest_transfer, replayed)
+    if profile.trace and (replayed := _replay(found, times)):
+        share = profile.trace.share
+        found.values[Quantity.IDEAL_RUNTIME] = _ideal_runtime(found.values, replayed, share)
+        return Split(REPLAY, replayed.longest_transfer, replayed, share if share < 1 else None)
     if Measure.MPI_WAIT in profile.values:
         remaining = times.total(Measure.MPI_WAIT, times.selection.of(*MPI_KINDS)) + times.of(Kind.MPI_IO_DATA)
         found.values[Quantity.IDEAL_RUNTIME] = float((times.outside_mpi + remaining[times.layout.main]).max())
@@ -87,6 +87,19 @@ def _beyond_wait_states(times: Times) -> Floats:
     return seconds
 
 
+def _ideal_runtime(values: Values, replayed: Replay, share: float) -> float:
+    outside_mpi, runtime = values[Quantity.OUTSIDE_MPI_MAX], values[Quantity.RUNTIME]
+    if share < 1:  # parts of a run show its transfer efficiency, but not which rank works most in all of it
+        return max(outside_mpi, runtime * replayed.ideal_runtime_s / replayed.runtime_s)
+    # Profile and trace differ by the cost of recording, so the trace only says how the loss divides.
+    return ideal_between(
+        outside_mpi,
+        runtime,
+        waiting=replayed.ideal_runtime_s - replayed.outside_mpi_max_s,
+        loss=replayed.runtime_s - replayed.outside_mpi_max_s,
+    )
+
+
 def _replay(found: Quantities, times: Times) -> Replay | None:
     profile = times.profile
     if profile.trace is None:
@@ -99,7 +112,8 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
         _skip_replay(found, "replay_failed", f"the trace {error.cause} {error.fix}".strip())
         return None
     runtime = found.values[Quantity.RUNTIME]
-    if abs(replayed.runtime_s - runtime) > _MAX_DISAGREEMENT * runtime:
+    allowed = _MAX_DISAGREEMENT if profile.trace.share == 1 else _MAX_DISAGREEMENT_OF_PARTS
+    if abs(replayed.runtime_s - runtime) > allowed * runtime:
         reason = (
             f"the trace in {profile.source} covers {replayed.runtime_s:.4g} s and its profile {runtime:.4g} "
             "s, so the trace is not used. Record both in one run, with a buffer that holds the whole trace."

@@ -66,12 +66,12 @@ def job_layout(profile: Profile) -> tuple[Layout, list[Notice]]:
     seen_ranks, seen_threads = len(main), int(cores_by_rank.max())
     planned_ranks = profile.context.shape.ranks or seen_ranks
     planned_threads = profile.context.shape.threads or seen_threads
-    exact = not profile.estimated and not any(
-        quantity in profile.stated or quantity in profile.gaps for quantity in _PER_THREAD
-    )
+    is_whole = not any(quantity in profile.stated or quantity in profile.gaps for quantity in _PER_THREAD)
+    exact = profile.counts_threads or (is_whole and not profile.estimated)
     ranks = seen_ranks if exact else max(seen_ranks, planned_ranks)
     # An instrumented parallel region records every thread of its team, so the others never ran.
-    saw_every_thread = exact and profile.sees_threads and any(r.opens_team for r in profile.tree.regions)
+    has_teams = exact and profile.sees_threads and any(region.opens_team for region in profile.tree.regions)
+    saw_every_thread = profile.counts_threads or has_teams
     threads = seen_threads if saw_every_thread else max(seen_threads, planned_threads)
     # One thread where several were planned may be a threaded code whose threads were not instrumented.
     mpi_only = not profile.sees_threads or (exact and seen_threads == 1)

@@ -63,7 +63,7 @@ def measure_hosts(times: Times, counters: Sequence[Measure]) -> tuple[HostResult
             ranks=int(ranks[node]),
             **{key: float(held[node]) for key, held in means.items()},
         )
-        for node in _representative(means["useful_mean_s"].tolist())
+        for node in representative(means["useful_mean_s"].tolist())
     )
 
 
@@ -83,10 +83,10 @@ def mean_hosts(repeats: Sequence[Sequence[HostResult]]) -> tuple[HostResult, ...
         )
         for same in found.values()
     ]
-    return tuple(means[index] for index in _representative([host.useful_mean_s for host in means]))
+    return tuple(means[index] for index in representative([host.useful_mean_s for host in means]))
 
 
-def _representative(useful: Sequence[float]) -> list[int]:
+def representative(useful: Sequence[float]) -> list[int]:
     """Indexes of the least and most loaded hosts and an even sample between them, which keeps the median."""
     if len(useful) <= MAX_HOSTS:
         return list(range(len(useful)))

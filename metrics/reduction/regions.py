@@ -148,6 +148,8 @@ def _counts(times: Times, group: _Paths, counters: Sequence[Measure]) -> dict[st
         measures += counters
     values, paths = times.profile.values, np.array(group.own, dtype=np.int64)
     counts = {each.value: float(values[each].total(paths).sum()) for each in measures if each in values}
+    if counts.get(Measure.VISITS) == 0:  # its time was sampled
+        del counts[Measure.VISITS]
     return {name: count for name, count in counts.items() if 0 <= count < np.inf}
 
 

@@ -95,13 +95,9 @@ def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:
         path, collective = divmod(place, 2)
         if (seconds := by_path[path, collective]) <= 0:
             break
-        names = []
-        while path > 0:
-            names.append(trace.tree.regions[trace.tree.region[path]].name)
-            path = trace.tree.parent[path]
         waits.append(
             Wait(
-                path=tuple(reversed(names)),
+                path=trace.tree.names(path)[1:],
                 pattern="wait_at_collective" if collective else "late_sender",
                 time_s=seconds,
             )

@@ -1,6 +1,7 @@
 """Each check fires on bad data and stays silent on its sound neighbour."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -160,7 +161,7 @@ def test_a_replay_divides_the_profiles_own_loss(monkeypatch):
     replayed = Replay(runtime_s=10.1, ideal_runtime_s=7.1, outside_mpi_max_s=6.1, file_io_s=1, waits=(wait,))
     monkeypatch.setattr("popassess.metrics.replay.replay", lambda trace, focus: replayed)
 
-    assessment = assess([mpi_run([6, 2], 10, trace=object()), mpi_run([6, 2], 10)])
+    assessment = assess([mpi_run([6, 2], 10, trace=SimpleNamespace(share=1)), mpi_run([6, 2], 10)])
 
     (point,) = assessment.points
     assert point.quantities[Quantity.IDEAL_RUNTIME] == pytest.approx(7)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.recording_writer import Ring
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
@@ -23,6 +24,7 @@ SAMPLES = {
         RECORDED / "halo/6x1-small/traces.otf2",
     ],
     "builtin": [None],
+    "pmpi": [None],
     "talp": [PUBLIC / "talp/gpu-3.6/dlb_3_6_0.json"],
     "nsys": [PUBLIC / "nsys/cuda", PUBLIC / "nsys/mpi-scaling/n1"],
     "aps": [PUBLIC / "aps/amr-wind-48ranks"],
@@ -30,7 +32,7 @@ SAMPLES = {
 }
 
 
-def builtin_run(folder):
+def pmpi_run(folder):
     for rank, (work, wait) in enumerate([(2 * 10**9, 10**9), (3 * 10**9, 0)]):
         site = {
             "call": "MPI_Wait",
@@ -61,7 +63,7 @@ def builtin_run(folder):
 )
 def sample(request, tmp_path_factory):
     name, path = request.param
-    return name, path or builtin_run(tmp_path_factory.mktemp("builtin"))
+    return name, path or {"builtin": Ring(3).write, "pmpi": pmpi_run}[name](tmp_path_factory.mktemp(name))
 
 
 @pytest.fixture(scope="module")

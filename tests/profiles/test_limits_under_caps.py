@@ -17,11 +17,11 @@ import pytest
 
 from benchmarks import sized_inputs
 from benchmarks.cubex_writer import Call, Cubex, Metric, write_archive
-from popassess.collector import pmpi_format
-from popassess.profiles import builtin, database, discovery, optreport, report_text
+from popassess.profiles import database, discovery, optreport, pmpi, report_text
 from popassess.profiles.cube import limits as cube_limits
 from popassess.profiles.nsys.export import MAX_EVENTS
 from popassess.profiles.otf2 import limits as trace_limits
+from popassess.profiles.pmpi import format as pmpi_format
 from tests.helpers import vendors as make
 from tests.helpers.cubes import SMALL, edited, packed_blanks
 from tests.helpers.paths import RECORDED
@@ -78,7 +78,7 @@ def many_events(file, table):
 def many_sites(folder, ranks=2000):
     """The first rank's file already shows it, so the others are never opened."""
     folder.mkdir()
-    sized_inputs.builtin(folder, 1, sites=builtin.MAX_CELLS // ranks // 2 + 1)
+    sized_inputs.pmpi(folder, 1, sites=pmpi.MAX_CELLS // ranks // 2 + 1)
     first = folder / "rank-0.pmpi"
     first.write_text(json.dumps(json.loads(first.read_text()) | {"ranks": ranks}))
     for rank in range(1, ranks):

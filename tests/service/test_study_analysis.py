@@ -21,7 +21,13 @@ pytestmark = pytest.mark.slow
 
 PROGRAM = """#include <mpi.h>
 #include <unistd.h>
-int main(void) { MPI_Init(0, 0); usleep(20000); MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }
+int main(void) {
+    MPI_Init(0, 0);
+    #pragma omp parallel
+    usleep(20000);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return MPI_Finalize();
+}
 """
 
 
@@ -29,7 +35,7 @@ int main(void) { MPI_Init(0, 0); usleep(20000); MPI_Barrier(MPI_COMM_WORLD); ret
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     (folder / "nap.c").write_text(PROGRAM)
-    compiled(folder, folder / "nap.c")
+    compiled(folder, folder / "nap.c", "-fopenmp")
     case = Case(folder, command="./nap", points=[1, 2, "2x2"])
     assert run_study(*case.load(), case.study_folder).failures == ()
     return case
@@ -51,7 +57,7 @@ def assess(case, reference=None):
 
 
 def damage(case, label):
-    (file,) = case.out.glob(f"runs/{label}-*/attempt-1/pmpi/rank-0.pmpi")
+    (file,) = case.out.glob(f"runs/{label}-*/attempt-1/recording/*/rank-0.profile")
     file.write_bytes(file.read_bytes()[:100])
 
 
@@ -74,7 +80,7 @@ def test_a_finished_study_run_again_gives_the_same_assessment(case):
 
 def test_later_runs_have_their_call_sites_named_like_the_first(case):
     for point in assess(case).points:
-        assert "main (work before MPI_Barrier)" in {region.name for region in point.regions}
+        assert "main" in {region.caller for region in point.regions if region.name == "MPI_Barrier"}
 
 
 def test_following_the_warning_about_a_damaged_profile_repeats_only_that_run(case):

@@ -32,9 +32,10 @@ def _options(
 
 
 for _module in pkgutil.iter_modules(commands.__path__):
-    _command = import_module(f"{commands.__name__}.{_module.name}").command
+    _source = import_module(f"{commands.__name__}.{_module.name}")
+    _command, _context = _source.command, getattr(_source, "CONTEXT", None)
     _summary = _command.__doc__.partition("\n")[0]  # given in full, or the list of commands cuts it off
-    app.command(_module.name.rstrip("_"), short_help=_summary)(_command)
+    app.command(_module.name.rstrip("_"), short_help=_summary, context_settings=_context)(_command)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """The compiler and the binary tools, run where the program's own modules and container apply."""
 
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -9,15 +10,20 @@ from popassess.core.errors import InputError
 
 
 class Tools(Protocol):
-    @property
-    def folder(self) -> Path:
-        """A folder of our own that the tools can see."""
-
-    @property
-    def mpicc(self) -> str: ...
-
     def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
         """Run a command and capture its output."""
+
+
+class LocalTools:
+    """The tools on this process's PATH."""
+
+    def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
+        try:
+            return subprocess.run(
+                words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", cwd=cwd
+            )
+        except OSError as error:
+            return CompletedProcess(words, 127, "", f"{words[0]}: {error.strerror}")
 
 
 def output_of(tools: Tools, words: Sequence[str], fix: str, cwd: Path | None = None) -> str:

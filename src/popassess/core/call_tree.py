@@ -27,3 +27,13 @@ class CallTree:
     regions: tuple[Region, ...]
     region: Ints
     parent: Ints
+
+    def names(self, path: int) -> tuple[str, ...]:
+        """The regions on a path, outermost first."""
+        names: list[str] = []
+        while path >= 0:
+            name = self.regions[self.region[path]].name
+            if names[-1:] != [name]:  # a parallel region may be named after its function
+                names.append(name)
+            path = int(self.parent[path])
+        return tuple(reversed(names))

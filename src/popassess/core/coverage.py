@@ -19,3 +19,14 @@ NEED_WAITING_TIMES = (
     Quantity.INSTRUCTIONS,
     Quantity.CYCLES,
 )
+
+_NO_SYMBOLS = " (no symbols)"
+
+
+def unnamed_code(binary: str) -> str:
+    """The region for the functions of a stripped program or library."""
+    return binary + _NO_SYMBOLS
+
+
+def is_unnamed_code(name: str) -> bool:
+    return name.endswith(_NO_SYMBOLS)

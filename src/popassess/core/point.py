@@ -7,11 +7,13 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 from popassess.core.context import RunContext
 from popassess.core.device import Device, Kernel
 from popassess.core.diagnosis import LedgerEntry
+from popassess.core.file_io import FileIo
 from popassess.core.kind import Kind
 from popassess.core.node_level import NodeLevel
 from popassess.core.quantity import Quantity
-from popassess.core.record import Record
+from popassess.core.record import Record, left_out_when_empty
 from popassess.core.replay import CallSite, Timeline, Wait
+from popassess.core.resources import Resources
 
 
 class Metric(Record):
@@ -80,7 +82,8 @@ class Run(Record):
     quantities: dict[Quantity, float]
     gaps: dict[Quantity, str] = {}
     ideal_method: str | None = None  # how the ideal runtime was found: `replay` or `wait states`
-    longest_transfer: CallSite | None = None  # by that method
+    longest_transfer: CallSite | None = left_out_when_empty()  # by that method
+    replayed_share: float | None = left_out_when_empty()  # of the run, where only a part was replayed
     estimated: bool = False  # from sampling
     streams_merged: bool = True  # False: device times are sums over streams, which may overlap
     nodes: int | None = None  # as planned, or else as seen
@@ -113,6 +116,8 @@ class Point(Record):
     hosts: tuple[HostResult, ...] = ()
     waits: tuple[Wait, ...] = ()
     timeline: Timeline | None = None
+    file_io: FileIo | None = left_out_when_empty()
+    resources: Resources | None = left_out_when_empty()
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     node_level: NodeLevel | None = None

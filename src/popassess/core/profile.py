@@ -14,9 +14,12 @@ from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import CallTree
 from popassess.core.context import RunContext
 from popassess.core.device import Device, Kernel
+from popassess.core.file_io import FileCalls
 from popassess.core.node_level import NodeLevel
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
+from popassess.core.replay import Timeline
+from popassess.core.resources import RankResources
 from popassess.core.trace import Trace
 
 
@@ -49,6 +52,28 @@ class DenseValues:
 
 
 @dataclass(frozen=True)
+class SparseValues:
+    """PathValues without their zeros: those of path `p` are from `bounds[p]` to `bounds[p + 1]`."""
+
+    bounds: Ints
+    columns: Ints
+    values: Floats
+    width: int
+
+    @classmethod
+    def from_entries(cls, paths: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> SparseValues:
+        order = np.argsort(paths, kind="stable")
+        bounds = np.append(0, np.cumsum(np.bincount(paths, minlength=shape[0])))
+        return cls(bounds, columns[order], values[order], shape[1])
+
+    def total(self, paths: Ints) -> Floats:
+        starts = self.bounds[paths]
+        counts = self.bounds[paths + 1] - starts
+        entries = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+        return np.asarray(np.bincount(self.columns[entries], self.values[entries], self.width), np.float64)
+
+
+@dataclass(frozen=True)
 class Profile:
     """A run. Columns of `values` are CPU threads, by rank and then by thread; thread 0 is the main one.
 
@@ -67,12 +92,16 @@ class Profile:
     gaps: Mapping[Quantity, str] = field(default_factory=dict)  # the reason, and the run that would supply it
     estimated: bool = False  # from sampling
     sees_threads: bool = True  # False: only MPI was seen; `context.shape.threads` may still say how many ran
+    counts_threads: bool = False  # True: a thread that has no column did not run, whatever was planned
     regions_by_thread: bool = True  # False: a thread's total of each kind is measured, but not its regions
     totals_only: bool = False  # True: the tool gave sums over threads, and `values` spread them evenly
     shape_known: bool = True  # False: nothing says how many ranks and threads ran
     # Regions that the tool timed as if each were a run; None where it has no such thing.
     timed_regions: Mapping[str, Callable[[], Profile]] | None = None
     trace: Trace | None = None
+    timeline: Timeline | None = None  # of the whole run, where the tool draws one without a trace
+    file_calls: FileCalls | None = None
+    resources: tuple[RankResources, ...] = ()  # by rank
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     node_level: NodeLevel | None = None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Record(BaseModel):
@@ -12,6 +12,11 @@ class Record(BaseModel):
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)
+
+
+def left_out_when_empty(default: Any = None) -> Any:
+    """For a field that is new in a released format. Ids hash the JSON, so records without it keep theirs."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Notice(Record):

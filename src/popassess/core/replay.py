@@ -1,9 +1,16 @@
 """What replaying a trace shows."""
 
+from collections.abc import Sequence
 from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from popassess.core.kind import Kind
 from popassess.core.record import Record
+
+TIMELINE_LANES = 32
+TIMELINE_BINS = 400
 
 
 class Wait(Record):
@@ -26,6 +33,22 @@ class Timeline(Record):
     ranks: tuple[int, ...]  # the rank that each lane shows
     kinds: tuple[Kind, ...]
     cells: tuple[str, ...]  # a string per lane, a hexadecimal digit per bin
+
+
+def timeline_ranks(ranks: int) -> list[int]:
+    """Evenly spread over the job."""
+    return [round(rank) for rank in np.linspace(0, ranks - 1, min(TIMELINE_LANES, ranks))]
+
+
+def make_timeline(duration_s: float, ranks: Sequence[int], lanes: ArrayLike) -> Timeline:
+    """`lanes` hold each bin's place in the order of Kind."""
+    shown, cells = np.unique(lanes, return_inverse=True)
+    return Timeline(
+        duration_s=duration_s,
+        ranks=tuple(ranks),
+        kinds=tuple(list(Kind)[index] for index in shown),
+        cells=tuple("".join(f"{cell:x}" for cell in lane) for lane in cells.reshape(len(ranks), -1).tolist()),
+    )
 
 
 class Replay(Record):

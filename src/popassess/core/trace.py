@@ -74,3 +74,4 @@ class Trace:
     ranks: tuple[RankEvents, ...]
     communicators: tuple[Communicator, ...]
     obstacle: str = ""  # why these events are not all of the run's communication, if they are not
+    share: float = 1.0  # of the run that the events cover; they are stretched to stand for all of it

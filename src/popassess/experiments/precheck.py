@@ -10,11 +10,13 @@ from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.disk_space import naming_a_full_disk
 from popassess.experiments.jobs.identity import Identifier
+from popassess.experiments.jobs.mpi_library import find_mpi, needs_mpicc, require_same_mpi
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import HostToolchain
 from popassess.experiments.outcome import load_outcome
 from popassess.experiments.planning.plan import make_plan
 from popassess.experiments.profilers import make_profiler
+from popassess.experiments.profilers.commands import Program
 from popassess.experiments.schedulers import Cluster
 from popassess.experiments.state.journal import Journal
 from popassess.experiments.state.lock import explaining_unusable_folder
@@ -37,7 +39,12 @@ def check_study(study: Study, site: Site, folder: StudyFolder) -> None:
             for run in plan.runs:
                 identifier.check_inputs(run.recipe)
         for recipe in recipes.values():
-            make_profiler(study, HostToolchain(recipe, scratch, shell)).check(has_program=not has_build)
+            toolchain = HostToolchain(recipe, scratch, shell)
+            make_profiler(study, toolchain).check(has_program=not has_build)
+            if study.profiler == "builtin" and needs_mpicc(toolchain, site):
+                mpi = find_mpi(toolchain)
+                if not has_build:
+                    require_same_mpi(toolchain, Program(toolchain), mpi.library)
         if has_build:
             for surroundings in dict.fromkeys(run.recipe.surroundings for run in plan.runs):
                 identifier.check_launcher(surroundings)

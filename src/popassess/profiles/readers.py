@@ -8,7 +8,7 @@ from typing import Protocol
 
 from popassess.core.context import Shape
 from popassess.core.profile import Profile
-from popassess.profiles import aps, builtin, nsys, scorep, talp, vtune
+from popassess.profiles import aps, builtin, nsys, pmpi, scorep, talp, vtune
 from popassess.profiles.folders import children, has_more_entries
 
 
@@ -41,7 +41,8 @@ class Reader(Protocol):
 # Each reader and what it reads, in the order in which they are asked.
 READERS: dict[Reader, str] = {
     scorep: "Score-P and Scalasca experiments (.cubex, .otf2)",
-    builtin: "its built-in profiler's folders",
+    builtin: "its built-in profiler's recordings",
+    pmpi: "pmpi folders",
     talp: "TALP JSON",
     nsys: "Nsight Systems SQLite exports",
     aps: "APS reports",
@@ -56,7 +57,7 @@ _MAX_LEVELS, _MAX_FOLDERS_IN_LEVEL, _MAX_FILES = 3, 64, 256
 def reader_of(path: Path) -> Reader | None:
     """The reader for which this path is one run."""
     # Only the built-in profiler, with a file for each rank, fills a folder that is too large to search.
-    asked: list[Reader] = [builtin] if has_more_entries(path, MAX_ENTRIES) else list(READERS)
+    asked: list[Reader] = [builtin, pmpi] if has_more_entries(path, MAX_ENTRIES) else list(READERS)
     return next((each for each in asked if each.recognises(path) and not _hides_other_runs(each, path)), None)
 
 

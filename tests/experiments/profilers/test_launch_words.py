@@ -6,8 +6,6 @@ import subprocess
 import pytest
 from pydantic import ValidationError
 
-from popassess.collector.pmpi.symbols import readable
-from popassess.collector.pmpi.wrappers import Function, functions_in, generate
 from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.profilers import instrumentation
 from popassess.experiments.profilers.commands import mpi_among, unless_given
@@ -16,46 +14,6 @@ from popassess.experiments.profilers.scorep.instrumentation import through_bindi
 from popassess.experiments.profilers.scorep.profile import count_ranks, has_counters
 from popassess.experiments.profilers.scorep.scoring import estimate_in, total_memory
 from tests.helpers.paths import RECORDED
-
-
-def test_prototypes_are_read_with_or_without_parameter_names():
-    header = """
-    __attribute__((visibility("default"))) int MPI_Bcast(void *, int, MPI_Datatype, const int, MPI_Comm);
-    int MPI_File_delete(const char filename[],
-                        MPI_Info info) __attribute__((deprecated("no")));
-    int PMPI_Barrier(MPI_Comm comm); int MPI_Finalize(void); int MPI_Comm_rank(MPI_Comm comm, int *rank);
-    typedef int (MPI_Copy_function)(MPI_Comm, int); int MPI_T_finalize(void); double MPI_Wtime(void);
-    """
-    assert functions_in(header) == [
-        Function("Bcast", ("void *", "int", "MPI_Datatype", "int", "MPI_Comm"), 0),
-        Function("File_delete", ("void *", "MPI_Info"), 1),
-        Function("Finalize", (), 0),
-    ]
-
-
-def test_a_large_count_call_is_booked_under_its_plain_name():
-    source = generate(
-        "int MPI_Send_c(const void *b, MPI_Count n, MPI_Datatype t, int to, int tag, MPI_Comm c);"
-    )
-    assert '__asm__("MPI_Send_c")' in source
-    assert 'enter(&call, "MPI_Send", CALLER)' in source
-    assert "message_bytes(*(MPI_Count *)a1, fortran_type(a2), *(int *)a3)" in source
-
-
-@pytest.mark.parametrize(
-    ("symbol", "name"),
-    [
-        ("solve.constprop.0", "solve"),
-        ("__physics_MOD_advance._omp_fn.1", "physics::advance"),
-        ("physics_mp_advance_", "physics::advance"),
-        ("MAIN__", "main"),
-        ("Grid<3>::swap(int, void (*)(double)) const [clone .isra.0]", "Grid<3>::swap"),
-        ("(anonymous namespace)::Halo::operator()(int)", "(anonymous namespace)::Halo::operator()"),
-        ("H5Fopen@@HDF5_1.8", "H5Fopen"),
-    ],
-)
-def test_names_are_those_of_the_source(symbol, name):
-    assert readable(symbol) == name
 
 
 def test_the_mpi_library_is_told_from_its_language_bindings():

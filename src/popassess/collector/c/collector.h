@@ -1,7 +1,7 @@
 /* What every part of the preloaded collector shares.
  *
- * The collector needs only the C library. It sends no message, starts no thread and allocates with mmap
- * alone, and whatever a sample or a wrapper of a POSIX call reaches is safe in a signal handler. */
+ * The collector needs only the C library. It sends no message and starts no thread, and whatever a sample
+ * or a wrapper of a POSIX call reaches is safe in a signal handler. */
 #ifndef COLLECTOR_H
 #define COLLECTOR_H
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from popassess.collector.pmpi.build import find_mpi
 from popassess.core.errors import PopassessError
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.points import Layout
@@ -15,13 +14,13 @@ from popassess.experiments.doctor.check import Check, Verdict, failed, from_erro
 from popassess.experiments.doctor.slurm import check_slurm
 from popassess.experiments.jobs.cancel import cancel_open_attempts
 from popassess.experiments.jobs.dispatcher import Dispatcher
+from popassess.experiments.jobs.mpi_library import find_mpi, needs_mpicc, require_same_mpi
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import StudyToolchain
 from popassess.experiments.planning.plan import make_plan
 from popassess.experiments.planning.recipe import Recipe
 from popassess.experiments.profilers.base import RunSpec
 from popassess.experiments.profilers.commands import Program, locate
-from popassess.experiments.profilers.linkage import require_same_mpi
 from popassess.experiments.state.journal import Journal
 from popassess.experiments.state.progress import OnProgress
 
@@ -80,7 +79,7 @@ def _examine_variant(study: Study, toolchain: StudyToolchain, *, has_program: bo
         # Launching a program of another MPI would blame the launcher, or vouch for it, wrongly.
         require_same_mpi(toolchain, Program(toolchain), mpi.library)
     except PopassessError as error:
-        yield from_error("MPI", error, Verdict.FAILED if study.profiler_type.needs_mpicc else Verdict.NOTE)
+        yield from_error("MPI", error, Verdict.FAILED if needs_mpicc(toolchain, site) else Verdict.NOTE)
     else:
         hello = mpi.hello
         yield ok("MPI", f"{toolchain.mpicc} builds for {mpi.library}.")
@@ -102,8 +101,7 @@ def _examine_variant(study: Study, toolchain: StudyToolchain, *, has_program: bo
         yield world
         hello = hello if world.verdict is Verdict.OK else None
     yield from node.check_node(facts, study)
-    if hello or not study.profiler_type.needs_mpicc:
-        yield _check_profiler(study, toolchain, hello)
+    yield _check_profiler(study, toolchain, hello)
 
 
 def _check_program(toolchain: StudyToolchain) -> Check:

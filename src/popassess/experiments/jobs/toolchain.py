@@ -5,13 +5,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from subprocess import CompletedProcess
 
+from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.dispatcher import Dispatcher
 from popassess.experiments.jobs.job import Job
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.watched import Watched
-from popassess.experiments.planning.recipe import Recipe, slug
+from popassess.experiments.planning.recipe import Recipe, Surroundings, slug
 from popassess.experiments.profilers.base import Launching, Trial
 from popassess.support.permissions import make_folder
+
+
+class SiteTools:
+    """The tools of a site's own modules and container, outside any study."""
+
+    def __init__(self, site: Site) -> None:
+        self._host = Shell("The site file")
+        self._surroundings = Surroundings(
+            site_setup=site.setup,
+            modules=site.modules,
+            environment=tuple(site.environment.items()),
+            container=site.container,
+        )
+
+    def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
+        return self._host.run(self._surroundings, words, cwd)
 
 
 @dataclass

@@ -87,7 +87,6 @@ class Profiler(ABC):
     options_type: ClassVar[type[Section]] = Section  # its section of the study file
     commands: ClassVar[tuple[str, ...]] = ()  # the names that its tool goes by
     wraps_program: ClassVar[bool] = False  # the tool starts each rank, so compute nodes need it on PATH
-    needs_mpicc: ClassVar[bool] = False
     measures_plain_programs: ClassVar[bool] = True  # those that were not built for it
     max_trials: ClassVar[int] = 0  # the jobs that `prepare` may run, for the budget
 

@@ -1,0 +1,79 @@
+"""The built-in profiler on Debian's LAMMPS and GROMACS: its overhead, and its times beside LAMMPS's own.
+
+Runs with and without it alternate. A shared machine only ever adds time, so the fastest third of each side is
+compared.
+"""
+
+import re
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import Comparison
+from benchmarks.recordings import record
+from popassess.core.profile import Measure, Profile
+from popassess.metrics.reduction.focus import select
+from popassess.profiles import read
+
+_PAIRS = 12
+_TWO_RANKS = ("mpiexec", "--bind-to", "core", "-n", "2")
+_TIMED = ("bash", "-c", 'TIMEFORMAT=%R; time "$@" >/dev/null 2>&1', "bash")
+_OWN_CORES = {"OMPI_MCA_mpi_yield_when_idle": "0", "OMP_NUM_THREADS": "1", "GMX_MAXBACKUP": "-1"}
+_TIMERS = {"Pair": "LAMMPS_NS::PairLJCut::compute", "Neigh": "LAMMPS_NS::Neighbor::build"}
+_WATER = {
+    "md.mdp": "nsteps = 500\ncoulombtype = PME\ngen-vel = yes\ngen-seed = 1\nconstraints = h-bonds\n",
+    "topol.top": '#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n'
+    "[ system ]\nwater\n[ molecules ]\n",
+}
+
+
+def run() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        yield from _beside_timers(folder)
+        yield _overhead("LAMMPS", folder, lammps(folder, steps=3000))
+        yield _overhead("GROMACS", folder, gromacs(folder))
+
+
+def lammps(folder: Path, steps: int) -> Sequence[str]:
+    melt = Path("/usr/share/lammps/examples/melt/in.melt").read_text()
+    (folder / "in.melt").write_text(re.sub(r"(?m)^run\s+\d+", f"run {steps}", melt))
+    return ("lmp", "-in", "in.melt", "-log", "none")
+
+
+def gromacs(folder: Path) -> Sequence[str]:
+    for name, text in _WATER.items():
+        (folder / name).write_text(text)
+    for step in ("solvate -cs spc216 -box 4 -p topol.top -o conf.gro", "grompp -f md.mdp -maxwarn 2"):
+        subprocess.run(["gmx", *step.split()], cwd=folder, check=True, capture_output=True)
+    return ("gmx_mpi", "mdrun", "-notunepme", "-dlb", "no")
+
+
+def _overhead(name: str, folder: Path, command: Sequence[str]) -> Comparison:
+    seconds: dict[bool, list[float]] = {True: [], False: []}
+    for number in range(2 * _PAIRS):
+        is_recorded = number % 4 in (1, 2)
+        switch = () if is_recorded else ("env", "-u", "LD_PRELOAD")
+        done = record(
+            folder / f"{name}-{number}", *switch, *_TIMED, *_TWO_RANKS, *command, variables=_OWN_CORES
+        )
+        seconds[is_recorded].append(float(done.stderr.split()[0]))
+    recorded, plain = (statistics.fmean(sorted(seconds[side])[: _PAIRS // 3]) for side in (True, False))
+    return Comparison(f"{name} under the built-in profiler", "s", recorded, "without it", plain, 1.02)
+
+
+def _beside_timers(folder: Path) -> Iterator[Comparison]:
+    log = record(folder / "timers", *_TWO_RANKS, *lammps(folder, steps=20_000), variables=_OWN_CORES).stdout
+    profile = read(folder / "timers")
+    for timer, function in _TIMERS.items():
+        theirs = float(re.findall(rf"(?m)^{timer} +\| +\S+ +\| +(\S+)", log)[0])
+        error = 100 * abs(_inclusive_s(profile, function) / theirs - 1)
+        yield Comparison(f"{function} beside LAMMPS's {timer} timer", "% apart", error, "budget", 5, 1)
+
+
+def _inclusive_s(profile: Profile, function: str) -> float:
+    return float(np.mean(profile.values[Measure.TIME].total(select(profile, function).paths)))

@@ -1,0 +1,107 @@
+/* Dividing a thread's time, without gap or overlap, among its own code and the calls that are timed. */
+#include "process.h"
+
+PER_THREAD struct thread *current;
+
+/* A worker cannot see its team end, and so learns afterwards how long it waited in the last barrier. */
+static uint64_t end_of_barrier(const struct thread *thread, uint64_t time)
+{
+    const struct team_end *end = &thread->joined->ends[thread->joined_number % REMEMBERED_TEAMS];
+    uint64_t number = LOAD(end->number);
+    if (number < thread->joined_number) return time;
+    if (number > thread->joined_number) return 0; /* so long ago that it is forgotten */
+    return end->time < time ? end->time : time;
+}
+
+uint64_t unbooked_ns(struct thread *thread, uint64_t time)
+{
+    enum kind kind = top(thread)->kind;
+    if (kind == OPENMP_BARRIER && thread->joined) time = end_of_barrier(thread, time);
+    return kind != IDLE && time > thread->since ? time - thread->since : 0;
+}
+
+void book_time(struct thread *thread, uint64_t time)
+{
+    if (thread->counting.cell) stop_counting(thread);
+    top(thread)->cell->ns += unbooked_ns(thread, time);
+    if (thread == process.main) add_to_timeline(top(thread)->kind, thread->since, time);
+    thread->since = time;
+}
+
+struct activity *push_activity(struct thread *thread, struct cell *cell, enum kind kind)
+{
+    /* The last place is kept for a task, so that a barrier never hides the work that is done in it. */
+    if (thread->depth + (kind == USEFUL ? 1 : 2) >= MAX_ACTIVITIES) return NULL;
+    struct activity *below = top(thread), *pushed = below + 1;
+    *pushed = (struct activity){ .cell = cell, .kind = kind, .scope = below->scope, .anchor = below->anchor };
+    thread->depth++;
+    return pushed;
+}
+
+void pop_activities(struct thread *thread, int depth)
+{
+    book_time(thread, now());
+    if (depth < thread->depth) thread->depth = depth;
+}
+
+void start_activities(struct thread *thread, enum phase phase)
+{
+    struct cell *root = cell_at(child_of(NO_PARENT, make_frame(ROOT, 0, phase)), thread->slot);
+    thread->activities[0] = (struct activity){ .cell = root, .kind = USEFUL, .scope = root };
+}
+
+__attribute__((no_sanitize_address))
+static bool was_abandoned(const struct thread *thread, struct caller call, uintptr_t stack)
+{
+    uintptr_t size = thread->stack_top - thread->stack_bottom;
+    if (call.stack - thread->stack_bottom >= size || stack - thread->stack_bottom >= size) return false;
+#if defined(__x86_64__)
+    if (((const void *const *)call.stack)[-1] != call.address) return true;
+#endif
+    return stack >= call.stack;
+}
+
+/* An error handler that throws, or a longjmp, leaves a call without passing through its wrapper again. */
+bool is_in_own_code(struct thread *thread, uintptr_t stack)
+{
+    if (top(thread)->kind == USEFUL) return true;
+    if (!was_abandoned(thread, top(thread)->caller, stack)) return false;
+    pop_activities(thread, thread->depth - 1);
+    return true;
+}
+
+struct activity *begin_call(struct thread *thread, const struct site *site, struct caller caller)
+{
+    if (!is_in_own_code(thread, caller.stack)) return NULL;
+    book_time(thread, now());
+    struct activity *call = push_activity(thread, cell_of_call(thread, site, caller), site->kind);
+    if (call) call->caller = caller;
+    return call;
+}
+
+struct activity *end_call(struct thread *thread, int depth, struct caller caller)
+{
+    struct activity *call = &thread->activities[depth];
+    if (depth > thread->depth || call->caller.stack != caller.stack) return NULL;
+    call->cell->visits++;
+    pop_activities(thread, depth - 1);
+    return call;
+}
+
+int enter(const struct site *site, struct caller caller)
+{
+    struct thread *thread = lock_thread();
+    if (!thread) return 0;
+    int depth = begin_call(thread, site, caller) ? thread->depth : 0;
+    unlock_thread(thread);
+    return depth;
+}
+
+void leave(int depth, struct caller caller)
+{
+    struct thread *thread = depth ? lock_thread() : NULL;
+    if (!thread) return;
+    end_call(thread, depth, caller);
+    if (thread->since >= process.next_checkpoint) save_checkpoint();
+    unlock_thread(thread);
+}

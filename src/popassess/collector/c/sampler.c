@@ -1,0 +1,64 @@
+/* Samples of each thread's stack. The timers run on CPU time: one on the wall clock would wake sleeping calls. */
+#include "process.h"
+
+#include "events.h"
+#include "system.h"
+
+#define INTERVAL (3 * MILLISECOND) /* the kernel rounds it up to its next tick */
+#define MAX_WEIGHT (25 * MILLISECOND) /* a longer gap means that the program had the signal blocked */
+
+static void sample(struct thread *thread, struct registers at)
+{
+    if (thread->counting.cell) stop_counting(thread);
+    uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu - thread->cpu_at_sample;
+    thread->cpu_at_sample = cpu;
+    if (weight > MAX_WEIGHT) weight = MAX_WEIGHT;
+    note_cpu(thread);
+    struct cell *cell = is_in_own_code(thread, at.value[STACK_POINTER]) ? cell_of_sample(thread, at) : NULL;
+    if (!cell) return;
+    if (thread->polling.call && !thread->polling.sample) { /* the next poll tells whether this was work */
+        thread->polling.sample = cell;
+        thread->polling.sample_ns = weight;
+        return;
+    }
+    stop_polling(thread);
+    cell->ns += weight;
+    cell->visits++;
+    if (thread == process.main) mark_work(cell->node, now(), 0);
+    start_counting(thread, cell, weight);
+}
+
+void take_sample(int signal, siginfo_t *origin, void *context)
+{
+    (void)signal;
+    if (origin->si_code != SI_TIMER) return;
+    int saved = errno;
+    struct thread *thread = lock_thread();
+    if (thread) {
+        sample(thread, interrupted_registers(context));
+        if (now() >= process.next_checkpoint) save_checkpoint();
+        unlock_thread(thread);
+    } else if (current) {
+        current->cpu_at_sample = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    }
+    errno = saved;
+}
+
+void start_sampling(struct thread *thread)
+{
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL };
+    const struct itimerspec period = { { 0, INTERVAL }, { 0, INTERVAL } };
+    event._sigev_un._tid = thread->id;
+    thread->cpu_at_sample = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    thread->timer = -1;
+    if (process.flags & NOT_SAMPLED) return;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0)
+        syscall(SYS_timer_settime, thread->timer, 0, &period, NULL);
+    else set_flag(NOT_SAMPLED);
+}
+
+void stop_sampling(struct thread *thread)
+{
+    int timer = __atomic_exchange_n(&thread->timer, -1, __ATOMIC_ACQ_REL);
+    if (timer >= 0) syscall(SYS_timer_delete, timer);
+}

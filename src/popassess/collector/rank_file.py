@@ -1,0 +1,219 @@
+"""One process's file, as `c/output.c` writes it: a header, six tables and the sum of all its words."""
+
+import os
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from popassess.core.errors import ProfileError
+
+Table = NDArray[Any]
+
+MAGIC = b"POPRANK\n"
+FORMAT = 1
+MAX_FILE_BYTES = 32 * 2**20  # the collector's tables, when full, take 20 MB
+TIMELINE_BINS = 1024
+WORKER_COLUMNS = 1024  # plus its number, for a worker in the main thread's OpenMP teams
+NO_PARENT = GAP = UNKNOWN_SEQUENCE = 2**32 - 1
+COPY_AGAIN = "Copy the run's folder again, or repeat the run."
+
+Activity = IntEnum(
+    "Activity",
+    "USEFUL SLEEP MPI MPI_STARTUP MPI_READ MPI_WRITE MPI_METADATA OPENMP_BARRIER OPENMP_LOCK "
+    "OPENMP_MANAGEMENT IO_READ IO_WRITE IO_METADATA THREAD_WAIT MEASUREMENT IDLE",
+    start=0,
+)
+FrameType = IntEnum("FrameType", "CUT ROOT ADDRESS FUNCTION PYTHON CALL FILE_NAME TEAM", start=0)
+Phase = IntEnum("Phase", "UNMARKED SWITCHED_ON SWITCHED_OFF", start=0)
+EventType = IntEnum("EventType", "PLAIN SEND SEND_MATCHED RECEIVE PEEK MAY_PEEK COLLECTIVE", start=0)
+Role = IntEnum("Role", "MEMBER IS_ROOT BYSTANDER", start=0)
+Flag = IntFlag(
+    "Flag",
+    "USES_MPI FINALISED EXITED WAS_SPAWNED SPAWNS OTHER_THREADS_COMMUNICATE EVENTS_INCOMPLETE UNKNOWN_MPI "
+    "NOT_SAMPLED HAS_COUNTERS THREADS_MISSED PCONTROL_ON_FIRST PCONTROL_OFF_FIRST TASKS_MISSED USES_SESSIONS "
+    "ABORTED PATHS_CUT TREE_OVERFLOWED HAS_WORKERS",
+)
+
+
+def _fields(kind: str, names: str) -> list[tuple[str, str]]:
+    return [(name, kind) for name in names.split()]
+
+
+NODE = np.dtype([*_fields("<u8", "hash frame"), *_fields("<u4", "parent padding")])
+CELL = np.dtype([*_fields("<u4", "node column"), *_fields("<i8", "ns visits bytes instructions cycles")])
+THREAD = np.dtype(
+    [
+        *_fields("<u4", "column padding"),
+        *_fields("<i8", "cpu_ns core_wait_ns"),
+        ("cpus", "u1", 128),
+        ("open", CELL),
+    ]
+)
+MARK = np.dtype([*_fields("<i8", "start end"), *_fields("<u4", "node sequence")])
+EVENT = np.dtype([*MARK.descr, ("posted", "<i8"), ("channel", "<u8"), *_fields("<u4", "members bits")])
+TABLES = {
+    "name_words": np.dtype("<u8"),
+    "nodes": NODE,
+    "cells": CELL,
+    "threads": THREAD,
+    "events": EVENT,
+    "marks": MARK,
+}
+_NUMBERS = "rank ranks signal main_column requested_threads requested_cpus"
+_TEXTS = "host program library launch"
+_TIMES = "start init_end finalise_start end"
+_AMOUNTS = "cpu_ns children_cpu_ns peak_memory_bytes bin_ns"
+HEADER = np.dtype(
+    [
+        ("magic", "S8"),
+        *_fields("<u4", f"format flags {_NUMBERS} {_TEXTS}"),
+        *_fields("<i8", f"wall_offset {_TIMES} {_AMOUNTS}"),
+        *_fields("<u8", " ".join(TABLES)),
+        ("timeline", "u1", TIMELINE_BINS),
+    ]
+)
+_EVENT_BITS = {"type": (0, 3), "flow": (3, 2), "role": (5, 2), "is_remote_group": (7, 1), "position": (8, 24)}
+
+
+@dataclass(frozen=True)
+class Process:
+    """What the header says. Times are nanoseconds on the time of day; one that never came is None."""
+
+    path: Path
+    flags: Flag
+    rank: int
+    ranks: int
+    signal: int
+    main_column: int
+    requested_threads: int
+    requested_cpus: int
+    host: str
+    program: str
+    library: str
+    launch: str
+    wall_offset: int  # to be added to the times of events and marks
+    start: int
+    init_end: int | None
+    finalise_start: int | None
+    end: int
+    cpu_ns: int
+    children_cpu_ns: int
+    peak_memory_bytes: int
+    bin_ns: int
+    timeline: bytes  # the main thread's Activity in each bin
+
+    @property
+    def elapsed_ns(self) -> int:
+        return self.end - self.start
+
+    @property
+    def has_finished(self) -> bool:
+        return bool(self.flags & (Flag.FINALISED if self.flags & Flag.USES_MPI else Flag.EXITED))
+
+
+@dataclass(frozen=True)
+class RankFile:
+    process: Process
+    names: bytes
+    nodes: Table
+    cells: Table
+    threads: Table
+    events: Table
+    marks: Table
+
+    def name(self, number: int) -> str:
+        return _name(self.names, number)
+
+
+def frame_parts(frame: int) -> tuple[int, int, int]:
+    """Its FrameType, the number of its name, and its value."""
+    return frame >> 60, frame >> 40 & 0xFFFFF, frame & (2**40 - 1)
+
+
+def event_field(events: Table, name: str) -> Table:
+    shift, width = _EVENT_BITS[name]
+    return np.asarray(events["bits"] >> shift & (2**width - 1))
+
+
+def read_process(path: Path) -> Process:
+    with path.open("rb") as file:
+        header = _read_header(path, file)
+        return _process(path, header, file.read(8 * int(header["name_words"])))
+
+
+def read_rank_file(path: Path) -> RankFile:
+    with path.open("rb") as file:
+        header = _read_header(path, file)
+        file.seek(0)
+        content = file.read()
+    words = np.frombuffer(content, "<u8")
+    if words[:-1].sum() != words[-1]:
+        raise ProfileError(f"{path} is damaged: its checksum is wrong.", COPY_AGAIN)
+    tables, offset = [], HEADER.itemsize
+    for name, row in TABLES.items():
+        tables.append(np.frombuffer(content, row, int(header[name]), offset))
+        offset += tables[-1].nbytes
+    names = tables[0].tobytes()
+    rank = RankFile(_process(path, header, names), names, *tables[1:])
+    if not _is_consistent(rank):
+        raise ProfileError(f"{path} is damaged: its tables do not fit one another.", COPY_AGAIN)
+    return rank
+
+
+def _read_header(path: Path, file: BinaryIO) -> np.void:
+    size, start = os.fstat(file.fileno()).st_size, file.read(HEADER.itemsize)
+    if not MAGIC.startswith(start[: len(MAGIC)]):
+        raise ProfileError(
+            f"{path} is not a file of the built-in profiler, or was copied as text.", COPY_AGAIN
+        )
+    if len(start) < HEADER.itemsize:
+        raise ProfileError(f"{path} is cut off after {size} bytes.", COPY_AGAIN)
+    header: np.void = np.frombuffer(start, HEADER)[0]
+    if header["format"] != FORMAT:
+        raise ProfileError(
+            f"{path} has format {header['format']}; this popassess reads format {FORMAT}.",
+            "Upgrade popassess.",
+        )
+    whole = HEADER.itemsize + sum(int(header[name]) * row.itemsize for name, row in TABLES.items()) + 8
+    if whole > MAX_FILE_BYTES or size > whole:
+        raise ProfileError(f"{path} is damaged: its size is not the one that its header gives.", COPY_AGAIN)
+    if size < whole:
+        raise ProfileError(f"{path} is cut off after {size:,} of {whole:,} bytes.", COPY_AGAIN)
+    return header
+
+
+def _name(names: bytes, number: int) -> str:
+    start = 8 * number + 16
+    return names[start : start + int.from_bytes(names[start - 8 : start], "little")].decode(errors="replace")
+
+
+def _process(path: Path, header: np.void, names: bytes) -> Process:
+    offset = int(header["wall_offset"])
+    fields: dict[str, Any] = {name: int(header[name]) for name in f"{_NUMBERS} {_AMOUNTS}".split()}
+    fields |= {name: _name(names, int(header[name])) for name in _TEXTS.split()}
+    fields |= {name: int(header[name]) + offset if header[name] else None for name in _TIMES.split()}
+    if not (
+        0 < header["start"] < header["end"] and header["rank"] < header["ranks"] and header["bin_ns"] > 0
+    ):
+        raise ProfileError(f"{path} is damaged: its header is impossible.", COPY_AGAIN)
+    flags, timeline = Flag(int(header["flags"])), header["timeline"].tobytes()
+    return Process(path=path, flags=flags, wall_offset=offset, timeline=timeline, **fields)
+
+
+def _is_consistent(rank: RankFile) -> bool:
+    count, parents = len(rank.nodes), rank.nodes["parent"]
+    referred = (rank.cells["node"], rank.threads["open"]["node"], rank.events["node"], rank.marks["node"])
+    by_column = (rank.cells, rank.threads, rank.threads["open"])
+    return bool(
+        ((parents < np.arange(count)) | (parents == NO_PARENT)).all()
+        and (rank.nodes["frame"] >> 60 < len(FrameType)).all()
+        and all((nodes < count).all() for nodes in referred[:2])
+        and all(((nodes < count) | (nodes == GAP)).all() for nodes in referred[2:])
+        and all((table["column"] < 2 * WORKER_COLUMNS).all() for table in by_column)
+        and rank.process.main_column < WORKER_COLUMNS
+        and max(rank.process.timeline) < len(Activity)
+    )

@@ -1,0 +1,51 @@
+"""Running a command as if it had been started in this process's place."""
+
+import os
+import resource
+import signal
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+_PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+
+
+def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    """It gets all our files and signals. The signals stay blocked afterwards, so that the caller can finish.
+
+    The status is negative for a signal.
+    """
+    awaited = {*_PASSED_ON, signal.SIGCHLD}
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    child = os.posix_spawnp(
+        command[0], list(command), environment, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON
+    )
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        arrived = signal.sigwaitinfo(awaited)
+        if arrived.si_signo != signal.SIGCHLD and not _reached_child_too(arrived):
+            os.kill(child, arrived.si_signo)
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+def _reached_child_too(arrived: signal.struct_siginfo) -> bool:
+    """A terminal signals every process, as Slurm does at the time limit. A second one would cut it short."""
+    if not arrived.si_pid:
+        return arrived.si_signo != signal.SIGHUP
+    with suppress(OSError):
+        is_slurm = Path(f"/proc/{arrived.si_pid}/comm").read_bytes().startswith(b"slurmstepd")
+        return is_slurm and arrived.si_signo == signal.SIGTERM
+    return False
+
+
+def exit_as(status: int) -> NoReturn:
+    """End this process in the way that a child with this status ended."""
+    if status < 0:
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the child's core file must not be replaced
+        if -status != signal.SIGKILL:
+            signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {-status})
+        signal.raise_signal(-status)
+    raise SystemExit(status)
