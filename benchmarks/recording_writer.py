@@ -50,7 +50,7 @@ class Ring:
         marks = np.zeros(self.steps, form.MARK)
         marks["start"] = marks["end"] = events["start"][1::3] - 1
         marks["node"] = _SAMPLES + np.arange(self.steps) % self.addresses
-        tables = (names, nodes, self._cells(events), threads, events, marks)
+        tables = (names, nodes, self._cells(events), threads, events, marks, np.zeros(1, form.LANE))
         header = np.zeros(1, form.HEADER)
         for name, table in zip(form.TABLES, tables, strict=True):
             header[name] = len(table)

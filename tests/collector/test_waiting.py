@@ -92,6 +92,20 @@ def test_constructed_programs_give_their_factors_and_functions(tmp_path, name, c
     assert (point.ranks, point.threads) == (run["ranks"], run["threads"])
 
 
+def test_the_timeline_has_a_lane_for_each_thread(tmp_path):
+    """A step is serial for 0.1 s. Its region then takes 0.1 s on the main thread and 0.3 s on the worker."""
+    run = constructed_runs()["omp_amdahl/1x2"] | {
+        "program": "hybrid.c",
+        "mpi": True,
+        "args": "2 0.1 0.4 0 0.5",
+    }
+    timeline = point_of(read(record_constructed(run, "gcc", tmp_path))).timeline
+    assert (timeline.ranks, timeline.threads) == ((0, 0), (0, 1))
+    main, worker = ([timeline.kinds[int(cell, 16)] for cell in lane] for lane in timeline.cells)
+    shares = [main.count(Kind.OPENMP_BARRIER), worker.count(Kind.USEFUL), worker.count(Kind.IDLE)]
+    assert [bins / len(main) for bins in shares] == pytest.approx([0.5, 0.75, 0.25], abs=0.1)
+
+
 def test_a_run_with_too_many_calls_is_replayed_in_parts_and_marked(tmp_path, build):
     profile = profile_of(tmp_path, *build("chatter.c"), 600, 1500)
     point = point_of(profile)

@@ -91,11 +91,7 @@ def test_another_size_than_the_planned_one_is_refused(tmp_path):
 def test_no_byte_of_a_file_with_a_right_checksum_gives_a_traceback(tmp_path_factory, place, value):
     folder = Ring(2, steps=3, addresses=2).write(tmp_path_factory.mktemp("ring"))
     content = bytearray(rank_file(folder, 0).read_bytes()[:-8])
-    outside_timeline = [
-        *range(form.HEADER.itemsize - form.TIMELINE_BINS),
-        *range(form.HEADER.itemsize, len(content)),
-    ]
-    content[outside_timeline[place % len(outside_timeline)]] = value
+    content[place % (len(content) - form.TIMELINE_BINS)] = value
     rank_file(folder, 0).write_bytes(with_checksum(bytes(content)))
     with contextlib.suppress(ProfileError):
         assert assess([read(folder)]).points[0].ranks == 2

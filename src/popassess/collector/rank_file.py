@@ -1,4 +1,4 @@
-"""One process's file, as `c/output.c` writes it: a header, six tables and the sum of all its words."""
+"""One process's file, as `c/output.c` writes it: a header, seven tables and the sum of all its words."""
 
 import os
 from dataclasses import dataclass
@@ -55,6 +55,7 @@ THREAD = np.dtype(
 )
 MARK = np.dtype([*_fields("<i8", "start end"), *_fields("<u4", "node sequence")])
 EVENT = np.dtype([*MARK.descr, ("posted", "<i8"), ("channel", "<u8"), *_fields("<u4", "members bits")])
+LANE = np.dtype([("activity", "u1", TIMELINE_BINS)])  # of the main thread, and then of its first workers
 TABLES = {
     "name_words": np.dtype("<u8"),
     "nodes": NODE,
@@ -62,6 +63,7 @@ TABLES = {
     "threads": THREAD,
     "events": EVENT,
     "marks": MARK,
+    "lanes": LANE,
 }
 _NUMBERS = "rank ranks signal main_column requested_threads requested_cpus"
 _TEXTS = "host program library launch"
@@ -73,7 +75,6 @@ HEADER = np.dtype(
         *_fields("<u4", f"format flags {_NUMBERS} {_TEXTS}"),
         *_fields("<i8", f"wall_offset {_TIMES} {_AMOUNTS}"),
         *_fields("<u8", " ".join(TABLES)),
-        ("timeline", "u1", TIMELINE_BINS),
     ]
 )
 _EVENT_BITS = {"type": (0, 3), "flow": (3, 2), "role": (5, 2), "is_remote_group": (7, 1), "position": (8, 24)}
@@ -104,7 +105,6 @@ class Process:
     children_cpu_ns: int
     peak_memory_bytes: int
     bin_ns: int
-    timeline: bytes  # the main thread's Activity in each bin
 
     @property
     def elapsed_ns(self) -> int:
@@ -124,6 +124,7 @@ class RankFile:
     threads: Table
     events: Table
     marks: Table
+    lanes: Table
 
     def name(self, number: int) -> str:
         return _name(self.names, number)
@@ -200,8 +201,7 @@ def _process(path: Path, header: np.void, names: bytes) -> Process:
         0 < header["start"] < header["end"] and header["rank"] < header["ranks"] and header["bin_ns"] > 0
     ):
         raise ProfileError(f"{path} is damaged: its header is impossible.", COPY_AGAIN)
-    flags, timeline = Flag(int(header["flags"])), header["timeline"].tobytes()
-    return Process(path=path, flags=flags, wall_offset=offset, timeline=timeline, **fields)
+    return Process(path=path, flags=Flag(int(header["flags"])), wall_offset=offset, **fields)
 
 
 def _is_consistent(rank: RankFile) -> bool:
@@ -215,5 +215,5 @@ def _is_consistent(rank: RankFile) -> bool:
         and all(((nodes < count) | (nodes == GAP)).all() for nodes in referred[2:])
         and all((table["column"] < 2 * WORKER_COLUMNS).all() for table in by_column)
         and rank.process.main_column < WORKER_COLUMNS
-        and max(rank.process.timeline) < len(Activity)
+        and (rank.lanes["activity"] < len(Activity)).all()
     )

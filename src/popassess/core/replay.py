@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from popassess.core.kind import Kind
-from popassess.core.record import Record
+from popassess.core.record import Record, left_out_when_empty
 
 TIMELINE_LANES = 32
 TIMELINE_BINS = 400
@@ -31,21 +31,25 @@ class Timeline(Record):
 
     duration_s: float
     ranks: tuple[int, ...]  # the rank that each lane shows
+    threads: tuple[int, ...] = left_out_when_empty(())  # and its thread, unless all are main threads
     kinds: tuple[Kind, ...]
     cells: tuple[str, ...]  # a string per lane, a hexadecimal digit per bin
 
 
-def timeline_ranks(ranks: int) -> list[int]:
+def timeline_ranks(ranks: int, lanes_for_each: int = 1) -> list[int]:
     """Evenly spread over the job."""
-    return [round(rank) for rank in np.linspace(0, ranks - 1, min(TIMELINE_LANES, ranks))]
+    return [round(rank) for rank in np.linspace(0, ranks - 1, min(TIMELINE_LANES // lanes_for_each, ranks))]
 
 
-def make_timeline(duration_s: float, ranks: Sequence[int], lanes: ArrayLike) -> Timeline:
+def make_timeline(
+    duration_s: float, ranks: Sequence[int], lanes: ArrayLike, threads: Sequence[int] = ()
+) -> Timeline:
     """`lanes` hold each bin's place in the order of Kind."""
     shown, cells = np.unique(lanes, return_inverse=True)
     return Timeline(
         duration_s=duration_s,
         ranks=tuple(ranks),
+        threads=tuple(threads) if any(threads) else (),
         kinds=tuple(list(Kind)[index] for index in shown),
         cells=tuple("".join(f"{cell:x}" for cell in lane) for lane in cells.reshape(len(ranks), -1).tolist()),
     )

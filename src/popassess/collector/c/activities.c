@@ -23,8 +23,9 @@ uint64_t unbooked_ns(struct thread *thread, uint64_t time)
 void book_time(struct thread *thread, uint64_t time)
 {
     if (thread->counting.cell) stop_counting(thread);
-    top(thread)->cell->ns += unbooked_ns(thread, time);
-    if (thread == process.main) add_to_timeline(top(thread)->kind, thread->since, time);
+    uint64_t ns = unbooked_ns(thread, time);
+    top(thread)->cell->ns += ns;
+    if (thread->lane) add_to_timeline(thread->lane, top(thread)->kind, thread->since, thread->since + ns);
     thread->since = time;
 }
 

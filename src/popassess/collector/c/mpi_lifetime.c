@@ -44,7 +44,9 @@ void initialised(struct mpi_call *call)
     (void)call;
     if (process.flags & USES_MPI) return;
     set_flag(USES_MPI);
+    process.main->lane = NULL;
     process.main = current;
+    process.main->lane = lane_of_thread(0);
     if (mpi.handle_size) describe_world();
     else set_flag(UNKNOWN_MPI);
     process.init_end = now();

@@ -17,8 +17,7 @@ struct header {
     name_id host, program, library, launch;
     uint64_t wall_offset, start, init_end, finalise_start, end;
     uint64_t cpu_ns, children_cpu_ns, peak_memory_bytes, bin_ns;
-    uint64_t name_words, nodes, cells, threads, events, marks;
-    uint8_t timeline[TIMELINE_BINS];
+    uint64_t name_words, nodes, cells, threads, events, marks, lanes;
 };
 
 /* Other threads go on changing what is written, so the checksum is taken of a copy. */
@@ -69,6 +68,24 @@ static size_t list_threads(uint64_t time)
     return listed;
 }
 
+static uint8_t lanes[TIMELINE_LANES][TIMELINE_BINS];
+
+static size_t list_lanes(uint64_t time)
+{
+    size_t count, listed = 0;
+    struct thread *const *threads = all_threads(&count);
+    memset(lanes, IDLE, sizeof lanes);
+    for (size_t number = 0; number < TIMELINE_LANES; number++)
+        for (size_t slot = 0; slot < count; slot++) {
+            struct thread *thread = LOAD(threads[slot]);
+            if (!thread || thread->lane != lane_of_thread(number)) continue;
+            summarise_lane(thread, time, lanes[number]);
+            listed = number + 1;
+            if (thread->is_alive) break;
+        }
+    return listed;
+}
+
 static uint64_t children_cpu_ns(void)
 {
     struct rusage usage = { 0 };
@@ -102,7 +119,7 @@ static void describe_process(struct header *header)
         .peak_memory_bytes = peak_memory_bytes(),
     };
     header->end = now();
-    header->bin_ns = summarise_timeline(header->timeline, header->end);
+    header->bin_ns = UINT64_C(1) << timeline_bits(header->end);
 }
 
 /* Writing past the limit would kill the program. */
@@ -125,6 +142,7 @@ static void put_sections(bool has_events)
     header.threads = list_threads(header.end);
     const struct cell *cells = all_cells(&cell_count);
     memcpy(cells_now, cells, cell_count * sizeof *cells);
+    header.lanes = list_lanes(header.end);
     const struct node *nodes = all_nodes(&node_count);
     const void *names = all_names(&name_bytes);
     header.name_words = name_bytes / sizeof(uint64_t);
@@ -140,6 +158,7 @@ static void put_sections(bool has_events)
         { thread_entries, header.threads * sizeof *thread_entries },
         { events, event_count * sizeof *events },
         { marks, mark_count * sizeof *marks },
+        { lanes, header.lanes * sizeof *lanes },
     };
     uint64_t size = sizeof output.sum;
     for (size_t i = 0; i < COUNT(sections); i++) size += sections[i].size;

@@ -53,7 +53,7 @@ bool poll_began(struct thread *thread)
         if (polling->sleep) polling->sleep->ns -= polling->sleep_ns;
         polling->call->ns += gap_ns;
         polling->sample = NULL;
-        if (thread == process.main) move_in_timeline(USEFUL, MPI, polling->end, thread->since);
+        if (thread->lane) move_in_timeline(thread->lane, USEFUL, MPI, polling->end, thread->since);
     }
     stop_polling(thread);
     return is_waiting;

@@ -67,6 +67,7 @@ void join_team(const struct team *team, unsigned number, uintptr_t anchor)
         thread->joined = team;
         thread->joined_number = team->number;
         thread->resources.column = column = team->has_columns ? WORKER_COLUMNS + number : thread->slot;
+        thread->lane = team->has_columns ? lane_of_thread(number) : NULL;
         if (!anchor) anchor = thread->stack_top;
     }
     struct cell *scope = cell_at(team->node, column);

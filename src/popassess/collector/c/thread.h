@@ -58,6 +58,7 @@ struct thread {
     volatile sig_atomic_t is_busy; /* in the collector, where a signal handler must not enter it again */
     int depth;
     uint64_t since;
+    struct lane *lane;
     struct polling polling;
     struct activity activities[MAX_ACTIVITIES];
 
@@ -144,9 +145,11 @@ void stop_polling(struct thread *);
 void slept_while_polling(struct thread *, struct cell *, uint64_t ns, uint64_t requested_ns);
 
 /* timeline.c */
-void add_to_timeline(enum kind, uint64_t start, uint64_t end);
-void move_in_timeline(enum kind from, enum kind to, uint64_t start, uint64_t end);
-enum { TIMELINE_BINS = 1024 };
-uint64_t summarise_timeline(uint8_t kinds[TIMELINE_BINS], uint64_t end); /* gives the width of a bin */
+enum { TIMELINE_BINS = 1024, TIMELINE_LANES = 8 };
+struct lane *lane_of_thread(unsigned number); /* in the main thread's teams; NULL if it has none */
+void add_to_timeline(struct lane *, enum kind, uint64_t start, uint64_t end);
+void move_in_timeline(struct lane *, enum kind from, enum kind to, uint64_t start, uint64_t end);
+unsigned timeline_bits(uint64_t end); /* a bin is 2 to this power nanoseconds wide */
+void summarise_lane(struct thread *, uint64_t end, uint8_t kinds[TIMELINE_BINS]);
 
 #endif

@@ -75,6 +75,7 @@ struct thread *start_thread(void)
     pthread_setspecific(ending, thread);
     thread->id = syscall(SYS_gettid);
     thread->joined = NULL;
+    thread->lane = thread->slot ? NULL : lane_of_thread(0);
     thread->team_levels = 0;
     find_stack(thread);
     start_activities(thread, process.phase);

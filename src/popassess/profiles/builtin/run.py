@@ -66,7 +66,7 @@ def read_run(folder: Path, shape: Shape) -> Profile:
         values=tables.values(len(tree.region), has_counters=is_counted),
         hosts=tuple(process.host for process in processes),
         counts_threads=True,
-        timeline=timeline(processes),
+        timeline=timeline(processes, tables.threads_by_rank),
         file_calls=tables.file_calls(tuple(paths.files)),
         resources=tuple(resources),
         provenance={"program": first.program}
