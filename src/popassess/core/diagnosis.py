@@ -1,6 +1,6 @@
 """What the numbers mean: losses, findings, the job size and the forecast."""
 
-from popassess.core.record import Record
+from popassess.core.record import Record, left_out_when_empty
 
 
 class LedgerEntry(Record):
@@ -26,6 +26,10 @@ class Finding(Record):
     file: str = ""
     line: int | None = None
     evidence: dict[str, float | str] = {}
+    path: tuple[str, ...] = left_out_when_empty(())  # function names, outermost first, ending with `region`
+    ranks: tuple[int, ...] = left_out_when_empty(())  # those at fault, where only some are
+    waits_in: tuple[str, ...] = left_out_when_empty(())  # the call path in which most of the loss shows
+    former_ids: tuple[str, ...] = left_out_when_empty(())  # by which notes may know it
 
 
 class SizeOption(Record):

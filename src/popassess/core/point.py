@@ -1,5 +1,6 @@
 """The results at one job size."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import SerializerFunctionWrapHandler, model_serializer
@@ -55,6 +56,21 @@ class RegionResult(Record):
     line: int | None = None
 
 
+class PathResult(Record):
+    """One call path inside the focus. Parents come before their children; a root's `parent` is -1."""
+
+    parent: int
+    name: str
+    kind: Kind = Kind.USEFUL
+    file: str = ""
+    line: int | None = None
+    time_s: float  # its own and that of callees too short to be listed, summed over threads
+    # With callees, less MPI below it, in equal bands: of n bands, band i starts at member i * members // n.
+    by_rank_s: tuple[float, ...] = ()  # a main thread's, as the band's mean
+    by_thread_s: tuple[float, ...] = ()  # by thread number, less waiting below it, as the mean over ranks
+    loss_s: float = 0.0  # seconds of runtime that are charged to this very path
+
+
 class RankBand(Record):
     """Useful time of a run of neighbouring ranks (one rank, in small jobs), per thread."""
 
@@ -100,6 +116,7 @@ class Point(Record):
     runtime_s: float | None  # None only when the source holds no elapsed time: a bare table of functions
     metrics: dict[str, Metric]
     regions: tuple[RegionResult, ...] = ()
+    call_tree: tuple[PathResult, ...] = left_out_when_empty(())
     cores: int
     nodes: int | None = None
     gpus: int | None = None
@@ -140,3 +157,11 @@ class Point(Record):
         """A metric's value; None when it is unavailable or not part of this model."""
         metric = self.metrics.get(key)
         return metric.value if metric else None
+
+
+def path_names(tree: Sequence[PathResult]) -> list[tuple[str, ...]]:
+    """For each call path, its names, outermost first."""
+    names: list[tuple[str, ...]] = []
+    for path in tree:
+        names.append((*names[path.parent], path.name) if path.parent >= 0 else (path.name,))
+    return names
