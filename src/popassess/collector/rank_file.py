@@ -1,6 +1,7 @@
 """One process's file, as `c/output.c` writes it: a header, seven tables and the sum of all its words."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from pathlib import Path
@@ -138,6 +139,11 @@ def frame_parts(frame: int) -> tuple[int, int, int]:
 def event_field(events: Table, name: str) -> Table:
     shift, width = _EVENT_BITS[name]
     return np.asarray(events["bits"] >> shift & (2**width - 1))
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """numpy would copy field by field. For that reason `take` and `compress` also beat indexing."""
+    return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
 
 
 def read_process(path: Path) -> Process:

@@ -5,6 +5,7 @@ A node of a rank's file is one address in one stack. Many nodes, of many ranks, 
 
 from dataclasses import replace
 from enum import IntEnum
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -110,8 +111,8 @@ class CallPaths:
     def add(self, rank: RankFile) -> Ints:
         """The number, in `nodes`, of each node in the rank's file."""
         known, hashes = self._number_of_hash, rank.nodes["hash"].tolist()
-        numbers = [known.get(each, -1) for each in hashes]
-        new = np.flatnonzero(np.array(numbers, np.int64) < 0)
+        numbers = np.fromiter(map(known.get, hashes, repeat(-1)), np.int64, len(hashes))
+        new = np.flatnonzero(numbers < 0)
         if (first := len(self._nodes)) + len(new) > MAX_NODES:
             raise ProfileError(
                 f"{rank.process.path.parent} is past the limit of {MAX_NODES:,} different stack frames.",
@@ -126,7 +127,7 @@ class CallPaths:
         if len(self._nodes) > len(self._table):
             self._table = np.resize(self._table, 2 * len(self._nodes))
         self._table[first : len(self._nodes)] = self._nodes[first:]
-        return np.array(numbers, np.int64)
+        return numbers
 
     def _node(self, rank: RankFile, above: Node | None, kind: int, name: int, value: int) -> Node:
         if above is None:

@@ -52,13 +52,14 @@ def _keys(rows: Table) -> NDArray[np.uint64]:
 
 def _partners(wanted: Table, offered: Table) -> tuple[Table, Table]:
     """The rows of `wanted` that have a partner in the same window, and those partners."""
-    if not len(offered):
-        return wanted[:0], offered
-    keys = _keys(offered)
-    order = np.argsort(keys)
-    found = offered[order[np.searchsorted(keys, _keys(wanted), sorter=order) % len(order)]]
-    fits = (_keys(found) == _keys(wanted)) & (found["window"] == wanted["window"])
-    return wanted[fits], found[fits]
+    if not len(offered) or not len(wanted):
+        return wanted[:0], offered[:0]
+    keys, sought = _keys(offered), _keys(wanted)
+    order, asking = np.argsort(keys), np.argsort(sought)  # searching in order spares the cache
+    found = np.empty(len(wanted), np.int64)
+    found[asking] = order[np.searchsorted(keys[order], sought[asking]) % len(order)]
+    fits = (keys[found] == sought) & (offered["window"][found] == wanted["window"])
+    return wanted.compress(fits), offered.take(found[fits])
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,9 @@ class Matched:
 def match_messages(rows: Table, ranks: int) -> Matched:
     """Whatever makes one rank wait for another becomes a message with a tag of its own."""
     kind = event_field(rows, "type")
-    sends, receives = rows[kind == EventType.SEND], rows[kind == EventType.RECEIVE]
+    sends, receives = rows.compress(kind == EventType.SEND), rows.compress(kind == EventType.RECEIVE)
     arrived, sent = _partners(
-        rows[np.isin(kind, (EventType.RECEIVE, EventType.PEEK, EventType.MAY_PEEK))], sends
+        rows.compress((kind >= EventType.RECEIVE) & (kind <= EventType.MAY_PEEK)), sends
     )
     arrival = event_field(arrived, "type")
     did_wait = (arrival != EventType.MAY_PEEK) | (
@@ -81,7 +82,7 @@ def match_messages(rows: Table, ranks: int) -> Matched:
     )
     # A synchronous send waits for its receive to be posted.
     waiting, posting = _partners(
-        rows[kind == EventType.SEND_MATCHED], receives[receives["is_posted_in_window"]]
+        rows[kind == EventType.SEND_MATCHED], receives.compress(receives["is_posted_in_window"])
     )
     source = np.concatenate([sent["rank"][did_wait], posting["rank"]])
     target = np.concatenate([arrived["rank"][did_wait], waiting["rank"]])
@@ -121,9 +122,9 @@ class Joined:
 
 def match_collectives(rows: Table, window_ends: list[Ints]) -> Joined:
     """Communicator 0 is the world, on which all ranks meet at the end of each window."""
-    rows = rows[event_field(rows, "type") == EventType.COLLECTIVE]
+    rows = rows.compress(event_field(rows, "type") == EventType.COLLECTIVE)
     place = event_field(rows, "is_remote_group") << 24 | event_field(rows, "position")
-    rows = rows[np.lexsort((place, rows["sequence"], rows["channel"]))]
+    rows = rows.take(np.lexsort((place, rows["sequence"], rows["channel"])))
     count, rows = len(rows), _whole_operations(rows)
     operation, firsts = _runs(_keys(rows))
     communicator, communicator_firsts = _runs(rows["channel"])

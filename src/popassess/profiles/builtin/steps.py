@@ -44,7 +44,7 @@ class StepMaker:
         events, windows = log.events, self._windows
         is_new = np.ones(len(events), bool)
         is_new[1:] = (events["start"][1:] != events["start"][:-1]) | (events["end"][1:] != events["end"][:-1])
-        calls, call_of_event = events[is_new], np.cumsum(is_new) - 1
+        calls, call_of_event = events.compress(is_new), np.cumsum(is_new) - 1
         work_starts, work_paths, interval = self._work(log, calls)
         # Work comes before the call that ends its interval, also where neither takes any time.
         order = np.lexsort(
@@ -84,8 +84,8 @@ class StepMaker:
         opens, closes = np.append(log.start, calls["end"]), np.append(calls["start"], log.end)
         interval = np.searchsorted(calls["start"], log.marks["start"], "right")
         kept = (log.marks["start"] >= opens[interval]) & (log.marks["end"] <= closes[interval])
-        marks, interval = log.marks[kept], interval[kept]
-        nodes = self._nodes[marks["node"]]
+        marks, interval = log.marks.compress(kept), interval[kept]
+        nodes = self._nodes.take(marks["node"])
         is_exact = nodes["role"] == Role.CALL
 
         # A sample stands for the time before it, and the last of an interval also for the time after.

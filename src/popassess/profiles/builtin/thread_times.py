@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from popassess.collector.rank_file import WORKER_COLUMNS, Activity, RankFile, Table
+from popassess.collector.rank_file import WORKER_COLUMNS, Activity, RankFile, Table, joined
 from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import Region
 from popassess.core.node_level import NOT_BROKEN_DOWN
@@ -38,7 +38,7 @@ class RankTimes:
 def rank_times(rank: RankFile, numbers: Ints, paths: CallPaths, *, has_team: bool) -> RankTimes:
     """`has_team` says whether its OpenMP workers count as threads of the job."""
     cells = _with_open_cells(rank, numbers, paths)
-    nodes = paths.nodes[numbers[cells["node"]]]
+    nodes = paths.nodes.take(numbers[cells["node"]])
     values = np.zeros(len(cells), VALUES)
     for name in ("path", "line", "activity", "file"):
         values[name] = nodes[name]
@@ -70,7 +70,7 @@ def rank_times(rank: RankFile, numbers: Ints, paths: CallPaths, *, has_team: boo
     values["thread"] = thread[column]
     # Of other threads only what they did on a core, or with files and MPI, is known to be their own doing.
     is_idle = ~is_timed & np.isin(nodes["activity"], (Activity.SLEEP, Activity.THREAD_WAIT))
-    values = values[(values["thread"] >= 0) & ~is_idle & (values["path"] != OFF_PATH)]
+    values = values.compress((values["thread"] >= 0) & ~is_idle & (values["path"] != OFF_PATH))
     if others and _lends_its_core(values, len(columns) - 1, rank.process.elapsed_ns):
         columns.pop()
     return RankTimes(
@@ -93,7 +93,7 @@ def _with_open_cells(rank: RankFile, numbers: Ints, paths: CallPaths) -> Table:
     unbooked = rank.threads["open"].copy()
     unbooked = unbooked[unbooked["ns"] > 0]
     unbooked["visits"] = paths.nodes["activity"][numbers[unbooked["node"]]] == Activity.MPI_STARTUP
-    return np.concatenate([rank.cells, unbooked])
+    return joined([rank.cells, unbooked])
 
 
 def _busy_threads(rank: RankFile, sampled_ns: Floats) -> list[int]:

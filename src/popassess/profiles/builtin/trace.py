@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from popassess.collector.rank_file import EVENT, GAP, Flag, Process, RankFile, Table
+from popassess.collector.rank_file import EVENT, GAP, Flag, Process, RankFile, Table, joined
 from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import CallTree
 from popassess.core.trace import Indices, RankEvents, Trace
@@ -46,15 +46,15 @@ class EventLogs:
         process = rank.process
         events, marks = (self._on_our_clock(table, process) for table in (rank.events, rank.marks))
         self._gaps.append(events[events["node"] == GAP])
-        events, marks = events[events["node"] != GAP], marks[marks["node"] != GAP]
-        events = np.append(events, self._open_finalise(rank, events))
+        events, marks = events.compress(events["node"] != GAP), marks.compress(marks["node"] != GAP)
+        events = joined([events, self._open_finalise(rank, events)])
         events["posted"] += process.wall_offset - self._origin
         for table in (events, marks):
             table["node"] = numbers[table["node"]]
         self._logs.append(RankLog(process.start - self._origin, process.end - self._origin, events, marks))
 
     def _on_our_clock(self, table: Table, process: Process) -> Table:
-        moved = table.copy()
+        moved = joined([table])
         for name in ("start", "end"):
             moved[name] += process.wall_offset - self._origin
         return moved
@@ -76,7 +76,7 @@ class EventLogs:
     def trace(self, source: Path, paths: CallPaths, tree: CallTree) -> Trace:
         self._require_all_events()
         logs = self._logs
-        gaps, end = np.concatenate(self._gaps), max(log.end for log in logs)
+        gaps, end = joined(self._gaps), max(log.end for log in logs)
         starts, ends = gaps["start"], gaps["end"]
         if not all(process.has_finished for process in self._processes):
             stop = min(int(log.events["end"][-1]) for log in logs)
@@ -98,19 +98,17 @@ class EventLogs:
             made = maker.steps(log)
             operations.append(operations_of(len(steps), log.events, made))
             steps.append((made.time, made.path, made.window_ends))
-        rows = np.concatenate(operations)
+        rows = joined(operations)
         del operations
         messages = match_messages(rows, len(steps))
-        joined = match_collectives(rows, [window_ends for *_, window_ends in steps])
-        if windows.share == 1 and (messages.unmatched or joined.unmatched):
+        met = match_collectives(rows, [window_ends for *_, window_ends in steps])
+        if windows.share == 1 and (messages.unmatched or met.unmatched):
             raise NoTraceError(
                 "some of the program's MPI calls were made where the built-in profiler cannot see them"
             )
-        parts = zip(steps, messages.sends, messages.receives, joined.collectives, strict=True)
+        parts = zip(steps, messages.sends, messages.receives, met.collectives, strict=True)
         ranks = tuple(RankEvents(*own[:2], sent, received, calls) for own, sent, received, calls in parts)
-        return Trace(
-            source, self._processes[0].program, tree, ranks, joined.communicators, share=windows.share
-        )
+        return Trace(source, self._processes[0].program, tree, ranks, met.communicators, share=windows.share)
 
     def _require_all_events(self) -> None:
         for flag, reason in _OBSTACLES.items():
