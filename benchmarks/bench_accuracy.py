@@ -12,7 +12,7 @@ from popassess.profiles import read
 
 def run() -> Iterator[Comparison]:
     for compiler in ("gcc", "clang"):
-        errors = {}
+        errors: dict[str, float] = {}
         with tempfile.TemporaryDirectory() as scratch:
             for name, case in constructed_runs().items():
                 profile = read(record_constructed(case, compiler, Path(scratch)))

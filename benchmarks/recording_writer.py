@@ -119,7 +119,7 @@ class Ring:
 
 
 def with_checksum(content: bytes) -> bytes:
-    return content + np.frombuffer(content, "<u8").sum().tobytes()
+    return content + int(np.frombuffer(content, "<u8").sum()).to_bytes(8, "little")
 
 
 def _names(texts: tuple[str, ...]) -> tuple[Table, list[int]]:
