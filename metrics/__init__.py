@@ -10,10 +10,13 @@ from popassess.core.node_level import LoopRemark
 from popassess.core.point import Point
 from popassess.core.profile import Profile
 from popassess.core.record import Notice
-from popassess.core.settings import HybridModel, Scaling, Subject, Thresholds
+from popassess.core.settings import Cluster, HybridModel, Scaling, Subject, Thresholds
 from popassess.metrics import variants
 from popassess.metrics.checks import check_points
 from popassess.metrics.diagnosis import diagnose
+from popassess.metrics.diagnosis.alternatives import compare_layouts, diagnose_variants
+from popassess.metrics.diagnosis.placement import with_placement
+from popassess.metrics.diagnosis.sizing import charge
 from popassess.metrics.loops import attach_loops
 from popassess.metrics.points import merge_repeats
 from popassess.metrics.reduction import reduce_profile
@@ -38,6 +41,7 @@ def assess(
     thresholds: Thresholds = _DEFAULT_THRESHOLDS,
     loops: Iterable[LoopRemark] = (),
     provenance: Mapping[str, str] = MappingProxyType({}),
+    cluster: Cluster | None = None,
 ) -> Assessment:
     """Assess a series. Each profile is reduced and let go before the next is taken from `profiles`."""
     runs: dict[str, list[Point]] = defaultdict(list)
@@ -52,7 +56,10 @@ def assess(
     if not runs:
         raise InputError("There are no runs to assess.", "Give the file or folder of at least one run.")
     checked = {name: check_same_program(members) for name, members in runs.items()}
-    by_variant = {name: merge_repeats(distinct) for name, (distinct, _) in checked.items()}
+    by_variant = {
+        name: [charge(point, cluster) for point in merge_repeats(distinct)]
+        for name, (distinct, _) in checked.items()
+    }
     chosen = variants.fastest(by_variant)
     points = by_variant[chosen]
     _, mismatches = checked[chosen]
@@ -71,10 +78,11 @@ def assess(
         ),
         variant=chosen,
         variants=variants.rank(by_variant),
+        cluster=cluster,
         loops=attach_loops(loops, points),
         provenance=_merge_provenance(facts[chosen]) | dict(provenance),
     )
-    return recompute(measured, model=model, reference=reference)
+    return diagnose_variants(recompute(measured, model=model, reference=reference), by_variant)
 
 
 def recompute(
@@ -96,7 +104,8 @@ def recompute(
     declared = assessment.model_copy(
         update={"scaling_declared": assessment.scaling_declared or bool(scaling)}
     )
-    return diagnose(evaluate_series(declared, scaling or assessment.scaling, model, reference))
+    diagnosed = diagnose(evaluate_series(declared, scaling or assessment.scaling, model, reference))
+    return compare_layouts(with_placement(diagnosed))
 
 
 def _limit_repeated(notices: Iterable[Notice]) -> list[Notice]:

@@ -11,6 +11,7 @@ from popassess.core.settings import HybridModel, Scaling
 from popassess.metrics.checks import SERIES_CODES, check_series
 from popassess.metrics.evaluation import evaluate
 from popassess.metrics.growth import names_same_code
+from popassess.metrics.layouts import best_layout
 from popassess.metrics.models import Model, choose_model
 from popassess.metrics.repeats import centre
 
@@ -39,7 +40,8 @@ def evaluate_series(
 def _find_reference(points: Sequence[Point], wanted: str | int | None) -> Point:
     """By its label or shape; a bare number is its ranks, as in a study file, or else its cores."""
     if wanted is None:
-        return min(points, key=lambda point: (point.runtime_s is None, not point.runs[0].shape_known))
+        smallest = min(points, key=lambda point: (point.runtime_s is None, not point.runs[0].shape_known))
+        return best_layout(smallest, points)
     name = str(wanted).strip().casefold().replace("×", "x")
     for found in (
         [point for point in points if point.label.casefold() in (name, f"{name}x1")],

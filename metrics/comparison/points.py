@@ -98,7 +98,7 @@ def cost(point: Point) -> Cost:
         runtime_s=_runtime(point),
         runtime_low_s=point.runtime_low_s,
         runtime_high_s=point.runtime_high_s,
-        core_hours=point.cores * hours if point.size_known else None,
+        core_hours=point.paid_cores * hours if point.size_known else None,
         node_hours=point.nodes * hours if point.nodes else None,
         energy_j=fmean(energies) if energies else None,
         parallel_efficiency=point.value("parallel_efficiency"),

@@ -96,7 +96,7 @@ def _label(part: Part, point: Point) -> str:
 
 
 def core_hours(point: Point, seconds: float) -> float:
-    return seconds * point.cores / 3600
+    return seconds * point.paid_cores / 3600
 
 
 def split_runtime(point: Point, reference: Point) -> Ledger:

@@ -6,12 +6,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from popassess.core.diagnosis import Finding, Forecast, Recommendation
+from popassess.core.diagnosis import Excess, Finding, Forecast, LayoutResult, Recommendation
 from popassess.core.errors import InputError
 from popassess.core.node_level import LoopRemark
 from popassess.core.point import Point
-from popassess.core.record import Notice, Record
-from popassess.core.settings import Scaling, Subject, Thresholds
+from popassess.core.record import Notice, Record, left_out_when_empty
+from popassess.core.settings import Cluster, Scaling, Subject, Thresholds
 
 SCHEMA = 1
 FILE_NAME = "assessment.json"
@@ -41,6 +41,9 @@ class VariantResult(Record):
     runtime_high_s: float | None = None
     parallel_efficiency: float | None = None
     doubts: tuple[str, ...] = ()  # those of its point
+    # At the largest point that it shares with the fastest variant:
+    excess: Excess | None = left_out_when_empty()
+    findings: tuple[Finding, ...] = left_out_when_empty(())
 
 
 class Assessment(Subject):
@@ -58,6 +61,8 @@ class Assessment(Subject):
     forecast: Forecast | None = None
     variant: str = ""  # the one that `points` describes: the fastest
     variants: tuple[VariantResult, ...] = ()  # by point, fastest first
+    layouts: tuple[LayoutResult, ...] = left_out_when_empty(())  # by cores, fastest first
+    cluster: Cluster | None = left_out_when_empty()
     loops: tuple[LoopRemark, ...] = ()
     provenance: dict[str, str] = {}  # profiler, command, modules, CPU model, binary hash, how to reproduce
 

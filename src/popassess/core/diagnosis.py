@@ -2,6 +2,8 @@
 
 from popassess.core.record import Record, left_out_when_empty
 
+PLACEMENT = ("binding", "oversubscribed")  # symptoms of the job and not of the code, at any point
+
 
 class LedgerEntry(Record):
     """One part of a point's runtime. The first is `ideal`; all sum to the runtime, and a gain is negative."""
@@ -48,6 +50,27 @@ class Recommendation(Record):
     keeps_threshold: bool
     metric: str  # the efficiency that was judged
     options: tuple[SizeOption, ...]
+    by_cost: bool = left_out_when_empty(False)  # another size would be chosen if idle cores were free
+
+
+class Excess(Record):
+    """The part of the runtime in which a run falls furthest behind a faster one."""
+
+    part: str  # a key of the ledger; `computation` includes the ideal time
+    label: str
+    seconds: float
+    region: str = ""  # the one that takes most of the extra computation
+
+
+class LayoutResult(Record):
+    """A point beside the fastest of those that have its cores and its work."""
+
+    point: str
+    fastest: str
+    ratio: float  # of their runtimes
+    efficiency: float | None  # that of the fastest, divided by the ratio
+    excess: Excess | None = None
+    findings: tuple[Finding, ...] = ()
 
 
 class FactorFit(Record):

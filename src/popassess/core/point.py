@@ -119,6 +119,7 @@ class Point(Record):
     call_tree: tuple[PathResult, ...] = left_out_when_empty(())
     cores: int
     nodes: int | None = None
+    charged_cores: int | None = left_out_when_empty()  # where the site allocates whole nodes
     gpus: int | None = None
     work: float = 1.0  # relative to the reference
     is_reference: bool = False
@@ -152,6 +153,10 @@ class Point(Record):
     def size_known(self) -> bool:
         """False: `ranks`, `threads` and `cores` are placeholders."""
         return all(run.shape_known for run in self.runs)
+
+    @property
+    def paid_cores(self) -> int:
+        return self.charged_cores or self.cores
 
     def value(self, key: str) -> float | None:
         """A metric's value; None when it is unavailable or not part of this model."""

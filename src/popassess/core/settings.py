@@ -20,6 +20,18 @@ class Thresholds(Record):
     overhead: float = Field(0.05, ge=0)
 
 
+class Cluster(Record):
+    """What the advice needs to know of the site."""
+
+    scheduler: Literal["local", "slurm"]
+    cores_per_node: int
+    whole_nodes: bool = False  # a job pays for every core of its nodes
+    launcher: Literal["srun", "mpiexec"] = "srun"
+    mpi_plugin: str = ""
+    partition: str = ""
+    constraint: str = ""
+
+
 class Branding(Record):
     model_config = ConfigDict(extra="forbid")
 

@@ -63,7 +63,7 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
             "metric": next(
                 (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
             ),
-            "point": Sizes(assessment).largest,
+            "point": Sizes(assessment).of(finding),
             "reference": assessment.reference,
         }
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from popassess.core.assessment import Assessment
+from popassess.core.diagnosis import PLACEMENT, Finding
 from popassess.core.point import Point
 from popassess.reports.formats import abridged, counted
 
@@ -18,11 +19,11 @@ class Sizes:
         self.threaded = any(point.threads > 1 for point in points)
         self.hybrid = self.threaded and any(point.ranks > 1 for point in points)
         self.axis = "Ranks × threads" if self.hybrid else "Threads" if self.threaded else "Ranks"
-        self.dearest = max((point.runtime_s or 0) * point.cores / 3600 for point in points)  # core-hours
-        diagnosed = {finding.point for finding in assessment.findings}
+        self.dearest = max((point.runtime_s or 0) * point.paid_cores / 3600 for point in points)  # core-hours
+        diagnosed = {finding.point for finding in assessment.findings if finding.symptom not in PLACEMENT}
         self.largest = max(
             reversed(points),
-            key=lambda p: (p.label in diagnosed, not p.doubts, bool(p.runtime_s), p.cores, p.speedup or 0),
+            key=lambda p: (not p.doubts, p.label in diagnosed, bool(p.runtime_s), p.cores, p.speedup or 0),
         )
         advised = assessment.recommendation.point if assessment.recommendation else None
         spaced = {round(n * (len(points) - 1) / (_MAX_CHARTED - 1)) for n in range(_MAX_CHARTED)}
@@ -34,6 +35,9 @@ class Sizes:
 
     def __getitem__(self, label: str) -> Point:
         return self._points[label]
+
+    def of(self, finding: Finding) -> Point:
+        return self._points.get(finding.point, self.largest)
 
     def short(self, point: Point) -> str:
         """For a column or a tick, under the heading `axis`. A dagger marks a size in doubt."""

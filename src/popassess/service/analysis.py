@@ -8,7 +8,7 @@ from popassess import profiles
 from popassess.core.assessment import Assessment
 from popassess.core.context import Shape
 from popassess.core.errors import InputError
-from popassess.core.settings import Subject, Thresholds
+from popassess.core.settings import Cluster, Subject, Thresholds
 from popassess.core.study_folder import StudyFolder, is_study_folder
 from popassess.service.profile_analysis import Analysis, assess_profiles
 
@@ -16,11 +16,16 @@ __all__ = ["Analysis", "assess_paths"]
 
 
 def assess_paths(
-    paths: Sequence[Path], analysis: Analysis, subject: Subject, thresholds: Thresholds
+    paths: Sequence[Path],
+    analysis: Analysis,
+    subject: Subject,
+    thresholds: Thresholds,
+    cluster: Cluster | None = None,
+    question: str = "",
 ) -> Assessment:
     """`paths` are runs and folders of runs, or else one study folder."""
     command = ["popassess", "metrics", *(str(path.absolute()) for path in paths), *analysis.flags()]
-    provenance = {"reproduce": shlex.join(command)}
+    provenance = {"reproduce": shlex.join(command)} | ({"question": question} if question else {})
     if studies := list(filter(is_study_folder, paths)):
         from popassess.service.study_analysis import analyse_again  # only now load the study code
 
@@ -28,7 +33,7 @@ def assess_paths(
             raise InputError(
                 f"{studies[0]} is a study folder.", "Analyse it alone, or use `popassess compare`."
             )
-        return analyse_again(StudyFolder(studies[0]), analysis, subject, thresholds, provenance)
+        return analyse_again(StudyFolder(studies[0]), analysis, subject, thresholds, provenance, cluster)
     shape = Shape(ranks=analysis.ranks, threads=analysis.threads)
     runs = (profiles.read(run, shape) for run in profiles.find_runs(paths))
-    return assess_profiles(runs, analysis, subject, thresholds, provenance)
+    return assess_profiles(runs, analysis, subject, thresholds, provenance, cluster)

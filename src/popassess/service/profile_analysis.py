@@ -9,7 +9,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.node_level import LoopRemark
 from popassess.core.profile import Profile
 from popassess.core.record import Record
-from popassess.core.settings import HybridModel, Scaling, Subject, Thresholds
+from popassess.core.settings import Cluster, HybridModel, Scaling, Subject, Thresholds
 from popassess.metrics import assess
 from popassess.support.masking import mask_assessment
 
@@ -42,6 +42,7 @@ def assess_profiles(
     subject: Subject,
     thresholds: Thresholds,
     provenance: Mapping[str, str],
+    cluster: Cluster | None = None,
 ) -> Assessment:
     assessment = assess(
         runs,
@@ -53,6 +54,7 @@ def assess_profiles(
         thresholds=thresholds,
         loops=_read_loops(analysis.optimisation_reports),
         provenance=provenance,
+        cluster=cluster,
     )
     return mask_assessment(assessment)
 

@@ -17,21 +17,35 @@ from popassess.support.files import write_whole
 
 
 def assess_existing(
-    paths: Sequence[Path], out: Path, analysis: Analysis, subject: Subject, site_file: Path | None
+    paths: Sequence[Path],
+    out: Path,
+    analysis: Analysis,
+    subject: Subject,
+    site_file: Path | None,
+    question: str = "",
 ) -> Published:
     return publish(
-        assess_for_report(paths, out, analysis, subject, site_file), out, load_site(site_file).branding
+        assess_for_report(paths, out, analysis, subject, site_file, question),
+        out,
+        load_site(site_file).branding,
     )
 
 
 def assess_for_report(
-    paths: Sequence[Path], out: Path, analysis: Analysis, subject: Subject, site_file: Path | None
+    paths: Sequence[Path],
+    out: Path,
+    analysis: Analysis,
+    subject: Subject,
+    site_file: Path | None,
+    question: str = "",
 ) -> Assessment:
     check_folder(out)  # before the analysis, which may take minutes
     site = load_site(site_file)
     if site_file and not subject.machine:  # without one, the profiles need not come from this computer
         subject = subject.model_copy(update={"machine": site.machine})
-    return assess_paths(paths, analysis, subject, site.thresholds)
+    return assess_paths(
+        paths, analysis, subject, site.thresholds, site.cluster(site) if site_file else None, question
+    )
 
 
 def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:

@@ -8,6 +8,7 @@ from pathlib import Path
 from popassess.core.assessment import Assessment
 from popassess.core.settings import Subject
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.config.job_settings import combined
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.outcome import Outcome
@@ -34,6 +35,9 @@ def analysis_request(study: Study, site: Site, site_file: Path | None, folder: S
     given = study.model_fields_set
     site_option = ["--site", str(site_file.resolve())] if site_file else []
     command = ["popassess", "run", str(study.path), *site_option, "--out", str(folder)]
+    cluster = site.cluster(combined(site, study))
+    if any(point.partition for point in study.points):  # which one depends on the size
+        cluster = cluster.model_copy(update={"partition": ""})
     return Request(
         analysis=Analysis(
             scaling=study.scaling if "scaling" in given else None,
@@ -46,6 +50,7 @@ def analysis_request(study: Study, site: Site, site_file: Path | None, folder: S
         thresholds=site.thresholds,
         provenance={"reproduce": shlex.join(command)}
         | ({"question": study.question} if study.question else {}),
+        cluster=cluster,
     )
 
 

@@ -13,7 +13,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.errors import InputError, PopassessError, ProfileError
 from popassess.core.profile import Profile
 from popassess.core.record import Notice, Record
-from popassess.core.settings import Subject, Thresholds
+from popassess.core.settings import Cluster, Subject, Thresholds
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.points import label_of
 from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
@@ -33,6 +33,7 @@ class Request(Record):
     subject: Subject
     thresholds: Thresholds
     provenance: dict[str, str]
+    cluster: Cluster | None = None
 
 
 def save_request(request: Request, folder: StudyFolder) -> None:
@@ -45,6 +46,7 @@ def analyse_again(
     subject: Subject,
     thresholds: Thresholds,
     provenance: dict[str, str],
+    cluster: Cluster | None = None,
 ) -> Assessment:
     """Assess a study folder with the study's own choices, except for those that are given."""
     saved = _load_request(folder)
@@ -53,6 +55,7 @@ def analyse_again(
         subject=saved.subject.model_copy(update=subject.model_dump(exclude_defaults=True)),
         thresholds=saved.thresholds.model_copy(update=thresholds.model_dump(exclude_unset=True)),
         provenance=saved.provenance | provenance,
+        cluster=saved.cluster or cluster,
     )
     return analyse_study(folder, request)
 
@@ -73,6 +76,7 @@ def analyse_study(folder: StudyFolder, request: Request) -> Assessment:
         request.subject,
         request.thresholds,
         {**outcome.provenance, **request.provenance},
+        request.cluster,
     )
     if request.analysis.reference:
         assessment = _against_reference(assessment, request.analysis.reference, folder)

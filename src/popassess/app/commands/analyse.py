@@ -21,6 +21,7 @@ def command(
     code_version: Annotated[str, typer.Option(help="Its version.")] = "",
     machine: Annotated[str, typer.Option(help="Where it ran. Default: the machine of --site.")] = "",
     case: Annotated[str, typer.Option(help="The input that it ran.")] = "",
+    question: Annotated[str, typer.Option(help="What its owner asked. Page one answers it.")] = "",
     site: options.SiteFile = None,
 ) -> None:
     """Turn existing profiles into a report, and record it in the history."""
@@ -32,5 +33,5 @@ def command(
     analysis = options.analysis(scaling, focus, model, reference, ranks, threads, opt_reports)
     subject = Subject(code=code, version=code_version, machine=machine, case=case)
     with err.status("Analysing the profiles and writing the report"):
-        published = assess_existing(paths, out, analysis, subject, site)
+        published = assess_existing(paths, out, analysis, subject, site, question)
     print_published(published)

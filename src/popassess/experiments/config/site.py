@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from popassess.core.errors import InputError
-from popassess.core.settings import Branding, Thresholds
+from popassess.core.settings import Branding, Cluster, Thresholds
 from popassess.experiments.config.job_settings import JobSettings
 from popassess.experiments.fields import AnyCase, Duration, Label, Words, existing, relative_to_file
 from popassess.experiments.schedulers.local import count_cores
@@ -18,6 +18,7 @@ class Site(JobSettings):
     machine: Label = Field(default_factory=lambda: socket.gethostname().partition(".")[0])
     scheduler: Annotated[Literal["local", "slurm"], AnyCase] = "local"
     cores_per_node: int = Field(default_factory=count_cores, ge=1)
+    whole_nodes: bool | None = None  # whether users pay for them; by default, as `exclusive` on Slurm
     oversubscribe: bool = True  # such points are always warned of; false refuses them
     launcher: Annotated[Literal["srun", "mpiexec"], AnyCase] = "srun"  # inside a Slurm job
     mpi_plugin: Annotated[str, AnyCase] = ""
@@ -66,6 +67,18 @@ class Site(JobSettings):
         if "scheduler" not in self.model_fields_set and (self.partition or self.mpi_plugin):
             raise ValueError("the file has Slurm's keys but no `scheduler`; add `scheduler: slurm`")
         return self
+
+    def cluster(self, settings: JobSettings) -> Cluster:
+        is_exclusive = self.scheduler == "slurm" and settings.exclusive
+        return Cluster(
+            scheduler=self.scheduler,
+            cores_per_node=self.cores_per_node,
+            whole_nodes=is_exclusive if self.whole_nodes is None else self.whole_nodes,
+            launcher=self.launcher if self.scheduler == "slurm" else "mpiexec",
+            mpi_plugin=self.mpi_plugin,
+            partition=settings.partition,
+            constraint=settings.constraint,
+        )
 
     @property
     def mpiexec_words(self) -> tuple[str, ...]:

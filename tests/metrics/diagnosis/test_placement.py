@@ -1,0 +1,55 @@
+"""Oversubscription and bad binding."""
+
+import pytest
+
+from popassess.core.record import Notice
+from popassess.core.resources import RankResources
+from popassess.core.settings import Cluster
+from popassess.metrics import assess
+from tests.helpers.made_profiles import made
+
+
+def placed(cpus, wait_s, *, starved=True):
+    """A 10 s run. `cpus` are by rank and thread, and `wait_s` is each thread's."""
+    threads = len(cpus[0])
+    resources = tuple(
+        RankResources(
+            rank=rank, host="n1", peak_memory_bytes=1, cpu_s=5, core_wait_s=wait_s * threads, cpus=own
+        )
+        for rank, own in enumerate(cpus)
+    )
+    notices = (Notice(code="starved", message="waited"),) * starved
+    times = {"main/parallel/solve": [10] * len(cpus) * threads}
+    return made(times, threads=threads, resources=resources, notices=notices)
+
+
+def found(*runs, **options):
+    return [(each.symptom, each.point, each.loss_s) for each in assess(runs, **options).findings]
+
+
+@pytest.mark.parametrize(
+    ("cpus", "symptom"),
+    [
+        ([[[0], [0]]], "binding"),
+        ([[[0], [0]], [[8], [8]]], "binding"),
+        ([[[0]], [[0]], [[2]], [[3]]], "binding"),
+        ([[[0, 1]]] * 4, "oversubscribed"),
+        ([[[0], [0]], [[1], [1]]], "oversubscribed"),
+    ],
+)
+def test_shared_cores_are_a_finding(cpus, symptom):
+    assert found(placed(cpus, 5)) == [(symptom, f"{len(cpus)}x{len(cpus[0])}", 5)]
+
+
+def test_the_sites_nodes_tell_bad_binding_from_too_few_cores():
+    cluster = Cluster(scheduler="slurm", cores_per_node=64)
+    assert found(placed([[[0], [0]], [[1], [1]]], 5), cluster=cluster) == [("binding", "2x2", 5)]
+
+
+def test_waiting_behind_other_jobs_is_not_blamed_on_the_binding():
+    assert found(placed([[[0, 1]], [[0, 1]]], 5)) == []
+
+
+def test_sharing_that_delayed_no_work_is_no_finding():
+    assert found(placed([[[0], [0]]], 0.1, starved=False)) == []
+    assert found(placed([[[0, 1]]] * 4, 5, starved=False)) == []
