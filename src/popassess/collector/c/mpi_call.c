@@ -15,7 +15,12 @@ static function bind(struct mpi_symbol *symbol, const void *caller)
     described->arguments = strlen(described->layout);
     for (int i = 0; i < described->arguments; i++)
         if (described->layout[i] != '.') described->position[described->layout[i] - 'A'] = i + 1;
+    /* The search takes up to milliseconds, which are not the program's. */
+    struct thread *thread = lock_thread();
+    if (thread) book_time(thread, now());
     function real = find_mpi_function(caller, symbol->name);
+    if (thread && top(thread)->kind == USEFUL) thread->since = now();
+    if (thread) unlock_thread(thread);
     if (real) STORE(symbol->real, real);
     return real ? real : missing_function;
 }
