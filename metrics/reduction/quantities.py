@@ -30,7 +30,7 @@ _NODE_MEANS = {
 }
 _LARGEST = (*_NODE_MEANS, *_NODE_MEANS.values(), Quantity.IO_MAX)
 _TOTALS_ONLY = "the source holds sums over threads only: give a result with each thread's own times"
-_THREADS_UNSEEN = "the profiler saw MPI only, not the threads: run with Score-P or VTune"
+_THREADS_UNSEEN = "the profiler saw MPI only, not the threads: run with `popassess record`, Score-P or VTune"
 _WHOLE_RUN_ONLY = "the profiler gives this for the whole run only: leave out --focus"
 
 

@@ -14,6 +14,11 @@ class LedgerEntry(Record):
     core_hours: float
 
 
+class SourceLines(Record):
+    first_line: int
+    lines: tuple[str, ...]
+
+
 class Finding(Record):
     """A loss and its cause. The wording for each `symptom` is in the report's templates."""
 
@@ -31,6 +36,7 @@ class Finding(Record):
     path: tuple[str, ...] = left_out_when_empty(())  # function names, outermost first, ending with `region`
     ranks: tuple[int, ...] = left_out_when_empty(())  # those at fault, where only some are
     waits_in: tuple[str, ...] = left_out_when_empty(())  # the call path in which most of the loss shows
+    source: SourceLines | None = left_out_when_empty()  # around `line`, if the user asked for them
     former_ids: tuple[str, ...] = left_out_when_empty(())  # by which notes may know it
 
 

@@ -21,7 +21,7 @@ from popassess.history import tables
 from popassess.history.branding import TEMPLATES
 from popassess.history.checksums import with_checksum
 from popassess.history.deliveries import Delivery, update_state
-from popassess.history.folder import BASIS_FILE, REPORT_FILES
+from popassess.history.folder import BASIS_FILE, IMAGES, REPORT_FILES
 from popassess.history.recording import add_assessment, identify, put_files, read_files, read_listing
 from popassess.history.reviews import REPORT_PREFIX, Notes, Signature, add_approval, add_notes
 from popassess.history.store import History, UnknownAssessmentError
@@ -201,11 +201,9 @@ def _import_one(
     }
     if not add_assessment(history.database, connection, key, assessment, **columns):
         return key, False
-    put_files(
-        connection,
-        key,
-        {name: read(name) for name in (*REPORT_FILES, BASIS_FILE, *_LOGOS) if f"{folder}/{name}" in names},
-    )
+    present = [name for name in (*REPORT_FILES, BASIS_FILE, *_LOGOS) if f"{folder}/{name}" in names]
+    images = [name.removeprefix(f"{folder}/") for name in names if name.startswith(f"{folder}/{IMAGES}")]
+    put_files(connection, key, {name: read(name) for name in (*present, *images)})
     for notes in details.notes:
         add_notes(connection, key, notes)
     for approval in details.approvals:

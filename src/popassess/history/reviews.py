@@ -1,5 +1,6 @@
 """The consultant's notes, every revision of them, and the approvals of those revisions."""
 
+from collections.abc import Mapping
 from datetime import datetime
 
 from sqlalchemy import Connection, Executable, insert, select, update
@@ -9,8 +10,8 @@ from popassess.core.record import Record
 from popassess.history import deliveries
 from popassess.history.checksums import sha256, verify, with_checksum
 from popassess.history.database import Database
-from popassess.history.folder import BASIS_FILE, Folder
-from popassess.history.recording import replace_files
+from popassess.history.folder import BASIS_FILE, IMAGES, Folder
+from popassess.history.recording import read_files, replace_files
 from popassess.history.tables import approvals, assessments, notes, now
 
 REPORT_PREFIX = "report."
@@ -58,11 +59,18 @@ class Reviews:
         with self._database.reading() as connection:
             return _revisions(connection, key)
 
-    def save_notes(self, key: str, text: str, *, author: str, seen: int) -> Notes:
+    def images(self, key: str) -> dict[str, bytes]:
+        """Those that the notes show, and any that an earlier revision showed."""
+        with self._database.reading() as connection:
+            return _images(connection, key)
+
+    def save_notes(
+        self, key: str, text: str, *, author: str, seen: int, images: Mapping[str, bytes] | None = None
+    ) -> Notes:
         """Add a revision after the one `seen`, which makes the assessment a draft again."""
         with self._database.writing() as connection:
             latest = _lock(connection, key)
-            if text == latest.text:
+            if not _store_images(connection, key, images or {}) and text == latest.text:
                 return latest
             require_unchanged(latest, seen)
             return _add_revision(connection, key, latest, text, author=author)
@@ -150,12 +158,29 @@ def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
     latest = _lock(connection, key)
     earlier = _revisions(connection, key)
     known = [row.text for row in earlier if row.folder == folder.path][-1:] or [row.text for row in earlier]
-    if folder.notes and folder.notes not in {*known, latest.text}:
+    is_edited = bool(folder.notes) and folder.notes not in {*known, latest.text}
+    has_new_images = (is_edited or folder.notes == latest.text) and _store_images(
+        connection, key, folder.images
+    )
+    if is_edited or has_new_images:  # a signature covers the images too
         latest = _add_revision(connection, key, latest, folder.notes, folder=folder.path)
     if folder.report and folder.notes == latest.text:
         replace_files(connection, key, REPORT_PREFIX, folder.report)
     if folder.basis and folder.notes == latest.text:
         replace_files(connection, key, BASIS_FILE, folder.basis)
+
+
+def _images(connection: Connection, key: str) -> dict[str, bytes]:
+    return {name.removeprefix(IMAGES): held for name, held in read_files(connection, key, IMAGES).items()}
+
+
+def _store_images(connection: Connection, key: str, images: Mapping[str, bytes]) -> bool:
+    """Say whether any is new or has changed."""
+    stored = _images(connection, key) if images else {}
+    changed = {IMAGES + name: content for name, content in images.items() if stored.get(name) != content}
+    for name, content in changed.items():
+        replace_files(connection, key, name, {name: content})
+    return bool(changed)
 
 
 def _latest(connection: Connection, key: str) -> Notes:

@@ -1,7 +1,7 @@
 """The History class: recording assessments, and finding them again."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -74,13 +74,15 @@ class History:
         *,
         branding: Branding | None = None,
         recipients: Sequence[str] = (),
+        images: Mapping[str, bytes] | None = None,
     ) -> str:
         """Store an assessment with the report and notes in `folder`, and give its id.
 
+        `images` are those that the notes show, as `write_report` returns them.
         Recording it again stores only what has changed since: edited notes, their report, new recipients.
         """
         key = identify(assessment)
-        found = read_folder(folder) if folder else Folder()
+        found = read_folder(folder, images or {}) if folder else Folder()
         changes: dict[str, Any] = {"recipients": list(recipients)} if recipients else {}
         if branding:
             changes["branding"], artwork = branding_files.pack(branding)

@@ -16,9 +16,10 @@ from popassess.reports.findings import word_findings
 from popassess.reports.formats import NBSP, printable
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
+from popassess.reports.notes.images import Images, image_key, media_type, read_images
 from popassess.reports.notes.parse import Notes, parse_notes
 from popassess.reports.output import Document, Rendered, publish, writing_into
-from popassess.reports.templating import UNBRANDED, templates
+from popassess.reports.templating import UNBRANDED, data_uri, templates
 from popassess.support.masking import mask_assessment
 
 
@@ -29,20 +30,25 @@ def write_report(
     branding: Branding = UNBRANDED,
     approval: Approval | None = None,
     acknowledge: bool = False,
+    images: Images | None = None,
 ) -> Rendered:
     """Write report.pdf, report.html, figures/ and tables/, with the notes that the folder holds.
 
     `acknowledge` confirms that the notes hold for this assessment's numbers.
+    `images` stand in for those in the folder.
     """
     notes = parse_notes(read_notes(folder))
     notices, basis = review(assessment, notes, folder, acknowledge=acknowledge)
+    if images is None:
+        images, unusable = read_images(notes, folder)
+        notices += tuple(unusable)
     with templates(branding) as environment:
-        document = _compose(assessment, notes, approval, environment)
+        document = _compose(assessment, notes, images, approval, environment)
         starter = environment.get_template("notes-starter.md").render(ids=[f.id for f in assessment.findings])
     rendered = publish(document, folder, "report")
     with writing_into(folder):
         remember(basis, starter, folder)
-    return replace(rendered, notices=(*notices, *rendered.notices))
+    return replace(rendered, notices=(*notices, *rendered.notices), images=images)
 
 
 def render_html(
@@ -51,18 +57,19 @@ def render_html(
     *,
     branding: Branding = UNBRANDED,
     approval: Approval | None = None,
+    images: Images | None = None,
 ) -> str:
     """The whole report as one self-contained page."""
     with templates(branding) as environment:
-        return _compose(assessment, parse_notes(notes_text), approval, environment).html
+        return _compose(assessment, parse_notes(notes_text), images or {}, approval, environment).html
 
 
 def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Branding = UNBRANDED) -> str:
     """The sentences of page one as plain text, a paragraph or list item to a line."""
     with templates(branding) as environment:
-        context = _context(assessment, parse_notes(notes_text), environment)
+        context = _context(assessment, parse_notes(notes_text), lambda _: "data:,", environment)
         html = environment.get_template("summary-text.html").render(context)
-    html = html.replace("<wbr>", "")
+    html = re.sub(r'<span class="picture">.*?</span></span>', "", html.replace("<wbr>", ""), flags=re.DOTALL)
     html = re.sub(r'<a href="([^"]*)"[^>]*>(.*?)</a>', _with_address, html, flags=re.DOTALL)
     html = html.replace("<li>", "- ").replace("</li>", "<br>").replace("</tr>", "<br>")
     paragraphs = (
@@ -77,7 +84,9 @@ def _with_address(link: re.Match[str]) -> str:
     return text if address.removeprefix("mailto:") == text else f"{text} ({address})"
 
 
-def _context(assessment: Assessment, notes: Notes, environment: jinja2.Environment) -> dict[str, Any]:
+def _context(
+    assessment: Assessment, notes: Notes, images: markdown.ImageSource, environment: jinja2.Environment
+) -> dict[str, Any]:
     assessment = mask_assessment(assessment)
     facts = Facts(assessment)
     return {
@@ -87,17 +96,25 @@ def _context(assessment: Assessment, notes: Notes, environment: jinja2.Environme
         "largest": facts.largest,
         "reference": facts.reference,
         "thresholds": assessment.thresholds,
-        "findings": word_findings(assessment, notes, environment),
-        "prose": {name: markdown.blocks(text) for name, text in notes.prose.items()},
+        "findings": word_findings(assessment, notes, environment, images),
+        "prose": {name: markdown.blocks(text, images) for name, text in notes.prose.items()},
     }
 
 
 def _compose(
-    assessment: Assessment, notes: Notes, approval: Approval | None, environment: jinja2.Environment
+    assessment: Assessment,
+    notes: Notes,
+    images: Images,
+    approval: Approval | None,
+    environment: jinja2.Environment,
 ) -> Document:
     from popassess.reports import exhibits
 
-    context = _context(assessment, notes, environment)
+    def embedded(address: str) -> str | None:
+        content = images.get(image_key(address))
+        return data_uri(media_type(content), content) if content else None
+
+    context = _context(assessment, notes, embedded, environment)
     tables = exhibits.tables(context["assessment"], context["facts"])
     figures = exhibits.figures(context["assessment"], context["facts"], context["findings"])
     html = environment.get_template("report.html").render(

@@ -10,7 +10,9 @@ from popassess.core.assessment import Assessment
 from popassess.core.diagnosis import Finding
 from popassess.reports.formats import bare_name
 from popassess.reports.notes import markdown
-from popassess.reports.notes.parse import FindingNote, Notes
+from popassess.reports.notes.ids import findings_meant
+from popassess.reports.notes.parse import ILLUSTRATED, FindingNote, Notes
+from popassess.reports.notes.place import moved
 from popassess.reports.sizes import Sizes
 from popassess.reports.templating import code, exported, spoken
 
@@ -29,6 +31,8 @@ class WordedFinding:
     gain: Markup = _NOTHING  # the consultant's; otherwise the measured loss is shown
     comment: Markup = _NOTHING
     cause_is_consultants: bool = False
+    where: Markup = _NOTHING  # the consultant's place, which `measured` then has too
+    moved_from: Finding | None = None  # as it was measured, if that was in another region
 
     @property
     def is_artefact(self) -> bool:
@@ -37,19 +41,26 @@ class WordedFinding:
 
 
 def word_findings(
-    assessment: Assessment, notes: Notes, environment: jinja2.Environment
+    assessment: Assessment,
+    notes: Notes,
+    environment: jinja2.Environment,
+    images: markdown.ImageSource | None = None,
 ) -> list[WordedFinding]:
     """By loss and then the added ones, except where the notes give a position."""
     untouched = FindingNote({}, "")
+    written = {finding.id: key for key, finding in findings_meant(notes, assessment.findings).items()}
+    keyed = ((finding, written.get(finding.id, "")) for finding in assessment.findings)
+    kept = [
+        (finding, notes.reworded.get(key, untouched)) for finding, key in keyed if key not in notes.dropped
+    ]
     noted = [
-        (word(finding, assessment, environment), notes.reworded.get(finding.id, untouched))
-        for finding in assessment.findings
-        if finding.id not in notes.dropped
-    ] + [(WordedFinding(None, markdown.inline(title)), note) for title, note in notes.added.items()]
-    ordered = [_edit(worded, note) for worded, note in noted if note.position is None]
+        (_word_at(finding, note.fields.get("where"), assessment, environment), note) for finding, note in kept
+    ]
+    noted += [(WordedFinding(None, markdown.inline(title)), note) for title, note in notes.added.items()]
+    ordered = [_edit(worded, note, images) for worded, note in noted if note.position is None]
     for worded, note in sorted(noted, key=lambda pair: pair[1].position or 0):
         if note.position is not None:
-            ordered.insert(note.position - 1, _edit(worded, note))
+            ordered.insert(note.position - 1, _edit(worded, note, images))
     return ordered
 
 
@@ -71,14 +82,30 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
     return WordedFinding(finding, title, evidence, cause, action)
 
 
+def _word_at(
+    finding: Finding, where: str | None, assessment: Assessment, environment: jinja2.Environment
+) -> WordedFinding:
+    """The evidence keeps the measured region, of which alone its figures are true."""
+    measured = word(finding, assessment, environment)
+    if not where:
+        return measured
+    placed = moved(finding, where)
+    if placed.region == finding.region:
+        return word(placed, assessment, environment)
+    return replace(word(placed, assessment, environment), evidence=measured.evidence, moved_from=finding)
+
+
 def _region(finding: Finding) -> Markup | None:
     if not finding.region:
         return None
     return code(bare_name(finding.region)) if finding.symptom in _ABOUT_CALLERS else spoken(finding.region)
 
 
-def _edit(worded: WordedFinding, note: FindingNote) -> WordedFinding:
-    parts: dict[str, Any] = {name: markdown.inline(text) for name, text in note.fields.items()}
+def _edit(worded: WordedFinding, note: FindingNote, images: markdown.ImageSource | None) -> WordedFinding:
+    parts: dict[str, Any] = {
+        name: markdown.inline(text, images if name in ILLUSTRATED else None)
+        for name, text in note.fields.items()
+    }
     return replace(
-        worded, **parts, comment=markdown.blocks(note.comment), cause_is_consultants="cause" in parts
+        worded, **parts, comment=markdown.blocks(note.comment, images), cause_is_consultants="cause" in parts
     )

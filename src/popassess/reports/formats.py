@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 
 from popassess.core.stretch import stretch
@@ -130,6 +130,12 @@ def chart_label(name: str, width: int) -> str:
     if function and call:
         return f"before {call} in {short_name(bare_name(function), width - 8)}"
     return short_name(bare_name(name), width)
+
+
+def path_frames(names: Sequence[str], most: int) -> list[str]:
+    """A call path's short names. A long one keeps its first and its last frames."""
+    frames = [short_name(bare_name(name), 36) for name in names]
+    return frames if len(frames) <= most else [frames[0], "…", *frames[1 - most :]]
 
 
 def shape(label: str) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -42,6 +42,7 @@ class Rendered:
     pdf: Path | None
     html: Path
     notices: tuple[Notice, ...] = ()
+    images: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # of the notes, as they were shown
 
 
 def check_folder(folder: Path, document: Literal["report", "comparison"] = "report") -> None:

@@ -3,7 +3,7 @@
 import base64
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,6 +88,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
         svg_uri=_svg_uri,
         message=_message,
         spoken=spoken,
+        call_path=_call_path,
         listed=_listed,
         lower_first=_lower_first,
         upper_first=_upper_first,
@@ -96,7 +97,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
     return environment
 
 
-def _data_uri(media_type: str, content: bytes) -> str:
+def data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
@@ -111,6 +112,10 @@ def spoken(name: str) -> Markup:
         return code(formats.bare_name(name))
     words = Markup("the code leading up to {}").format(code(call))
     return words + Markup(" in {}").format(code(formats.bare_name(function))) if function else words
+
+
+def _call_path(names: Sequence[str]) -> Markup:
+    return Markup(" › ").join(map(code, formats.path_frames(names, 7)))
 
 
 def one_line(html: str) -> Markup:
@@ -143,7 +148,7 @@ def _upper_first(text: str) -> str:
 
 
 def _svg_uri(svg: str) -> str:
-    return _data_uri("image/svg+xml", svg.encode())
+    return data_uri("image/svg+xml", svg.encode())
 
 
 def _listed(items: Iterable[str]) -> Markup:
@@ -171,6 +176,6 @@ def _logo(file: Path) -> str:
     if file.suffix.lower() not in _LOGO_TYPES:
         raise InputError(f"The logo {file} is not a PNG, JPEG or SVG file.", _FIX_BRANDING)
     try:
-        return _data_uri(_LOGO_TYPES[file.suffix.lower()], file.read_bytes())
+        return data_uri(_LOGO_TYPES[file.suffix.lower()], file.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot read the logo {file}: {error.strerror}.", _FIX_BRANDING) from error

@@ -1,26 +1,42 @@
 """The notes and the approval of an assessment in the history. Imports no Prefect."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from pydantic import ValidationError
 
 from popassess.core.approval import Approval
 from popassess.core.assessment import Assessment
+from popassess.core.errors import InputError
 from popassess.core.record import Notice
 from popassess.history import History
 from popassess.history.folder import BASIS_FILE
+from popassess.history.recording import identify
 from popassess.history.reviews import ConflictError, Notes, Signature, StoredApproval, require_unchanged
 from popassess.reports import mail
 from popassess.reports.notes.basis import OUTDATED, Basis, check_against
+from popassess.reports.notes.images import missing_images, read_images
 from popassess.reports.notes.parse import parse_notes
 from popassess.service.stored_reports import holds_secrets, render_pdf, rendering
 
 
 def save_notes(history: History, key: str, text: str, *, author: str, seen: int) -> None:
     text = text.replace("\r\n", "\n")  # a browser sends CRLF, whatever it was given
-    parse_notes(text)  # refuses what could not be rendered
-    history.reviews.save_notes(key, text, author=author, seen=seen)
+    notes = parse_notes(text)  # refuses what could not be rendered
+    folder = _own_folder(history, key) if notes.image_addresses else None
+    images = read_images(notes, folder)[0] if folder else {}
+    history.reviews.save_notes(key, text, author=author, seen=seen, images=images)
+
+
+def _own_folder(history: History, key: str) -> Path | None:
+    """The folder that it was recorded from, while that is on this machine and still holds this assessment."""
+    entry = history.entry(key)
+    with suppress(InputError):
+        if entry.folder and identify(Assessment.load(Path(entry.folder))) == entry.id:
+            return Path(entry.folder)
+    return None
 
 
 def notes_warnings(history: History, key: str, assessment: Assessment, notes: Notes) -> tuple[Notice, ...]:
@@ -34,7 +50,9 @@ def notes_warnings(history: History, key: str, assessment: Assessment, notes: No
         raise history.database.damaged(f"{BASIS_FILE} of {key} cannot be read") from error
     signed = history.reviews.approval(key, notes.revision)
     is_confirmed = bool(signed and signed.checked)
-    return check_against(basis, assessment, parse_notes(notes.text), acknowledge=is_confirmed)[0]
+    parsed = parse_notes(notes.text)
+    stale = check_against(basis, assessment, parsed, acknowledge=is_confirmed)[0]
+    return (*stale, *missing_images(parsed, history.reviews.images(key)))
 
 
 def outdated(warnings: Sequence[Notice]) -> list[str]:
@@ -82,7 +100,7 @@ def approve(
         )
     approval = Approval(who=signer, when=datetime.now(UTC))
     with rendering, history.branding(key) as branding:
-        pdf = render_pdf(assessment, notes.text, branding, approval)
+        pdf = render_pdf(assessment, notes.text, history.reviews.images(key), branding, approval)
         subject, message = mail.cover_letter(assessment, notes.text, branding, approval)
     revision = history.reviews.reopen(key, seen=seen).revision if signed else seen
     signature = Signature(

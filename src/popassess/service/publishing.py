@@ -39,7 +39,9 @@ def publish(
     try:
         with History.open() as history:
             before = history.reviews.notes(identify(assessment))
-            key = history.record(assessment, folder, branding=branding, recipients=recipients)
+            key = history.record(
+                assessment, folder, branding=branding, recipients=recipients, images=rendered.images
+            )
             after = history.reviews.notes(key)
     except PopassessError as error:
         raise PopassessError(

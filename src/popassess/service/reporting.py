@@ -13,6 +13,7 @@ from popassess.reports import check_folder
 from popassess.service.analysis import Analysis, assess_paths
 from popassess.service.comparison import folder_of
 from popassess.service.publishing import Published, publish
+from popassess.service.source_lines import check_source_folder, with_source_lines
 from popassess.support.files import write_whole
 
 
@@ -23,9 +24,10 @@ def assess_existing(
     subject: Subject,
     site_file: Path | None,
     question: str = "",
+    quote_source: Path | None = None,
 ) -> Published:
     return publish(
-        assess_for_report(paths, out, analysis, subject, site_file, question),
+        assess_for_report(paths, out, analysis, subject, site_file, question, quote_source),
         out,
         load_site(site_file).branding,
     )
@@ -38,14 +40,17 @@ def assess_for_report(
     subject: Subject,
     site_file: Path | None,
     question: str = "",
+    quote_source: Path | None = None,
 ) -> Assessment:
     check_folder(out)  # before the analysis, which may take minutes
     site = load_site(site_file)
+    check_source_folder(quote_source, site)
     if site_file and not subject.machine:  # without one, the profiles need not come from this computer
         subject = subject.model_copy(update={"machine": site.machine})
-    return assess_paths(
+    assessment = assess_paths(
         paths, analysis, subject, site.thresholds, site.cluster(site) if site_file else None, question
     )
+    return with_source_lines(assessment, quote_source)
 
 
 def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:

@@ -15,6 +15,8 @@ from popassess.history import History
 from popassess.history.recording import identify
 from popassess.history.reviews import ConflictError, Notes, StoredApproval
 from popassess.reports import mail
+from popassess.reports.notes.images import read_images
+from popassess.reports.notes.parse import parse_notes
 from popassess.service import approval
 from popassess.service.comparison import folder_of, is_path
 from popassess.service.superseding import SIGNED_FILE
@@ -42,7 +44,8 @@ def find_report(history: History, name: str, *, to_approve: bool) -> Report:
     path = Path(name)
     key, folder = identify(Assessment.load(path)), folder_of(path)
     text, revisions = reports.read_notes(folder), history.reviews.revisions(key)
-    if not history.file(key, FILE_NAME) or text not in {"", *(each.text for each in revisions)}:
+    is_stored = read_images(parse_notes(text), folder)[0].items() <= history.reviews.images(key).items()
+    if not (history.file(key, FILE_NAME) and is_stored and text in {"", *(each.text for each in revisions)}):
         raise InputError(
             f"{folder} has changed since its report was rendered, or is not in this history.",
             f"Run `popassess report {shlex.quote(str(folder))}`, and read the report before you approve it.",

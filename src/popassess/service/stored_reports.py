@@ -14,6 +14,7 @@ from popassess.core.errors import PopassessError
 from popassess.core.settings import Branding
 from popassess.history import History
 from popassess.history.reviews import Notes
+from popassess.reports.notes.images import Images
 from popassess.support.masking import mask_assessment
 
 rendering = threading.Lock()  # Matplotlib's settings are global, and a PDF takes much memory
@@ -26,7 +27,10 @@ def report_html(history: History, key: str) -> bytes:
     approval = Approval(who=stored.signer, when=stored.approved_at) if stored else None
 
     def render(assessment: Assessment, branding: Branding) -> bytes:
-        return reports.render_html(assessment, notes.text, branding=branding, approval=approval).encode()
+        images = history.reviews.images(key)
+        return reports.render_html(
+            assessment, notes.text, branding=branding, approval=approval, images=images
+        ).encode()
 
     return _rendered_once(history, key, notes, "report.signed.html" if stored else "report.html", render)
 
@@ -39,7 +43,7 @@ def report_pdf(history: History, key: str) -> bytes:
         return signed
 
     def render(assessment: Assessment, branding: Branding) -> bytes:
-        return render_pdf(assessment, notes.text, branding)
+        return render_pdf(assessment, notes.text, history.reviews.images(key), branding)
 
     return _rendered_once(history, key, notes, "report.pdf", render)
 
@@ -52,12 +56,16 @@ def comparison_pdf(history: History, comparison: Comparison, old: str, new: str)
 
 
 def render_pdf(
-    assessment: Assessment, notes: str, branding: Branding, approval: Approval | None = None
+    assessment: Assessment, notes: str, images: Images, branding: Branding, approval: Approval | None = None
 ) -> bytes:
     """The caller holds `rendering`."""
     with TemporaryDirectory() as folder:
         Path(folder, reports.NOTES_FILE).write_text(notes, encoding="utf-8")
-        return _pdf_of(reports.write_report(assessment, Path(folder), branding=branding, approval=approval))
+        return _pdf_of(
+            reports.write_report(
+                assessment, Path(folder), branding=branding, approval=approval, images=images
+            )
+        )
 
 
 def holds_secrets(assessment: Assessment) -> bool:

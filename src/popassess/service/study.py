@@ -16,6 +16,7 @@ from popassess.experiments.runner import StudyObserver, run_as_job
 from popassess.service import study_analysis
 from popassess.service.profile_analysis import Analysis
 from popassess.service.publishing import Published
+from popassess.service.source_lines import check_source_folder, with_source_lines
 from popassess.service.study_analysis import UNREADABLE, Request, analyse_study
 from popassess.support.digests import short_digest
 
@@ -32,6 +33,7 @@ class StudyResult:
 
 
 def analysis_request(study: Study, site: Site, site_file: Path | None, folder: StudyFolder) -> Request:
+    check_source_folder(study.quote_source, site)
     given = study.model_fields_set
     site_option = ["--site", str(site_file.resolve())] if site_file else []
     command = ["popassess", "run", str(study.path), *site_option, "--out", str(folder)]
@@ -59,9 +61,9 @@ def analyse_outcome(
 ) -> Assessment:
     """In this process or in a job, as the study asks."""
     if study.analysis == "here" or not outcome.runs:
-        return analyse_study(folder, request)
+        return with_source_lines(analyse_study(folder, request), study.quote_source)
     # A finished job is not run again, so its result is named after all that went into it.
     result = folder.analysis_result(short_digest(request.to_dict(), repr(outcome)))
     words = [sys.executable, "-m", study_analysis.__name__, str(folder), str(result)]
     run_as_job(study, site, folder, "analysis", words, observer=observer)
-    return Assessment.load(result)
+    return with_source_lines(Assessment.load(result), study.quote_source)

@@ -1,5 +1,6 @@
 """`popassess analyse`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -23,6 +24,10 @@ def command(
     case: Annotated[str, typer.Option(help="The input that it ran.")] = "",
     question: Annotated[str, typer.Option(help="What its owner asked. Page one answers it.")] = "",
     site: options.SiteFile = None,
+    quote_source: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Print each finding's lines from the source in this folder."),
+    ] = None,
 ) -> None:
     """Turn existing profiles into a report, and record it in the history."""
     from popassess.app.results import print_published
@@ -33,5 +38,5 @@ def command(
     analysis = options.analysis(scaling, focus, model, reference, ranks, threads, opt_reports)
     subject = Subject(code=code, version=code_version, machine=machine, case=case)
     with err.status("Analysing the profiles and writing the report"):
-        published = assess_existing(paths, out, analysis, subject, site, question)
+        published = assess_existing(paths, out, analysis, subject, site, question, quote_source)
     print_published(published)

@@ -10,4 +10,5 @@ scaling: strong
 points: [1, 2, 4]
 repeats: 3
 profiler: builtin
+quote_source: . # print the lines of each finding in the report
 time_limit: "00:05:00"

@@ -29,6 +29,7 @@ class Site(JobSettings):
     poll_interval: Duration = 60  # the longest pause between two polls
     file_delay: Duration = 30  # how long a job's traces may take to show on this host
     patience: Duration = 12 * 3600  # with a controller that is down, or a submit limit
+    source_lines: bool = True  # whether a study or `analyse` may ask for them in its report
     thresholds: Thresholds = Thresholds()
     branding: Branding = Branding()
 

@@ -28,6 +28,7 @@ time_limit: "00:10:00"   # of each run
 # modules: [gcc/13, openmpi/5]
 # environment: {OMP_STACKSIZE: 64M}
 # inputs: [input.dat]               # copied into each run's own folder
+# quote_source: src                 # print a few lines from this folder beside each finding
 # success_pattern: Total wall time  # a run fails unless a line of its output matches
 # success_file: result.txt          # look for that line in this file, not in the output
 

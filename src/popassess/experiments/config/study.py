@@ -104,6 +104,7 @@ class Study(JobSettings, ProfilerOptions):
     model: Annotated[HybridModel, AnyCase] = "multiplicative"
     reference: str | None = None
     optimisation_reports: Annotated[tuple[ExistingPath, ...], BeforeValidator(one_or_many)] = ()
+    quote_source: ExistingPath | None = None  # the folder from which findings may quote lines
     recipients: Names = ()
     question: str = ""
     analysis: Annotated[Literal["here", "job"], AnyCase] = "here"

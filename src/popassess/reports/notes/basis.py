@@ -7,6 +7,7 @@ from typing import Self
 from popassess.core.assessment import Assessment
 from popassess.core.record import Notice, Record
 from popassess.reports.formats import number
+from popassess.reports.notes.ids import findings_meant
 from popassess.reports.notes.parse import NOTES_FILE, Notes
 
 OUTDATED = "notes_outdated"
@@ -58,19 +59,22 @@ def check_against(
     """The warnings on these notes, and the basis once they are rendered with this assessment."""
     numbers, subject = _numbers(assessment), _subject(assessment)
     notices = [*notes.notices, *_unknown_findings(assessment, notes)]
+    by_written_id = numbers | {
+        key: numbers[each.id] for key, each in findings_meant(notes, assessment.findings).items()
+    }
     passages = dict(earlier.passages)  # text that is taken out and put back is still old
     for heading, (topic, text) in passages_of(notes).items():
         # A code without a name may be another one, so its background is tied to the numbers too.
         about = _WHOLE if topic is None and not assessment.code else topic
         passage = passages.get(heading)
         if acknowledge or passage is None or passage.digest != digest(text):
-            seen = numbers if acknowledge else numbers | earlier.rendered
+            seen = by_written_id if acknowledge else by_written_id | earlier.rendered
             passage = passages[heading] = Passage(
                 digest=digest(text),
                 numbers={} if about is None else seen.get(about, {}),
                 subject=subject if acknowledge else earlier.subject or subject,
             )
-        if changes := _changes_since(passage, about, subject, numbers):
+        if changes := _changes_since(passage, about, subject, by_written_id):
             notices.append(_outdated(heading, changes))
     return tuple(notices), Basis(
         starter=earlier.starter, rendered=numbers, subject=subject, passages=passages
@@ -156,7 +160,7 @@ def _outdated(heading: str, changes: list[str]) -> Notice:
 
 
 def _unknown_findings(assessment: Assessment, notes: Notes) -> list[Notice]:
-    ids = [finding.id for finding in assessment.findings]
+    ids, meant = [finding.id for finding in assessment.findings], findings_meant(notes, assessment.findings)
     return [
         Notice(
             code="notes_unknown_finding",
@@ -164,5 +168,5 @@ def _unknown_findings(assessment: Assessment, notes: Notes) -> list[Notice]:
             f"The findings are now: {', '.join(ids) or 'none'}.",
         )
         for key in (*notes.reworded, *notes.dropped)
-        if key not in ids
+        if key not in meant
     ]

@@ -1,30 +1,44 @@
-"""The consultant's Markdown as HTML, in which raw HTML and images stay text."""
+"""The consultant's Markdown as HTML, in which raw HTML stays text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
+ImageSource = Callable[[str], str | None]  # from the address that was typed to a `data:` one
 
-def _image_as_text(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
-    return str(escape(f"![{tokens[index].content}]({tokens[index].attrGet('src')})"))
+
+def _image(renderer: Any, tokens: Sequence[Token], index: int, options: Any, found: dict[str, Any]) -> str:
+    """An image that cannot be shown stays as it was typed."""
+    image = tokens[index]
+    address = str(image.attrs["src"])
+    if not (source := found["images"] and found["images"](address)):
+        return str(escape(f"![{image.content}]({address})"))
+    caption = renderer.renderInlineAsText(image.children, options, found)
+    picture = Markup('<span class="picture"><img src="{0}" alt="{1}"><span class="legend">{1}</span></span>')
+    return str(picture.format(source, caption))
 
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["heading", "lheading"])
-_MARKDOWN.add_render_rule("image", _image_as_text)
+_MARKDOWN.add_render_rule("image", _image)
 _TAG_OR_PIECE = re.compile(r"<[^>]*>|(?:&\w+;|[^\s<&]){1,80}(?P<goes_on>(?=[^\s<]))?")
 _NESTING = ("blockquote_open", "list_item_open")
 
 
-def blocks(text: str) -> Markup:
-    return _breakable(_MARKDOWN.render(text))
+def blocks(text: str, images: ImageSource | None = None) -> Markup:
+    return _breakable(_MARKDOWN.render(text, {"images": images}))
 
 
-def inline(text: str) -> Markup:
-    return _breakable(_MARKDOWN.renderInline(text))
+def inline(text: str, images: ImageSource | None = None) -> Markup:
+    return _breakable(_MARKDOWN.renderInline(text, {"images": images}))
+
+
+def image_addresses(text: str) -> list[str]:
+    children = (child for token in _MARKDOWN.parse(text) for child in token.children or ())
+    return [str(child.attrs["src"]) for child in children if child.type == "image"]
 
 
 def unprinted(text: str) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,8 @@ NOTES_FILE = "notes.md"
 MAX_CHARACTERS = 200_000
 PROSE = ("summary", "background", "conclusions")
 _ABOUT_FINDINGS = ("finding", "drop", "add")
-_SINGLE = ("title", "gain", "position")
+_SINGLE = ("title", "where", "gain", "position")
+ILLUSTRATED = ("evidence", "cause", "action")  # the fields that may hold an image
 _SPELLINGS = {"conclusion": "conclusions", "reword": "finding"}
 _PRIVATE = ("internal", "private", "confidential")
 _ABOUT_PRIVATE = ("note", "notes", "remark", "remarks", "comment", "comments", "only", "use", "section")
@@ -29,7 +30,7 @@ _HASHES = re.compile(r"[\s>]*([#＃]+)(?!\d)\s*(.*)")
 _UNDERLINE = re.compile(r"\s*(={2,}|-{2,})\s*")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _FIELD = re.compile(
-    r"[-*\s]*(title|evidence|cause|action|gain|position)[*\s]*:(?:\*\*)?\s*(.*)", re.IGNORECASE
+    r"[-*\s]*(title|where|evidence|cause|action|gain|position)[*\s]*:(?:\*\*)?\s*(.*)", re.IGNORECASE
 )
 
 
@@ -49,6 +50,14 @@ class Notes:
     added: dict[str, FindingNote] = field(default_factory=dict)  # by title
     dropped: list[str] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def image_addresses(self) -> list[str]:
+        """In the text that is published, each once."""
+        texts = list(self.prose.values())
+        for note in (*self.reworded.values(), *self.added.values()):
+            texts += [note.comment, *(note.fields.get(name, "") for name in ILLUSTRATED)]
+        return list(dict.fromkeys(address for text in texts for address in markdown.image_addresses(text)))
 
     def warn(self, line: int, problem: str) -> None:
         self.notices.append(Notice(code="notes_left_out", message=f"{NOTES_FILE}, line {line}: {problem}"))

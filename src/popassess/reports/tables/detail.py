@@ -194,5 +194,4 @@ def _bytes_per_call(region: RegionResult) -> float | None:
 
 
 def _callers(path: str) -> str:
-    frames = [formats.short_name(formats.bare_name(frame), 36) for frame in path.split(" › ")]
-    return "from " + " › ".join(frames if len(frames) <= 4 else [frames[0], "…", *frames[-3:]])
+    return "from " + " › ".join(formats.path_frames(path.split(" › "), 4))
