@@ -1,4 +1,7 @@
-"""One process's file, as `c/output.c` writes it: a header, seven tables and the sum of all its words."""
+"""One process's file, as `c/output.c` writes it: a header, seven tables and the sum of all its words.
+
+That of a process that used an accelerator has a second header after the first, and four more tables.
+"""
 
 import os
 from collections.abc import Sequence
@@ -19,16 +22,20 @@ FORMAT = 1
 MAX_FILE_BYTES = 32 * 2**20  # the collector's tables, when full, take 20 MB
 TIMELINE_BINS = 1024
 WORKER_COLUMNS = 1024  # plus its number, for a worker in the main thread's OpenMP teams
+DEVICE_COLUMNS = 2048  # plus its number, for a device
 NO_PARENT = GAP = UNKNOWN_SEQUENCE = 2**32 - 1
+_MAX_DEVICES, _MAX_PROBE_BITS = 16, 48
 COPY_AGAIN = "Copy the run's folder again, or repeat the run."
 
 Activity = IntEnum(
     "Activity",
     "USEFUL SLEEP MPI MPI_STARTUP MPI_READ MPI_WRITE MPI_METADATA OPENMP_BARRIER OPENMP_LOCK "
-    "OPENMP_MANAGEMENT IO_READ IO_WRITE IO_METADATA THREAD_WAIT MEASUREMENT IDLE",
+    "OPENMP_MANAGEMENT IO_READ IO_WRITE IO_METADATA THREAD_WAIT MEASUREMENT IDLE ACCELERATOR",
     start=0,
 )
-FrameType = IntEnum("FrameType", "CUT ROOT ADDRESS FUNCTION PYTHON CALL FILE_NAME TEAM", start=0)
+FrameType = IntEnum(
+    "FrameType", "CUT ROOT ADDRESS FUNCTION PYTHON CALL FILE_NAME TEAM DEVICE_OPERATION", start=0
+)
 Phase = IntEnum("Phase", "UNMARKED SWITCHED_ON SWITCHED_OFF", start=0)
 EventType = IntEnum("EventType", "PLAIN SEND SEND_MATCHED RECEIVE PEEK MAY_PEEK COLLECTIVE", start=0)
 Role = IntEnum("Role", "MEMBER IS_ROOT BYSTANDER", start=0)
@@ -36,7 +43,7 @@ Flag = IntFlag(
     "Flag",
     "USES_MPI FINALISED EXITED WAS_SPAWNED SPAWNS OTHER_THREADS_COMMUNICATE EVENTS_INCOMPLETE UNKNOWN_MPI "
     "NOT_SAMPLED HAS_COUNTERS THREADS_MISSED PCONTROL_ON_FIRST PCONTROL_OFF_FIRST TASKS_MISSED USES_SESSIONS "
-    "ABORTED PATHS_CUT TREE_OVERFLOWED HAS_WORKERS",
+    "ABORTED PATHS_CUT TREE_OVERFLOWED HAS_WORKERS USES_DEVICES DEVICES_MISSED",
 )
 
 
@@ -66,6 +73,21 @@ TABLES = {
     "marks": MARK,
     "lanes": LANE,
 }
+DEVICE = np.dtype(
+    [*_fields("<u4", "identity model"), ("busy_ns", "<i8", 3), *_fields("<i8", "late_ns operations logged")]
+)
+INTERVAL = np.dtype(
+    [("start", "<i8"), ("bits", "<u8")]
+)  # its length, and at the top whether it is a transfer
+DEVICE_TABLES = {
+    "devices": DEVICE,
+    "host_probes": np.dtype("<u8"),
+    "busy_probes": np.dtype("<u8"),
+    "intervals": INTERVAL,
+}
+DEVICE_HEADER = np.dtype(
+    [*_fields("<u4", "reason host_bits busy_bits padding"), *_fields("<u8", " ".join(DEVICE_TABLES))]
+)
 _NUMBERS = "rank ranks signal main_column requested_threads requested_cpus"
 _TEXTS = "host program library launch"
 _TIMES = "start init_end finalise_start end"
@@ -117,6 +139,24 @@ class Process:
 
 
 @dataclass(frozen=True)
+class Probes:
+    """Values at the multiples of 2 ** `bits` ns of the day, from the last one before the process started."""
+
+    bits: int
+    values: Table
+
+
+@dataclass(frozen=True)
+class DeviceTables:
+    reason: int  # the name that says why operations are missing
+    devices: Table
+    cells: Table
+    host_probes: Probes  # the main thread's node plus one
+    busy_probes: Probes  # two bits for each device: in a kernel, and in a transfer
+    intervals: Table  # of each device in turn
+
+
+@dataclass(frozen=True)
 class RankFile:
     process: Process
     names: bytes
@@ -126,6 +166,7 @@ class RankFile:
     events: Table
     marks: Table
     lanes: Table
+    device_tables: DeviceTables | None = None
 
     def name(self, number: int) -> str:
         return _name(self.names, number)
@@ -148,30 +189,52 @@ def joined(tables: Sequence[Table]) -> Table:
 
 def read_process(path: Path) -> Process:
     with path.open("rb") as file:
-        header = _read_header(path, file)
+        header, _ = _read_headers(path, file)
         return _process(path, header, file.read(8 * int(header["name_words"])))
 
 
 def read_rank_file(path: Path) -> RankFile:
     with path.open("rb") as file:
-        header = _read_header(path, file)
+        header, device_header = _read_headers(path, file)
+        offset = file.tell()
         file.seek(0)
         content = file.read()
     words = np.frombuffer(content, "<u8")
     if words[:-1].sum() != words[-1]:
         raise ProfileError(f"{path} is damaged: its checksum is wrong.", COPY_AGAIN)
-    tables, offset = [], HEADER.itemsize
-    for name, row in TABLES.items():
-        tables.append(np.frombuffer(content, row, int(header[name]), offset))
-        offset += tables[-1].nbytes
-    names = tables[0].tobytes()
-    rank = RankFile(_process(path, header, names), names, *tables[1:])
+    tables = {}
+    for name, row, count in _layout(header, device_header):
+        tables[name] = np.frombuffer(content, row, count, offset)
+        offset += tables[name].nbytes
+    names = tables.pop("name_words").tobytes()
+    devices = None if device_header is None else _take_device_tables(device_header, tables)
+    rank = RankFile(_process(path, header, names), names, device_tables=devices, **tables)
     if not _is_consistent(rank):
         raise ProfileError(f"{path} is damaged: its tables do not fit one another.", COPY_AGAIN)
     return rank
 
 
-def _read_header(path: Path, file: BinaryIO) -> np.void:
+def _layout(header: np.void, device_header: np.void | None) -> list[tuple[str, np.dtype[Any], int]]:
+    layout = [(name, row, int(header[name])) for name, row in TABLES.items()]
+    if device_header is not None:
+        layout += [(name, row, int(device_header[name])) for name, row in DEVICE_TABLES.items()]
+    return layout
+
+
+def _take_device_tables(header: np.void, tables: dict[str, Table]) -> DeviceTables:
+    cells = tables["cells"]
+    tables["cells"] = cells.compress(cells["column"] < DEVICE_COLUMNS)
+    return DeviceTables(
+        reason=int(header["reason"]),
+        devices=tables.pop("devices"),
+        cells=cells.compress(cells["column"] >= DEVICE_COLUMNS),
+        host_probes=Probes(int(header["host_bits"]), tables.pop("host_probes").view("<u4")),
+        busy_probes=Probes(int(header["busy_bits"]), tables.pop("busy_probes").view("<u4")),
+        intervals=tables.pop("intervals"),
+    )
+
+
+def _read_headers(path: Path, file: BinaryIO) -> tuple[np.void, np.void | None]:
     size, start = os.fstat(file.fileno()).st_size, file.read(HEADER.itemsize)
     if not MAGIC.startswith(start[: len(MAGIC)]):
         raise ProfileError(
@@ -185,12 +248,18 @@ def _read_header(path: Path, file: BinaryIO) -> np.void:
             f"{path} has format {header['format']}; this popassess reads format {FORMAT}.",
             "Upgrade popassess.",
         )
-    whole = HEADER.itemsize + sum(int(header[name]) * row.itemsize for name, row in TABLES.items()) + 8
+    device_header = None
+    if header["flags"] & Flag.USES_DEVICES.value:
+        second = file.read(DEVICE_HEADER.itemsize)
+        if len(second) < DEVICE_HEADER.itemsize:
+            raise ProfileError(f"{path} is cut off after {size} bytes.", COPY_AGAIN)
+        device_header = np.frombuffer(second, DEVICE_HEADER)[0]
+    whole = file.tell() + sum(count * row.itemsize for _, row, count in _layout(header, device_header)) + 8
     if whole > MAX_FILE_BYTES or size > whole:
         raise ProfileError(f"{path} is damaged: its size is not the one that its header gives.", COPY_AGAIN)
     if size < whole:
         raise ProfileError(f"{path} is cut off after {size:,} of {whole:,} bytes.", COPY_AGAIN)
-    return header
+    return header, device_header
 
 
 def _name(names: bytes, number: int) -> str:
@@ -222,4 +291,17 @@ def _is_consistent(rank: RankFile) -> bool:
         and all((table["column"] < 2 * WORKER_COLUMNS).all() for table in by_column)
         and rank.process.main_column < WORKER_COLUMNS
         and (rank.lanes["activity"] < len(Activity)).all()
+        and (rank.device_tables is None or _fit_nodes(rank.device_tables, count))
+    )
+
+
+def _fit_nodes(tables: DeviceTables, nodes: int) -> bool:
+    logged = tables.devices["logged"]
+    return bool(
+        (tables.cells["node"] < nodes).all()
+        and (tables.host_probes.values <= nodes).all()
+        and max(tables.host_probes.bits, tables.busy_probes.bits) < _MAX_PROBE_BITS
+        and len(tables.devices) <= _MAX_DEVICES
+        and (logged >= 0).all()
+        and logged.sum() == len(tables.intervals)
     )

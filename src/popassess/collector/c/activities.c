@@ -1,6 +1,8 @@
 /* Dividing a thread's time, without gap or overlap, among its own code and the calls that are timed. */
 #include "process.h"
 
+#include "probes.h"
+
 PER_THREAD struct thread *current;
 
 /* A worker cannot see its team end, and so learns afterwards how long it waited in the last barrier. */
@@ -26,6 +28,7 @@ void book_time(struct thread *thread, uint64_t time)
     uint64_t ns = unbooked_ns(thread, time);
     top(thread)->cell->ns += ns;
     if (thread->lane) add_to_timeline(thread->lane, top(thread)->kind, thread->since, thread->since + ns);
+    if (thread == process.main) probe_activity(thread, time);
     thread->since = time;
 }
 

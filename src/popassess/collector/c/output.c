@@ -1,6 +1,7 @@
 /* The process's file, in the format of rank_file.py. A new version takes the old one's place only when whole. */
 #include "process.h"
 
+#include "devices.h"
 #include "events.h"
 #include "system.h"
 
@@ -139,6 +140,13 @@ static void put_sections(bool has_events)
     /* Each part is counted before those that it refers to, and the times are copied before the first write. */
     const struct event *events = has_events ? all_events(&event_count) : NULL;
     const struct span *marks = has_events ? all_marks(&mark_count) : NULL;
+    static const struct device_record no_devices;
+    bool has_devices = header.flags & USES_DEVICES;
+    const struct device_record *devices = has_devices ? describe_devices(header.end, has_events) : &no_devices;
+    if (!devices) {
+        output.has_failed = true;
+        return;
+    }
     header.threads = list_threads(header.end);
     const struct cell *cells = all_cells(&cell_count);
     memcpy(cells_now, cells, cell_count * sizeof *cells);
@@ -152,6 +160,7 @@ static void put_sections(bool has_events)
     header.marks = mark_count;
     const struct { const void *data; size_t size; } sections[] = {
         { &header, sizeof header },
+        { &devices->header, has_devices * sizeof devices->header },
         { names, name_bytes },
         { nodes, node_count * sizeof *nodes },
         { cells_now, cell_count * sizeof *cells },
@@ -159,6 +168,10 @@ static void put_sections(bool has_events)
         { events, event_count * sizeof *events },
         { marks, mark_count * sizeof *marks },
         { lanes, header.lanes * sizeof *lanes },
+        { devices->devices, devices->header.devices * sizeof *devices->devices },
+        { devices->host_probes, devices->header.host_probes * sizeof(uint64_t) },
+        { devices->busy_probes, devices->header.busy_probes * sizeof(uint64_t) },
+        { devices->intervals, devices->header.intervals * sizeof *devices->intervals },
     };
     uint64_t size = sizeof output.sum;
     for (size_t i = 0; i < COUNT(sections); i++) size += sections[i].size;
@@ -196,7 +209,7 @@ static bool is_worth_keeping(void)
 {
     size_t threads;
     all_threads(&threads);
-    return process.flags & USES_MPI || threads > 1 || now() - process.start >= SHORTEST_PROGRAM;
+    return process.flags & (USES_MPI | USES_DEVICES) || threads > 1 || now() - process.start >= SHORTEST_PROGRAM;
 }
 
 void save_record(void)

@@ -1,6 +1,7 @@
 /* The start and the end of a measured process. */
 #include "process.h"
 
+#include "devices.h"
 #include "python.h"
 #include "system.h"
 #include "wrap.h"
@@ -56,13 +57,20 @@ __attribute__((constructor)) void start_process(void)
     errno = saved;
 }
 
-__attribute__((destructor)) static void end_process(void)
+static void end_process(void)
 {
     if (process.id != getpid() || process.flags & EXITED) return; /* a child of vfork shares our memory */
     set_flag(EXITED);
     /* The record of MPI_Finalize will do if next to nothing has happened since. */
     bool is_saved = process.flags & FINALISED && now() - process.saved_at < (now() - process.start) / 1000;
-    if (!is_saved) save_record();
+    if (!is_saved || process.flags & USES_DEVICES) save_record();
+}
+
+/* `_exit` may be called in a signal handler, where no runtime can be asked for its last operations. */
+__attribute__((destructor)) static void exit_normally(void)
+{
+    if (process.id == getpid()) flush_devices();
+    end_process();
 }
 
 WRAPPER(void, _exit, int status)

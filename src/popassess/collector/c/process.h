@@ -24,6 +24,8 @@ enum flag {
     PATHS_CUT = 1 << 16,
     TREE_OVERFLOWED = 1 << 17,
     HAS_WORKERS = 1 << 18,
+    USES_DEVICES = 1 << 19,
+    DEVICES_MISSED = 1 << 20,
 };
 
 extern struct process {

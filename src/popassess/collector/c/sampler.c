@@ -2,6 +2,7 @@
 #include "process.h"
 
 #include "events.h"
+#include "probes.h"
 #include "system.h"
 
 #define INTERVAL (3 * MILLISECOND) /* the kernel rounds it up to its next tick */
@@ -24,7 +25,11 @@ static void sample(struct thread *thread, struct registers at)
     stop_polling(thread);
     cell->ns += weight;
     cell->visits++;
-    if (thread == process.main) mark_work(cell->node, now(), 0);
+    if (thread == process.main) {
+        uint64_t time = now();
+        mark_work(cell->node, time, 0);
+        probe_sample(cell->node, time);
+    }
     start_counting(thread, cell, weight);
 }
 

@@ -201,7 +201,8 @@ struct cell *cell_of_call(struct thread *thread, const struct site *site, struct
         if (known->caller.address == caller.address && known->caller.stack == caller.stack && known->site == site
             && known->scope == scope && is_same_stack(known))
             return known->cell;
-    struct walk walk = { .cache = cache, .may_be_in_handler = site->kind < MPI || site->kind > MPI_METADATA };
+    bool is_posix = (site->kind < MPI || site->kind > MPI_METADATA) && site->kind != ACCELERATOR;
+    struct walk walk = { .cache = cache, .may_be_in_handler = is_posix };
     struct cell *cell = cell_from_here(thread, &walk, make_frame(CALL, intern_string(site->name), site->kind));
     /* Different Python code runs on the same native stack. */
     if (walk.is_complete && walk.slots <= MAX_FRAMES && !(python.loop_start && !top(thread)->anchor))

@@ -100,10 +100,10 @@ static void *run_thread(void *given)
     return start.routine(start.argument);
 }
 
-/* The threads that MPI starts for itself are not the program's. */
+/* The threads that MPI or an accelerator's runtime starts for itself are not the program's. */
 static bool starts_measured_threads(void)
 {
-    return current && (top(current)->kind < MPI || top(current)->kind > MPI_METADATA);
+    return current && top(current)->kind != ACCELERATOR && (top(current)->kind < MPI || top(current)->kind > MPI_METADATA);
 }
 
 WRAPPER(int, pthread_create, word thread, word attributes, void *(*routine)(void *), void *argument)

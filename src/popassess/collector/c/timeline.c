@@ -67,7 +67,7 @@ void summarise_lane(struct thread *thread, uint64_t end, uint8_t kinds[TIMELINE_
             for (size_t kind = 0; kind < KINDS; kind++) ns[kind] += lane->bins[part][kind];
         int64_t length = (int64_t)(end - process.start) < to ? (int64_t)(end - process.start) - from : to - from;
         ns[IDLE] = length;
-        for (size_t kind = 0; kind < IDLE; kind++) ns[IDLE] -= ns[kind];
+        for (size_t kind = 0; kind < KINDS; kind++) ns[IDLE] -= kind == IDLE ? 0 : ns[kind];
         kinds[bin] = IDLE;
         for (size_t kind = 0; kind < KINDS; kind++)
             if (ns[kind] > ns[kinds[bin]]) kinds[bin] = kind;

@@ -6,7 +6,7 @@
 /* These numbers are part of the file format; see rank_file.py. */
 enum kind {
     USEFUL, SLEEP, MPI, MPI_STARTUP, MPI_READ, MPI_WRITE, MPI_METADATA, OPENMP_BARRIER, OPENMP_LOCK,
-    OPENMP_MANAGEMENT, IO_READ, IO_WRITE, IO_METADATA, THREAD_WAIT, MEASUREMENT, IDLE, KINDS
+    OPENMP_MANAGEMENT, IO_READ, IO_WRITE, IO_METADATA, THREAD_WAIT, MEASUREMENT, IDLE, ACCELERATOR, KINDS
 };
 
 enum frame_type {
@@ -18,6 +18,7 @@ enum frame_type {
     CALL, /* a call that is timed exactly, and its kind */
     FILE_NAME, /* the file that the call above it worked on */
     TEAM, /* an OpenMP parallel region */
+    DEVICE_OPERATION, /* what the call above it made a device do; see devices.c */
 };
 
 enum phase { UNMARKED, SWITCHED_ON, SWITCHED_OFF };

@@ -39,6 +39,7 @@ KIND_OF = {
     Activity.THREAD_WAIT: Kind.OTHER_RUNTIME,
     Activity.MEASUREMENT: Kind.MEASUREMENT,
     Activity.IDLE: Kind.MEASUREMENT,
+    Activity.ACCELERATOR: Kind.ACCELERATOR_API,
 }
 ROOT_PATH, OFF_PATH = 0, 1
 
@@ -136,7 +137,11 @@ class CallPaths:
         if above.path == OFF_PATH:
             return above._replace(role=Role.CALL)
         if kind == FrameType.CALL:
-            return self._call(above, rank.name(name), Activity(min(value, Activity.IDLE)))
+            return self._call(
+                above, rank.name(name), Activity(value) if value < len(Activity) else Activity.IDLE
+            )
+        if kind == FrameType.DEVICE_OPERATION:
+            return above
         if kind == FrameType.FILE_NAME:
             return above._replace(file=self.files.setdefault(rank.name(name), len(self.files)))
         if kind == FrameType.TEAM:
