@@ -61,6 +61,15 @@ def test_habits(tmp_path, habits, habit):
     assert all(line.startswith("popassess: nothing was recorded") for line in done.stderr.splitlines())
 
 
+def test_a_librarys_constructor_can_wait_for_its_threads(tmp_path, habits):
+    plugin = compiled(tmp_path, SOURCES / "plugin.c", "-shared", "-fPIC", "-fopenmp", compiler="gcc")
+    assert outcome(record(tmp_path / "recording", habits, "plugin", plugin, check=False)) == (
+        5,
+        "ready 3\n",
+        "",
+    )
+
+
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("sanitiser", ["address", "undefined", "thread"])
 def test_sanitiser_builds(tmp_path, compiler, sanitiser):

@@ -138,6 +138,7 @@ int main(int, char **argv)
     if (name == "sleeps") sleeps();
     if (name == "descriptors") descriptors();
     if (name == "coroutines") coroutines();
+    if (name == "plugin") alarm(60), dlopen(argv[2], RTLD_NOW);
     if (name == "terminated") raise(SIGTERM);
     if (name == "crash") abort();
     return 5;

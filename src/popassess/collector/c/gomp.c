@@ -3,22 +3,36 @@
 
 #include "wrap.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_RUNTIMES = 16, MAX_ENTRY_POINTS = 64, KNOWN_CALLERS = 1024 };
+enum { MAX_RUNTIMES = 16, MAX_ENTRY_POINTS = 128, KNOWN_CALLERS = 1024 };
 
 /* Python's packages bring their own copies of the runtime, and each must keep getting its own. */
 struct runtime {
     function barrier; /* tells runtimes apart */
-    void *library;
-    bool has_ompt;
+    bool is_known, has_ompt;
     function thread_number, functions[MAX_ENTRY_POINTS];
 };
 
 static struct runtime runtimes[MAX_RUNTIMES];
 static PER_THREAD struct runtime *team_runtime; /* a tail call from a team hides the caller */
+
+/* The linker gathers the names of all entry points into one table. */
+__attribute__((visibility("hidden"))) extern const char *__start_entry_points[], *__stop_entry_points[];
+#define ENTRY_POINT(runtime, name) ({ \
+    static const char *entry __attribute__((section("entry_points"), used)) = #name; \
+    runtime->functions[((uintptr_t)&entry - (uintptr_t)__start_entry_points) / sizeof entry]; })
+
+/* All at once, as a team that runs in a library's constructor cannot get the loader's lock. */
+static void find_entry_points(struct runtime *runtime, void *library)
+{
+    for (const char **name = __start_entry_points; name < __stop_entry_points; name++)
+        runtime->functions[name - __start_entry_points] = function_in(library, *name);
+    runtime->thread_number = function_in(library, "omp_get_thread_num");
+    runtime->has_ompt = function_in(library, "__kmpc_fork_call");
+    STORE(runtime->is_known, true);
+}
 
 static struct runtime *find_runtime(const void *caller)
 {
@@ -28,11 +42,7 @@ static struct runtime *find_runtime(const void *caller)
         function found = NULL;
         __atomic_compare_exchange_n(&runtime->barrier, &found, barrier, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
         if (found && found != barrier) continue;
-        void *library = LOAD(runtime->library) ? runtime->library : library_at(barrier);
-        runtime->thread_number = (function)dlsym(library, "omp_get_thread_num");
-        runtime->has_ompt = dlsym(library, "__kmpc_fork_call");
-        dlerror();
-        STORE(runtime->library, library);
+        if (!LOAD(runtime->is_known)) find_entry_points(runtime, library_at(barrier));
         return runtime;
     }
     static const char message[] = "popassess: the program calls OpenMP, but no runtime was found.\n";
@@ -53,14 +63,6 @@ static struct runtime *runtime_for(const void *caller)
     }
     return &runtimes[found & 15];
 }
-
-static function entry_point(struct runtime *runtime, int number, const char *name)
-{
-    function *known = &runtime->functions[number];
-    return LOAD(*known) ? *known : (*known = function_in(runtime->library, name));
-}
-
-#define ENTRY_POINT(runtime, name) entry_point(runtime, __COUNTER__, #name)
 
 /* LLVM's and Intel's runtimes have these entry points too, and report what happens in them. */
 static bool is_timed_here(const struct runtime *runtime) { return current && !runtime->has_ompt; }
@@ -150,6 +152,10 @@ SECTION(GOMP_loop_ordered_static_next, "omp ordered")
 SECTION(GOMP_loop_ordered_dynamic_next, "omp ordered")
 SECTION(GOMP_loop_ordered_guided_next, "omp ordered")
 SECTION(GOMP_loop_ordered_runtime_next, "omp ordered")
+SECTION(GOMP_loop_ull_ordered_static_next, "omp ordered")
+SECTION(GOMP_loop_ull_ordered_dynamic_next, "omp ordered")
+SECTION(GOMP_loop_ull_ordered_guided_next, "omp ordered")
+SECTION(GOMP_loop_ull_ordered_runtime_next, "omp ordered")
 LOCK(omp_set_lock, "omp_set_lock")
 LOCK(omp_set_lock_, "omp_set_lock")
 LOCK(omp_set_nest_lock, "omp_set_nest_lock")
@@ -195,7 +201,7 @@ static word timed_task(void (*body)(word))
     WRAPPER(void, name, WORDS_14) \
     { \
         static const struct site site = { label, kind }; \
-        struct runtime *runtime = runtime_for((void *)a0); \
+        struct runtime *runtime = runtime_of_call((void *)a0); \
         function real = ENTRY_POINT(runtime, name); \
         int depth = 0; \
         if (is_timed_here(runtime) && top(current)->anchor) { \
@@ -208,5 +214,3 @@ static word timed_task(void (*body)(word))
 CREATES_TASKS(GOMP_task, "omp task creation", OPENMP_MANAGEMENT)
 CREATES_TASKS(GOMP_taskloop, "omp taskwait", OPENMP_BARRIER)
 CREATES_TASKS(GOMP_taskloop_ull, "omp taskwait", OPENMP_BARRIER)
-
-_Static_assert(__COUNTER__ <= MAX_ENTRY_POINTS, "every entry point needs a place in struct runtime");

@@ -39,6 +39,7 @@ __attribute__((constructor)) void start_process(void)
     if (has_started) return;
     has_started = true;
     int saved = errno;
+    find_next_functions();
     const char *named = getenv("POPASSESS_OUTPUT");
     if (named && *named == '/' && strlen(named) < sizeof folder && !is_launcher() && !has_intrusive_sanitiser()) {
         process.folder = strcpy(folder, named);

@@ -37,6 +37,13 @@ function next_function(const char *name)
     return found ? found : missing_function;
 }
 
+void find_next_functions(void)
+{
+    __attribute__((visibility("hidden"))) extern struct next __start_next_functions[], __stop_next_functions[];
+    for (struct next *next = __start_next_functions; next < __stop_next_functions; next++)
+        STORE(next->found, next_function(next->name));
+}
+
 struct search {
     uintptr_t address;
     const char *path;

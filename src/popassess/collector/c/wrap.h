@@ -19,9 +19,14 @@ typedef word (*function)(word, ...);
 /* The definition that the program would have used without us. */
 function next_function(const char *name);
 
+/* The linker gathers every use into one table. */
+struct next { const char *name; function found; };
 #define NEXT(name) ({ \
-    static function known; \
-    LOAD(known) ? known : (known = next_function(#name)); })
+    static struct next next __attribute__((section("next_functions"))) = { #name, NULL }; \
+    LOAD(next.found) ? next.found : (next.found = next_function(#name)); })
+
+/* A search takes the loader's lock. A library's constructor holds that, and may wait for a thread. */
+void find_next_functions(void);
 
 /* The same for code at `caller`, which may belong to a library that was loaded privately, as Python's
  * modules are, with its own MPI or OpenMP runtime. NULL if there is none. */
