@@ -21,6 +21,7 @@ HABITS = (
     "exceptions",
     "timers",
     "sleeps",
+    "masks",
     "descriptors",
     "coroutines",
     "terminated",
@@ -59,6 +60,11 @@ def test_habits(tmp_path, habits, habit):
     done = record(tmp_path / "recording", habits, habit, check=False)
     assert outcome(done)[:2] == outcome(expected)[:2]
     assert all(line.startswith("popassess: nothing was recorded") for line in done.stderr.splitlines())
+
+
+def test_threads_that_block_all_signals_are_sampled(tmp_path, habits):
+    record(tmp_path / "recording", habits, "masks", check=False)
+    assert by_region(read(tmp_path / "recording"))["masked_work"].sum() > 0.5
 
 
 def test_a_librarys_constructor_can_wait_for_its_threads(tmp_path, habits):

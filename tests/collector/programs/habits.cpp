@@ -106,6 +106,26 @@ static void sleeps()
     printf("%d\n", interrupted);
 }
 
+__attribute__((noinline)) static void masked_work()
+{
+    sigset_t mask;
+    BURN(0.3);
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    printf("%d ", sigismember(&mask, SIGURG));
+}
+
+static void masks()
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    masked_work();
+    std::thread(masked_work).join();
+    sigprocmask(SIG_SETMASK, &before, nullptr);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    printf("%d\n", sigismember(&before, SIGURG));
+}
+
 static void descriptors()
 {
     errno = 42;
@@ -136,6 +156,7 @@ int main(int, char **argv)
     if (name == "exceptions") exceptions();
     if (name == "timers") timers();
     if (name == "sleeps") sleeps();
+    if (name == "masks") masks();
     if (name == "descriptors") descriptors();
     if (name == "coroutines") coroutines();
     if (name == "plugin") alarm(60), dlopen(argv[2], RTLD_NOW);

@@ -52,6 +52,8 @@ void start_process(void);
 
 /* signals.c */
 void install_signal_handlers(void);
+extern PER_THREAD bool seems_to_block_samples;
+void admit_samples(const struct thread *); /* in a thread that may have begun with them blocked */
 
 /* launch.c */
 bool is_launcher(void);

@@ -5,6 +5,8 @@
 #include "system.h"
 #include "wrap.h"
 
+enum { ROOM_FOR_SIGNALS = 1 << 16 }; /* a thread with a smaller stack may block signals because of that */
+
 static void save_and_terminate(int signal, siginfo_t *origin, void *context)
 {
     (void)origin, (void)context;
@@ -48,6 +50,63 @@ void install_signal_handlers(void)
     }
 }
 
+/* A thread that blocks all signals is still sampled, and is told that it has them all blocked. */
+PER_THREAD bool seems_to_block_samples;
+
+static bool is_sampled_regardless(const struct thread *thread)
+{
+    return thread && !(process.flags & NOT_SAMPLED) && thread->stack_top - thread->stack_bottom >= ROOM_FOR_SIGNALS;
+}
+
+static bool mask_samples(int how)
+{
+    uint64_t samples = UINT64_C(1) << (SAMPLE_SIGNAL - 1), before = 0;
+    syscall(SYS_rt_sigprocmask, how, &samples, &before, sizeof samples);
+    return before & samples;
+}
+
+static void stop_pretending(void)
+{
+    if (seems_to_block_samples) mask_samples(SIG_BLOCK);
+    seems_to_block_samples = false;
+}
+
+void admit_samples(const struct thread *thread)
+{
+    if (is_sampled_regardless(thread)) seems_to_block_samples |= mask_samples(SIG_UNBLOCK);
+    else stop_pretending();
+}
+
+static int change_mask(function real, int how, const sigset_t *set, sigset_t *old)
+{
+    if (!is_sampled_regardless(current)) {
+        stop_pretending();
+        return real(how, set, old);
+    }
+    bool was_blocked = seems_to_block_samples, is_named = set && sigismember(set, SAMPLE_SIGNAL);
+    sigset_t copy;
+    if (is_named && how != SIG_UNBLOCK) {
+        copy = *set;
+        sigdelset(&copy, SAMPLE_SIGNAL);
+        set = &copy;
+    }
+    int result = real(how, set, old);
+    if (result) return result;
+    if (old && was_blocked) sigaddset(old, SAMPLE_SIGNAL);
+    if (set && (is_named || how == SIG_SETMASK)) seems_to_block_samples = is_named && how != SIG_UNBLOCK;
+    return 0;
+}
+
+WRAPPER(int, sigprocmask, int how, const sigset_t *set, sigset_t *old)
+{
+    return change_mask(NEXT(sigprocmask), how, set, old);
+}
+
+WRAPPER(int, pthread_sigmask, int how, const sigset_t *set, sigset_t *old)
+{
+    return change_mask(NEXT(pthread_sigmask), how, set, old);
+}
+
 /* Whether our handler can stand in for what the program asks. If not, the signal is given up. */
 static bool keeps_ours(int signal, void (*wanted)(int))
 {
@@ -58,6 +117,7 @@ static bool keeps_ours(int signal, void (*wanted)(int))
         set_flag(NOT_SAMPLED);
         while (count--)
             if (threads[count]) stop_sampling(threads[count]);
+        stop_pretending();
     }
     return false;
 }

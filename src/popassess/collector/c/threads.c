@@ -81,6 +81,7 @@ struct thread *start_thread(void)
     start_activities(thread, process.phase);
     note_cpu(thread);
     open_counters(thread);
+    admit_samples(thread);
     start_sampling(thread);
     thread->since = now();
     STORE(thread->is_alive, true);
@@ -89,12 +90,14 @@ struct thread *start_thread(void)
 
 struct start {
     void *(*routine)(void *), *argument;
+    bool blocks_samples;
 };
 
 static void *run_thread(void *given)
 {
     struct start start = *(struct start *)given;
     free(given);
+    seems_to_block_samples = start.blocks_samples;
     start_thread();
     errno = 0;
     return start.routine(start.argument);
@@ -111,7 +114,7 @@ WRAPPER(int, pthread_create, word thread, word attributes, void *(*routine)(void
     start_process();
     struct start *start = starts_measured_threads() ? malloc(sizeof *start) : NULL;
     if (!start) return NEXT(pthread_create)(thread, attributes, routine, argument);
-    *start = (struct start){ routine, argument };
+    *start = (struct start){ routine, argument, seems_to_block_samples };
     int error = NEXT(pthread_create)(thread, attributes, run_thread, start);
     if (error) free(start);
     return error;
