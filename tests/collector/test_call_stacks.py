@@ -8,6 +8,7 @@ import pytest
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
+from popassess.profiles.builtin.frames import Library, library_of
 from tests.helpers.profilers import PROGRAMS, by_region, compiled, mpich_bin, region_named
 from tests.helpers.recording import SOURCES, by_path, codes, line_of, point_of, profile_of
 
@@ -97,6 +98,19 @@ def test_tasks_that_run_in_a_barrier_are_work(tmp_path, compiler):
     profile = profile_of(tmp_path, program, "tasks")
     assert by_path(profile)["main", "spawn_tasks", "tile"].sum() > 0.55
     assert region_named(profile, "omp taskwait").kind is Kind.OPENMP_BARRIER
+
+
+def test_a_wait_deep_among_nested_tasks_is_not_work(tmp_path):
+    program = compiled(tmp_path, SOURCES / "teams.c", "-O2", "-g", "-fopenmp", compiler="gcc")
+    visits = by_path(profile_of(tmp_path, program, "chain"), Measure.VISITS)
+    assert sum(row.sum() for path, row in visits.items() if path[-1:] == ("omp taskwait",)) == 200
+
+
+@pytest.mark.parametrize(
+    "path", ["/lib/ld-linux-x86-64.so.2", "/numpy.libs/libgfortran-040039e1-0352e75f.so.5.0.0"]
+)
+def test_the_loader_and_a_wheels_runtimes_are_not_the_programs_code(path):
+    assert library_of(path) is Library.LANGUAGE_RUNTIME
 
 
 def test_pthreads_are_sampled_and_give_no_efficiency(tmp_path):

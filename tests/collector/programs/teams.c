@@ -1,4 +1,4 @@
-/* Threads with work of a known CPU time. usage: teams loop | tasks | pthreads */
+/* Threads with work of a known CPU time. usage: teams loop | tasks | chain | pthreads */
 #include <omp.h>
 #include <pthread.h>
 #include <string.h>
@@ -35,6 +35,15 @@ __attribute__((noinline)) void spawn_tasks(void)
     __asm__ volatile("");
 }
 
+/* Each task waits for the next, and only the last one works. */
+__attribute__((noinline)) void chain(int length)
+{
+    if (!length) return tile(0);
+#pragma omp task if (length == 1)
+    chain(length - 1);
+#pragma omp taskwait
+}
+
 static void *worker(void *number)
 {
     tile((long)number);
@@ -47,6 +56,12 @@ int main(int argc, char **argv)
     if (!strcmp(argv[1], "pthreads")) {
         for (long i = 0; i < 2; i++) pthread_create(&threads[i], NULL, worker, (void *)i);
         for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+        return 0;
+    }
+    if (!strcmp(argv[1], "chain")) {
+#pragma omp parallel num_threads(2)
+#pragma omp single
+        chain(200);
         return 0;
     }
     serial_part();

@@ -141,27 +141,47 @@ static const struct binary *search_maps(int file, uintptr_t address)
     return NULL;
 }
 
+static const struct binary *known_at(uintptr_t address)
+{
+    for (size_t i = 0, count = LOAD(used); i < count; i++)
+        if (address < LOAD(binaries[i].end) && address >= binaries[i].start) return &binaries[i];
+    return NULL;
+}
+
+/* A team's threads all meet a new library at the same moment. The one that is searching may be stopped. */
+static bool await_turn(void)
+{
+    for (int tries = 0; tries < 200; tries++, pause_for(50 * MICROSECOND))
+        if (!__atomic_test_and_set(&is_searching, __ATOMIC_ACQUIRE)) return true;
+    return false;
+}
+
 /* Addresses that are not code would be searched for again and again, so failures are rationed. */
 static const struct binary *search(uintptr_t address)
 {
     static uint64_t not_before;
     uint64_t start = now();
-    if (start < not_before || __atomic_test_and_set(&is_searching, __ATOMIC_ACQUIRE)) return NULL;
-    int saved = errno, file = open_file("/proc/self/maps", O_RDONLY);
-    const struct binary *found = file < 0 ? NULL : search_maps(file, address);
-    if (file >= 0) close_file(file);
+    if (start < not_before) return NULL;
+    bool has_turn = await_turn();
+    const struct binary *found = known_at(address);
+    int file = has_turn && !found ? open_file("/proc/self/maps", O_RDONLY) : -1;
+    if (file >= 0) {
+        found = search_maps(file, address);
+        close_file(file);
+    }
     if (!found) not_before = start + 100 * (now() - start < MILLISECOND ? now() - start : MILLISECOND);
-    errno = saved;
-    __atomic_clear(&is_searching, __ATOMIC_RELEASE);
+    if (has_turn) __atomic_clear(&is_searching, __ATOMIC_RELEASE);
     return found;
 }
 
 const struct binary *binary_at(uintptr_t address)
 {
     if (LOAD(unloading)) return NULL;
-    for (size_t i = 0, count = LOAD(used); i < count; i++)
-        if (address < LOAD(binaries[i].end) && address >= binaries[i].start) return &binaries[i];
-    return search(address);
+    int saved = errno;
+    const struct binary *found = known_at(address);
+    if (!found) found = search(address);
+    errno = saved;
+    return found;
 }
 
 static int mark_loaded(struct dl_phdr_info *object, size_t size, void *marks)

@@ -4,7 +4,7 @@
 #include "tree.h"
 #include "unwind.h"
 
-enum { MAX_THREADS = 1024, MAX_ACTIVITIES = 64, MAX_TEAM_LEVELS = 4, REMEMBERED_TEAMS = 64, CPU_WORDS = 16 };
+enum { MAX_THREADS = 1024, MAX_ACTIVITIES = 2048, MAX_TEAM_LEVELS = 4, REMEMBERED_TEAMS = 64, CPU_WORDS = 16 };
 
 /* A thread's column is its slot, except that worker N of the main thread's teams has this column plus N. */
 enum { WORKER_COLUMNS = MAX_THREADS };

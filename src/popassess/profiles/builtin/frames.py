@@ -20,7 +20,7 @@ class Library(Enum):
     MPI = auto()
 
 
-_VERSION = r"(-[\w.]+)?\.so[\d.]*"
+_VERSION = r"(-[\w.]+)*\.so[\d.]*"
 _LIBRARIES = {
     Library.OPENMP_RUNTIME: re.compile(rf"/lib(gomp|omp|iomp5){_VERSION}$"),
     Library.MPI: re.compile(
