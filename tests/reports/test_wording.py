@@ -153,7 +153,7 @@ def test_threads_that_the_profiler_did_not_see_are_suspected_first():
     assessment = metrics.assess([run(2, skew=0), run(4, skew=0, slower=2)], scaling="strong")
     first, last = assessment.points
     unseen = last.model_copy(update={"threads": 2, "metrics": {}})
-    advice = "Measure the threads with Score-P or VTune"
+    advice = "Measure the threads with popassess record, Score-P or VTune"
     assert advice not in summary_text(assessment)
     assert advice in summary_text(
         assessment.model_copy(update={"points": (first, unseen), "recommendation": None})

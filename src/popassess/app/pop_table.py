@@ -9,6 +9,7 @@ from rich.text import Text
 from popassess.app.plain_table import dagger, say, shown
 from popassess.app.terminal import out
 from popassess.core.assessment import Assessment
+from popassess.core.file_io import Operation
 from popassess.core.point import Point
 from popassess.core.settings import Thresholds
 from popassess.support.csv_text import to_csv
@@ -51,7 +52,9 @@ def print_table(assessment: Assessment) -> None:
     out.print()
     _print_footnotes(assessment)
     trusted = [point for point in assessment.points if not point.doubts]
-    _print_hot_spots((trusted or assessment.points)[-1])
+    point = (trusted or assessment.points)[-1]
+    _print_hot_spots(point)
+    _print_files_and_memory(point)
 
 
 def _table(assessment: Assessment, points: Sequence[Point]) -> Table:
@@ -95,6 +98,10 @@ def _print_footnotes(assessment: Assessment) -> None:
     if methods := sorted({metric.method or "" for metric in metrics if metric.estimated}):
         say(f"~ an estimate ({', '.join(filter(None, methods))})")
     for point in assessment.points:
+        if shares := [run.replayed_share for run in point.runs if run.replayed_share]:
+            say(
+                f"~ at {point.label}, only {min(shares):.1%} of a run was replayed, in windows spread over it"
+            )
         if point.doubts:
             say(f"† {point.label} is in doubt ({', '.join(point.doubts)}): see the warnings")
 
@@ -105,3 +112,20 @@ def _print_hot_spots(point: Point) -> None:
         say(f"Hot spots at {point.label}{dagger(point.doubts)}, summed over threads:")
     for region in point.regions[:_HOT_SPOTS]:
         say(f"{region.time_s:12.3f} s {region.share:6.1%}  {region.name}")
+
+
+def _print_files_and_memory(point: Point) -> None:
+    if point.file_io or point.resources:
+        say()
+        say(f"Files, memory and cores at {point.label}{dagger(point.doubts)}:")
+    if io := point.file_io:
+        read, written = (_megabytes(io.bytes_of(each)) for each in (Operation.READ, Operation.WRITE))
+        say(f"  File I/O     {read} read, {written} written, {io.time_s:.3f} s over all ranks")
+    if used := point.resources:
+        rank, node = (_megabytes(each.peak_memory_bytes) for each in (used.largest_rank, used.fullest_node))
+        say(f"  Peak memory  {rank} on the largest rank, at most {node} on a node")
+        say(f"  CPU time     {used.cpu_s:.3f} s, and {used.core_wait_s:.3f} s waiting for a core")
+
+
+def _megabytes(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e5 else f"{size:,.0f} B"

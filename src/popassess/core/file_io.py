@@ -64,3 +64,10 @@ class FileIo(Record):
     totals: dict[Operation, IoTotal]
     files: tuple[FileUse, ...]
     ranks: tuple[RankIo, ...]
+
+    @property
+    def time_s(self) -> float:
+        return sum(total.time_s for total in self.totals.values())
+
+    def bytes_of(self, operation: Operation) -> float:
+        return self.totals[operation].bytes if operation in self.totals else 0

@@ -30,3 +30,16 @@ class Resources(Record):
     peak_memory_bytes: int  # summed over all ranks
     ranks: tuple[RankResources, ...]
     nodes: tuple[NodeResources, ...]
+
+    @property
+    def largest_rank(self) -> RankResources:
+        return max(self.ranks, key=lambda rank: rank.peak_memory_bytes)
+
+    @property
+    def fullest_node(self) -> NodeResources:
+        return max(self.nodes, key=lambda node: node.peak_memory_bytes)
+
+    @property
+    def waiting_share(self) -> float:
+        """Of the time in which threads could have run, the part in which they had no core."""
+        return self.core_wait_s / (self.cpu_s + self.core_wait_s) if self.core_wait_s else 0

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from popassess.core.assessment import Assessment
 from popassess.reports import kinds
 from popassess.reports.charts import ranks, series
+from popassess.reports.charts.call_tree import call_tree
 from popassess.reports.charts.canvas import Panel, to_svg
 from popassess.reports.charts.evidence import EvidencePanels
 from popassess.reports.facts import Facts
 from popassess.reports.findings import WordedFinding
-from popassess.reports.tables import detail
+from popassess.reports.tables import detail, file_io, resources
 from popassess.reports.tables import series as per_size
 from popassess.reports.tables.pop import PopColumn, PopTable
 from popassess.reports.tables.table import Table
@@ -45,6 +46,10 @@ def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
         "mpi_calls": detail.runtime_calls(largest, kinds.MPI),
         "waits": detail.waits(facts.traced or largest),
         "ranks": detail.rank_times(largest),
+        "io_operations": file_io.operations(facts.diagnosed),
+        "io_files": file_io.files(facts.diagnosed),
+        "resources": resources.by_size(assessment, sizes),
+        "placement": resources.by_rank(facts.diagnosed),
         "forecast": per_size.forecast(assessment),
         "fits": per_size.fits(assessment),
         "spread": per_size.spread(assessment, sizes),
@@ -60,12 +65,16 @@ def figures(assessment: Assessment, facts: Facts, findings: list[WordedFinding])
         for number, worded in enumerate(findings, 1)
         if worded.measured
     }
+    numbers = {
+        each.measured.path: number for number, each in reversed(list(enumerate(findings, 1))) if each.measured
+    }
     trace = facts.traced.timeline if facts.traced else None
     panels: dict[str, list[Panel] | Panel | None] = {
         "activities": series.activities(assessment, sizes),
         "scaling": series.scaling(assessment, sizes),
         "ledgers": series.ledgers(assessment, sizes),
         **{name: list(by_kind.values()) for name, by_kind in of_findings.items()},
+        "call_tree": call_tree(facts.diagnosed, numbers),
         "ranks": ranks.useful_by_rank(largest),
         "devices": ranks.device_times(facts.accelerated or largest),
         "timeline": ranks.timeline(trace) if trace else None,

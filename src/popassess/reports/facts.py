@@ -235,6 +235,16 @@ class Facts:
         return (first.runtime_high_s or first.runtime_s) >= (second.runtime_low_s or second.runtime_s)
 
     @property
+    def diagnosed(self) -> Point:
+        """The size at which the findings name code. Unlike `largest`, it may be in doubt."""
+        return next((self.sizes.of(each) for each in self._assessment.findings if each.region), self.largest)
+
+    @property
+    def replayed_share(self) -> float | None:
+        """The least, if any run was replayed only in part."""
+        return min((run.replayed_share for run in self.runs if run.replayed_share), default=None)
+
+    @property
     def traced(self) -> Point | None:
         return next((p for p in self._best_first if p.timeline and p.timeline.cells), None)
 

@@ -12,6 +12,7 @@ from popassess.reports.charts.canvas import ACCENT, INK, Panel, percent_ticks, s
 from popassess.reports.distinct_names import chart_labels
 
 MAX_RANKED = 6
+PLAIN = "#9dbdd8"
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def ranked(title: str, seconds: Sequence[tuple[str, float]], highlight: str | No
         return None
 
     def draw(axes: Axes) -> None:
-        colours = [ACCENT if name == highlight else "#9dbdd8" for name, _ in bars]
+        colours = [ACCENT if name == highlight else PLAIN for name, _ in bars]
         drawn = axes.barh(range(len(bars)), [time for _, time in bars], color=colours, height=0.66)
         axes.bar_label(drawn, [formats.seconds(time) for _, time in bars], padding=3)
         axes.set_yticks(range(len(bars)), chart_labels([name for name, _ in bars], 30))

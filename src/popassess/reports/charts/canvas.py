@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
@@ -111,8 +112,15 @@ def mark_doubt(axes: Axes, x: float, y: float) -> None:
     axes.annotate("†", (x, y), (3, 2), textcoords="offset points")
 
 
-def legend_above(axes: Axes, columns: int = 4) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.2, borderpad=0.1)
+def legend_above(axes: Axes, columns: int = 4, handles: Sequence[Artist] | None = None) -> None:
+    axes.legend(
+        handles=handles,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=columns,
+        borderaxespad=0.2,
+        borderpad=0.1,
+    )
 
 
 def time_unit(largest_s: float) -> tuple[float, str]:

@@ -7,12 +7,14 @@ from popassess.core.diagnosis import Finding
 from popassess.core.point import Point
 from popassess.core.stretch import stretch
 from popassess.reports import formats, kinds
-from popassess.reports.charts import ranks, series
+from popassess.reports.charts import ranks, series, spread
 from popassess.reports.charts.bars import ranked
 from popassess.reports.charts.canvas import Panel
 from popassess.reports.sizes import Sizes
 
 _GROWTH = ("replicated_work", "memory_bound", "frequency", "computation_growth")
+_BETWEEN_RANKS = ("imbalance", "serialisation", "io", "io_metadata")
+_BETWEEN_THREADS = ("serial_region", "thread_imbalance")
 _CALLS = {
     **dict.fromkeys(
         ("serialisation", "latency", "bandwidth", "transfer", "communication", "mpi_unsplit"), kinds.MPI
@@ -56,7 +58,11 @@ class EvidencePanels:
 
     def _evidence(self, finding: Finding) -> Iterator[tuple[str, Panel | None]]:
         """Best first."""
-        point, symptom = self._sizes.largest, finding.symptom
+        point, symptom = self._sizes.of(finding), finding.symptom
+        if symptom in _BETWEEN_RANKS or (finding.ranks and symptom != "slow_node"):
+            yield f"by_rank:{finding.path}", spread.over_ranks(point, finding)
+        if symptom in _BETWEEN_THREADS:
+            yield f"by_thread:{finding.path}", spread.over_threads(point, finding)
         if symptom == "slow_node":
             hosts = [(host.name, host.useful_mean_s) for host in point.hosts]
             yield (

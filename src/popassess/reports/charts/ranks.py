@@ -17,6 +17,8 @@ from popassess.reports.charts.canvas import INK, Panel, legend_above, spell_tick
 
 _MAX_SEPARATE_BARS = 48
 _MAX_DEVICES = 16
+_MAX_LABELS = 16
+_PLAIN_BLOCK = 0.995
 
 
 def useful_by_rank(point: Point) -> Panel | None:
@@ -83,22 +85,40 @@ def timeline(trace: Timeline) -> Panel | None:
     # One path for each activity: a shape for each stretch would take the PDF minutes.
     boxes: dict[kinds.Activity, list[list[tuple[float, float]]]] = {}
     for lane, cells in enumerate(trace.cells):
-        top, bottom = lane - 0.5 + gap, lane + 0.5 - gap
+        starts_rank = bool(trace.threads) and lane > 0 and trace.threads[lane] == 0
+        top, bottom = lane - 0.5 + gap + 0.16 * starts_rank, lane + 0.5 - gap
         for stretch in re.finditer(r"(.)\1*", cells):
             start, end = stretch.start() * step, stretch.end() * step
             corners = [(start, top), (end, top), (end, bottom), (start, bottom)]
             boxes.setdefault(kinds.ACTIVITY_OF[trace.kinds[int(stretch[1], 16)]], []).append(corners)
-    if len(boxes) < 2:
+    lengths = [sum(box[1][0] - box[0][0] for box in own) for own in boxes.values()]
+    if max(lengths) > _PLAIN_BLOCK * sum(lengths):
         return None
 
     def draw(axes: Axes) -> None:
         for activity in filter(boxes.__contains__, kinds.ACTIVITIES):
             shape = Path.make_compound_path_from_polys(np.array(boxes[activity]))
             axes.add_artist(PathPatch(shape, facecolor=activity.colour, linewidth=0, label=activity.label))
-        lanes = range(0, len(trace.ranks), -(-len(trace.ranks) // 12))
-        axes.set_yticks(lanes, [f"{trace.ranks[lane]:,}" for lane in lanes])
+        lanes, labels, axis_name = _lane_labels(trace)
+        axes.set_yticks(lanes, labels)
         axes.set(xlim=(0, trace.duration_s * factor), ylim=(len(trace.cells) - 0.5, -0.5))
-        axes.set(xlabel=f"Time ({unit})", ylabel="Rank")
-        legend_above(axes)
+        axes.set(xlabel=f"Time ({unit})", ylabel=axis_name)
+        legend_above(axes, 5)
 
-    return Panel(draw, min(3.4, 1 + 0.2 * len(trace.cells)))
+    return Panel(draw, min(3.2, 0.9 + 0.17 * len(trace.cells)))
+
+
+def _lane_labels(trace: Timeline) -> tuple[list[int], list[str], str]:
+    """The lanes that get a label, their labels, and the name of the axis."""
+    lanes = list(range(len(trace.ranks)))
+    if trace.threads and len(set(trace.ranks)) == 1:
+        return lanes, [str(thread) for thread in trace.threads], "Thread"
+    if trace.threads and len(lanes) <= _MAX_LABELS:
+        return lanes, [f"{trace.ranks[lane]:,} / {trace.threads[lane]}" for lane in lanes], "Rank / thread"
+    firsts = [lane for lane in lanes if not trace.threads or trace.threads[lane] == 0]
+    firsts = firsts[:: -(-len(firsts) // _MAX_LABELS)]
+    return (
+        firsts,
+        [f"{trace.ranks[lane]:,}" for lane in firsts],
+        "Rank, with its threads" if trace.threads else "Rank",
+    )

@@ -1,0 +1,119 @@
+"""The call tree as an icicle chart: a box for each call path, below its caller and as wide as its time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.patches import Patch
+
+from popassess.core.kind import Kind
+from popassess.core.point import PathResult, Point, path_names
+from popassess.reports import formats, kinds
+from popassess.reports.charts.canvas import ACCENT, INK, Panel, legend_above
+
+_MAX_ROWS = 12  # only paths to a loss go deeper
+_MIN_WIDTH = 0.004
+_NEARLY_ALL = 0.97
+_CHARACTERS = 118  # across the chart
+_MIN_CHARACTERS = 6
+_RUNTIME = "#dcdfe2"
+_LOSSES = (
+    (0.15, ACCENT, "Causes a loss of 15% or more"),
+    (0.05, "#f08c3c", "5% or more"),
+    (0.01, "#fbd58a", "1% or more"),
+)
+_LEGEND = {
+    **{colour: label for _, colour, label in _LOSSES},
+    kinds.USEFUL.colour: "Other computation",
+    _RUNTIME: "MPI, OpenMP, I/O",
+}
+
+
+@dataclass(frozen=True)
+class Box:
+    path: int
+    row: int
+    left: float  # shares of all the time
+    width: float
+    after_gap: bool  # callers above it are left out
+
+
+def call_tree(point: Point, numbers: Mapping[tuple[str, ...], int]) -> Panel | None:
+    """`numbers` are those of the findings, by their call path."""
+    tree, runtime = point.call_tree, point.runtime_s
+    if not runtime or len(boxes := lay_out(tree, _LOSSES[-1][0] * runtime)) < 3:
+        return None
+    names, rows = path_names(tree), max(box.row for box in boxes) + 1
+    colours = [_colour(tree[box.path], runtime) for box in boxes]
+
+    def draw(axes: Axes) -> None:
+        corners = [
+            [(b.left + x * b.width, b.row + y) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))] for b in boxes
+        ]
+        axes.add_collection(PolyCollection(corners, facecolors=colours, edgecolors="white", linewidths=0.7))
+        for box, colour in zip(boxes, colours, strict=True):
+            if label := _label(box, tree[box.path].name, numbers.get(names[box.path])):
+                ink = "white" if colour == ACCENT else INK
+                axes.text(
+                    box.left + 0.004,
+                    box.row + 0.54,
+                    label,
+                    va="center",
+                    fontsize=7.2,
+                    color=ink,
+                    in_layout=False,
+                )
+        axes.set(xlim=(0, 1), ylim=(rows, 0))
+        axes.set_axis_off()
+        legend_above(axes, 5, [Patch(color=each, label=_LEGEND[each]) for each in _LEGEND if each in colours])
+
+    return Panel(draw, min(4.2, 0.35 + 0.19 * rows))
+
+
+def lay_out(tree: Sequence[PathResult], least_loss_s: float) -> list[Box]:
+    """In a deep tree, a caller that only passes its time on to one callee is left out."""
+    totals = [path.time_s for path in tree]
+    leads_to_loss = [path.loss_s >= least_loss_s for path in tree]
+    callees: dict[int, list[int]] = defaultdict(list)
+    for index in reversed(range(len(tree))):
+        callees[parent := tree[index].parent].append(index)
+        if parent >= 0:
+            totals[parent] += totals[index]
+            leads_to_loss[parent] |= leads_to_loss[index]
+    if not (whole := sum(totals[root] for root in callees[-1])):
+        return []
+
+    def is_passage(index: int) -> bool:
+        passed_on = max((totals[callee] for callee in callees[index]), default=-1)
+        return tree[index].loss_s < least_loss_s and passed_on >= _NEARLY_ALL * totals[index]
+
+    def below(parent: int, row: int, left: float, compact: bool, after_gap: bool = False) -> Iterator[Box]:
+        for index in sorted(callees[parent], key=lambda each: (-totals[each], each)):
+            width = totals[index] / whole
+            if compact and row and is_passage(index):
+                yield from below(index, row, left, compact, after_gap=True)
+            elif leads_to_loss[index] or (width >= _MIN_WIDTH and (row < _MAX_ROWS or not compact)):
+                yield Box(index, row, left, width, after_gap)
+                yield from below(index, row + 1, left, compact)
+            left += width
+
+    boxes = list(below(-1, 0, 0, compact=False))
+    return boxes if all(box.row < _MAX_ROWS for box in boxes) else list(below(-1, 0, 0, compact=True))
+
+
+def _colour(path: PathResult, runtime_s: float) -> str:
+    without_loss = kinds.USEFUL.colour if path.kind is Kind.USEFUL else _RUNTIME
+    return next((colour for least, colour, _ in _LOSSES if path.loss_s >= least * runtime_s), without_loss)
+
+
+def _label(box: Box, name: str, number: int | None) -> str:
+    mark = (f"({number}) " if number else "") + ("… " if box.after_gap else "")
+    room = int(box.width * _CHARACTERS) - 1
+    name = formats.bare_name(name)
+    if len(name) > room - len(mark) and "::" in name and "<" not in name:
+        name = "::".join(name.split("::")[-2:])
+    if room - len(mark) >= min(_MIN_CHARACTERS, len(name)):
+        return mark + formats.short_name(name, room - len(mark))
+    return f"({number})" if number and room >= 2 else ""

@@ -1,0 +1,1 @@
+"""One run in the formats of the viewers that consultants use."""
