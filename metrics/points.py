@@ -11,6 +11,7 @@ from popassess.core.kind import Kind
 from popassess.core.point import Point, Run
 from popassess.core.quantity import Quantity
 from popassess.core.replay import Wait
+from popassess.metrics.long_run import mean_loop
 from popassess.metrics.reduction.ranks import mean_bands, mean_hosts
 from popassess.metrics.reduction.regions import mean_regions
 from popassess.metrics.repeats import REPLAY, centre, half_width, outliers
@@ -100,6 +101,7 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
             "timeline": next((repeat.timeline for repeat in typical if repeat.timeline), None),
             "file_io": next((repeat.file_io for repeat in typical if repeat.file_io), None),
             "resources": next((repeat.resources for repeat in typical if repeat.resources), None),
+            "main_loop": mean_loop([repeat.main_loop for repeat in repeats]),
             "node_level": next((repeat.node_level for repeat in typical if repeat.node_level), None),
             "devices": next((repeat.devices for repeat in typical if repeat.devices), ()),
             "kernels": _longest(next((repeat.kernels for repeat in typical if repeat.kernels), ())),

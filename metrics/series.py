@@ -12,6 +12,7 @@ from popassess.metrics.checks import SERIES_CODES, check_series
 from popassess.metrics.evaluation import evaluate
 from popassess.metrics.growth import names_same_code
 from popassess.metrics.layouts import best_layout
+from popassess.metrics.long_run import against_reference
 from popassess.metrics.models import Model, choose_model
 from popassess.metrics.repeats import centre
 
@@ -24,6 +25,7 @@ def evaluate_series(
     placed = [_relative_to(point, chosen, scaling) for point in assessment.points]
     base = next(point for point in placed if point.is_reference)
     points = [_evaluate_point(model, point, base) for point in placed]
+    points = [point.model_copy(update={"main_loop": against_reference(point, base)}) for point in points]
     notices, doubts = check_series(points, model, scaling)
     kept = [notice for notice in assessment.warnings if notice.code not in SERIES_CODES]
     return assessment.model_copy(

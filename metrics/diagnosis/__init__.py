@@ -6,6 +6,7 @@ from popassess.metrics.diagnosis.findings import find
 from popassess.metrics.diagnosis.ledger import split_runtime
 from popassess.metrics.diagnosis.sizing import recommend
 from popassess.metrics.forecast import forecast
+from popassess.metrics.long_run import for_long_run
 
 
 def diagnose(assessment: Assessment) -> Assessment:
@@ -20,7 +21,7 @@ def diagnose(assessment: Assessment) -> Assessment:
             "points": tuple(
                 case.point.model_copy(update={"ledger": case.ledger.entries(case.point)}) for case in cases
             ),
-            "findings": find(largest, assessment) if largest else (),
+            "findings": for_long_run(find(largest, assessment), largest.point) if largest else (),
             "recommendation": recommend(points, trusted, assessment.thresholds.good),
             "forecast": forecast(trusted),
         }

@@ -17,6 +17,7 @@ from popassess.metrics.reduction.file_io import measure_file_io
 from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
 from popassess.metrics.reduction.layout import job_layout
+from popassess.metrics.reduction.phases import find_main_loop
 from popassess.metrics.reduction.quantities import COUNTERS, Values, measure_quantities
 from popassess.metrics.reduction.ranks import measure_bands, measure_hosts
 from popassess.metrics.reduction.regions import measure_regions
@@ -81,6 +82,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         timeline=profile.timeline or (split.replay.timeline if split.replay else None),
         file_io=measure_file_io(times),
         resources=measure_resources(profile.resources),
+        main_loop=find_main_loop(times, found.values),
         devices=profile.devices,
         kernels=profile.kernels,
         node_level=profile.node_level,

@@ -32,6 +32,7 @@ class Finding(Record):
     point: str = ""  # its label: the largest point that is not in doubt
     file: str = ""
     line: int | None = None
+    once: bool = left_out_when_empty(False)  # in start-up or shut-down: a longer run loses no more
     evidence: dict[str, float | str] = {}
     path: tuple[str, ...] = left_out_when_empty(())  # function names, outermost first, ending with `region`
     ranks: tuple[int, ...] = left_out_when_empty(())  # those at fault, where only some are

@@ -10,6 +10,7 @@ from popassess.core.device import Device, Kernel
 from popassess.core.diagnosis import LedgerEntry
 from popassess.core.file_io import FileIo
 from popassess.core.kind import Kind
+from popassess.core.main_loop import MainLoop
 from popassess.core.node_level import NodeLevel
 from popassess.core.quantity import Quantity
 from popassess.core.record import Record, left_out_when_empty
@@ -136,6 +137,7 @@ class Point(Record):
     timeline: Timeline | None = None
     file_io: FileIo | None = left_out_when_empty()
     resources: Resources | None = left_out_when_empty()
+    main_loop: MainLoop | None = left_out_when_empty()
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()
     node_level: NodeLevel | None = None

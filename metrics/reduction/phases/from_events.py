@@ -1,0 +1,108 @@
+"""The main loop's place in a trace: its rhythm, widened to the code that runs in its middle."""
+
+import numpy as np
+
+from popassess.core.arrays import Floats, Ints
+from popassess.core.call_tree import CallTree
+from popassess.core.coverage import is_unnamed_code
+from popassess.core.kind import Kind
+from popassess.core.trace import RankEvents, Trace
+from popassess.metrics.reduction.focus import WHOLE, Mask, select
+from popassess.metrics.reduction.phases.rhythm import Rhythm, main_rhythm
+from popassess.metrics.reduction.phases.split import Split, inclusive
+
+_RANKS_SEARCHED = 8
+_NEARLY_ALL = 0.95
+_EDGE = 0.1  # of the beats at either end, which start-up or shut-down may have made
+
+
+def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
+    """`tree` is the profile's, which also holds the call paths of the other threads."""
+    paths = select(trace, WHOLE)
+    is_call, counts = paths.of(Kind.MPI) & ~paths.nested, ~paths.of(Kind.MPI_STARTUP)
+    searched = trace.ranks[:: -(-len(trace.ranks) // _RANKS_SEARCHED)]
+    # Where the callers have no names, the calls of the start-up cannot be told from those of the loop.
+    is_named = np.array([not is_unnamed_code(region.name) for region in trace.tree.regions])[
+        trace.tree.region
+    ]
+    has_place = is_call & (trace.tree.parent > 0) & is_named[trace.tree.parent]
+    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, has_place))]
+    if 2 * len(found) <= len(searched):
+        return None
+    rhythm, typical = sorted(found, key=lambda each: each[0].length)[len(found) // 2]
+    quarter = rhythm.length / 4
+    middle = rhythm.first + quarter, rhythm.last - quarter
+    seconds = _seconds(typical, *middle, len(counts))
+    holds_loop = inclusive(trace.tree, seconds) >= _NEARLY_ALL * seconds.sum()
+    branch = _branches(trace.tree, holds_loop)
+    # Between samples, a thread's waiting for its team is booked to one of the functions above the loop.
+    is_neutral = holds_loop & any(region.opens_team for region in tree.regions)
+
+    inside, total, edges = np.zeros(len(counts)), np.zeros(len(counts)), []
+    for rank in trace.ranks:
+        recurs = np.bincount(branch, seconds + _seconds(rank, *middle, len(counts)), len(counts))[branch] > 0
+        weight = np.select([recurs & counts, is_neutral], [1, 0], -1)
+        start, end = _bounds(rank, rhythm, weight[rank.path], is_call[rank.path])
+        inside += _seconds(rank, start, end, len(counts))
+        total += _seconds(rank, -np.inf, np.inf, len(counts))
+        edges.append((start, end))
+    # The loop starts when the last rank enters it, and ends when the last one leaves.
+    start, end = np.max(edges, axis=0)
+    before, after = (
+        max(float(_seconds(rank, *interval, len(counts))[counts].sum()) for rank in trace.ranks)
+        for interval in ((-np.inf, start), (end, np.inf))
+    )
+    return Split(_shares(trace, tree, inside, total), before + after, before)
+
+
+def _seconds(rank: RankEvents, start: float, end: float, paths: int) -> Floats:
+    return np.asarray(np.bincount(rank.path, np.diff(np.clip(rank.time, start, end)), paths), np.float64)
+
+
+def _branches(tree: CallTree, holds_loop: Mask) -> Ints:
+    """For each path, the call that the loop's body makes on the way to it; a path outside stands alone.
+
+    A sample may find a rare function only in the first step, and its caller says that it belongs there.
+    """
+    branch = list(range(len(tree.parent)))
+    for path, parent in enumerate(tree.parent.tolist()):
+        if parent >= 0 and not holds_loop[parent]:
+            branch[path] = branch[parent]
+    return np.array(branch)
+
+
+def _bounds(rank: RankEvents, rhythm: Rhythm, weight: Ints, is_call: Mask) -> tuple[float, float]:
+    """Where recurring steps, whose weight is 1, take over from others, and where they give way again."""
+    edge = max(1, int(_EDGE * len(rhythm.beats)))
+    # A pipeline's ranks, and those that have no part in the start-up, enter the loop at different times.
+    calls = np.flatnonzero(is_call & (weight > 0))
+    first = min([rhythm.first, *rank.time[calls[:1]]]) - rhythm.period
+    last = max([rhythm.last, *rank.time[calls[-1:] + 1]]) + rhythm.period
+    is_late_wait = is_call & (weight > 0) & (rank.time[1:] > rhythm.last + rhythm.period)
+    score = np.append(0, np.cumsum(np.diff(rank.time) * weight * ~is_late_wait))
+    start = _lowest(rank.time, score, first, float(rhythm.beats[edge]))
+    end = _lowest(rank.time, -score, float(rhythm.beats[-1 - edge]), last)
+    return start, end
+
+
+def _lowest(times: Floats, score: Floats, start: float, end: float) -> float:
+    inner = times[np.searchsorted(times, start) : np.searchsorted(times, end)]
+    candidates = np.clip(np.concatenate([[start], inner, [end]]), times[0], times[-1])
+    return float(candidates[np.interp(candidates, times, score).argmin()])
+
+
+def _shares(trace: Trace, tree: CallTree, inside: Floats, total: Floats) -> Floats:
+    """A path that no main thread ran takes the share of the nearest caller that one did."""
+    inside_below, total_below = inclusive(trace.tree, inside), inclusive(trace.tree, total)
+    children = {
+        (parent, trace.tree.regions[region].name): path
+        for path, (region, parent) in enumerate(zip(trace.tree.region, trace.tree.parent, strict=True))
+    }
+    # The extra last entry stands for the parent of the roots: the whole program.
+    twin, below, own = [0] * (len(tree.parent) + 1), np.ones(len(tree.parent) + 1), np.ones(len(tree.parent))
+    for path, (region, parent) in enumerate(zip(tree.region.tolist(), tree.parent.tolist(), strict=True)):
+        found = twin[path] = children.get((twin[parent], tree.regions[region].name), 0 if parent < 0 else -2)
+        is_seen = found > 0 and total_below[found] > 0
+        below[path] = inside_below[found] / total_below[found] if is_seen else below[parent]
+        own[path] = inside[found] / total[found] if found >= 0 and total[found] > 0 else below[path]
+    return own
