@@ -78,7 +78,8 @@ def _bounds(rank: RankEvents, rhythm: Rhythm, weight: Ints, is_call: Mask) -> tu
     calls = np.flatnonzero(is_call & (weight > 0))
     first = min([rhythm.first, *rank.time[calls[:1]]]) - rhythm.period
     last = max([rhythm.last, *rank.time[calls[-1:] + 1]]) + rhythm.period
-    is_late_wait = is_call & (weight > 0) & (rank.time[1:] > rhythm.last + rhythm.period)
+    # Waiting for another rank's shut-down may be in a call that the loop makes too.
+    is_late_wait = is_call & (weight > 0) & (rank.time[1:] > rhythm.beats[-2] + 1.5 * rhythm.period)
     score = np.append(0, np.cumsum(np.diff(rank.time) * weight * ~is_late_wait))
     start = _lowest(rank.time, score, first, float(rhythm.beats[edge]))
     end = _lowest(rank.time, -score, float(rhythm.beats[-1 - edge]), last)

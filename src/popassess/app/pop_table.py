@@ -53,6 +53,8 @@ def print_table(assessment: Assessment) -> None:
     _print_footnotes(assessment)
     trusted = [point for point in assessment.points if not point.doubts]
     point = (trusted or assessment.points)[-1]
+    if trusted:
+        _print_long_run(point)
     _print_hot_spots(point)
     _print_files_and_memory(point)
 
@@ -104,6 +106,19 @@ def _print_footnotes(assessment: Assessment) -> None:
             )
         if point.doubts:
             say(f"† {point.label} is in doubt ({', '.join(point.doubts)}): see the warnings")
+
+
+def _print_long_run(point: Point) -> None:
+    loop = point.main_loop
+    if loop and loop.has_notable_rest:
+        name = "parallel" if point.value("parallel_efficiency") else "MPI parallel"
+        of_all = loop.global_efficiency and not point.is_reference
+        say(
+            f"At {point.label}, start-up and shut-down take {loop.once_s:.3g} s and the main loop "
+            f"{loop.runtime_s:.3g} s. In a production-length run, {name} efficiency would approach "
+            f"{loop.parallel_efficiency:.3f}"
+            + (f" and global efficiency {loop.global_efficiency:.3f}." if of_all else ".")
+        )
 
 
 def _print_hot_spots(point: Point) -> None:

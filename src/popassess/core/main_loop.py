@@ -2,6 +2,8 @@
 
 from popassess.core.record import Record
 
+_NOTABLE = 0.05  # of the runtime
+
 
 class MainLoop(Record):
     """The longer a run, the nearer its efficiencies come to those of this loop."""
@@ -17,6 +19,10 @@ class MainLoop(Record):
     @property
     def once_share(self) -> float:
         return self.once_s / (self.once_s + self.runtime_s)
+
+    @property
+    def has_notable_rest(self) -> bool:
+        return self.once_share >= _NOTABLE
 
     @property
     def efficiency(self) -> float:

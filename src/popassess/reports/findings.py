@@ -79,6 +79,8 @@ def word(finding: Finding, assessment: Assessment, environment: jinja2.Environme
         }
     )
     title, evidence, cause, action = (exported(module, part) for part in _PARTS)
+    if finding.once:
+        title += " (only in start-up or shut-down)"
     return WordedFinding(finding, title, evidence, cause, action)
 
 

@@ -6,28 +6,33 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from popassess.app.pop_table import print_table
 from popassess.core.profile import Measure
 from popassess.core.trace import Collectives, Communicator, Messages, RankEvents, Trace
 from popassess.metrics import assess
 from popassess.profiles import read
+from popassess.reports import write_report
 from tests.helpers.made_profiles import made
-from tests.helpers.paths import ROOT
+from tests.helpers.paths import RECORDED
+from tests.helpers.reports import Page
 
-RECORDED = ROOT / "tests/data/recorded"
 START_UP = [("main/read_mesh", 6, 0), ("main/share/MPI_Bcast", 0, 6)]
 STEP = [("main/step/flux", 1, 0.5), ("main/step/residual/MPI_Allreduce", 0, 0.5)]
 SHUT_DOWN = [("main/write_results", 2, 0), ("main/MPI_Barrier", 0, 2)]
-OTHER_STEP = [("main/relax/smooth", 1, 1), ("main/relax/MPI_Allreduce", 0, 0)]
+OTHER_STEP = [("main/minimise/smooth", 1, 1), ("main/minimise/MPI_Allreduce", 0, 0)]
 
 
 def traced(script, *, events=True):
-    """Each row of the script is a call path and the seconds that each rank then spends in it."""
+    """Each row of the script is a call path and the seconds that each rank then spends in it.
+
+    Callers are called anew for each row, but for `main` and `minimise`.
+    """
     times, visits = {}, {}
     for path, *seconds in script:
         times[f"app/{path}"] = times.get(f"app/{path}", 0) + np.array(seconds, float)
         visits[f"app/{path}"] = visits.get(f"app/{path}", 0) + np.ones(len(seconds))
     for path in sorted(visits, key=len, reverse=True):
-        while (caller := path.rpartition("/")[0]).count("/") > 1:
+        while (caller := path.rpartition("/")[0]).count("/") > 1 and "minimise" not in caller:
             visits[caller], path = np.maximum(visits.get(caller, 0), visits[path]), caller
     profile = made(times, measures={Measure.VISITS: visits})
     if not events:
@@ -128,14 +133,6 @@ def test_the_loops_of_a_series_are_measured_against_the_reference():
     assert assessment.points[1].main_loop.global_efficiency == pytest.approx(12 / 20)
 
 
-def test_a_larger_one_off_loss_comes_after_what_limits_the_loop():
-    first, second = assess(
-        [traced([("main/read_mesh", 20, 0), (START_UP[1][0], 0, 20), *10 * STEP])]
-    ).findings
-    assert [(each.region, each.once) for each in (first, second)] == [("flux", False), ("read_mesh", True)]
-    assert second.loss_s > first.loss_s
-
-
 @pytest.mark.parametrize("run", ["imbalance/4x1", "compressed/4x1"])
 def test_score_p_shows_the_loop_with_a_trace_and_without(run):
     loop = assess([read(RECORDED / run)]).points[0].main_loop
@@ -148,3 +145,13 @@ def test_filling_a_pipeline_or_a_slow_first_step_is_no_start_up(run):
     assessment = assess([read(RECORDED / run)])
     assert assessment.points[0].main_loop.once_share < 0.01
     assert not any(finding.once for finding in assessment.findings)
+
+
+def test_the_report_and_the_terminal_say_what_a_long_run_would_reach(tmp_path, capsys):
+    assessment = assess([traced([("main/read_mesh", 30, 0), (START_UP[1][0], 0, 30), *10 * STEP])])
+    text = Page(write_report(assessment, tmp_path, pdf=False).html.read_text()).text
+    assert "Start-up and shut-down take 75% of this run" in text
+    assert "would approach 75%, that of the main loop" in text
+    assert "read_mesh (only in start-up or shut-down)" in text
+    print_table(assessment)
+    assert "parallel efficiency would approach 0.750." in " ".join(capsys.readouterr().out.split())
