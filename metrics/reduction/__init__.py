@@ -82,7 +82,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         timeline=profile.timeline or (split.replay.timeline if split.replay else None),
         file_io=measure_file_io(times),
         resources=measure_resources(profile.resources),
-        main_loop=find_main_loop(times, found.values),
+        main_loop=find_main_loop(times, found.values, profile.trace if split.replay else None),
         devices=profile.devices,
         kernels=profile.kernels,
         node_level=profile.node_level,

@@ -8,6 +8,7 @@ from popassess.core.kind import Kind
 from popassess.core.main_loop import MainLoop
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
+from popassess.core.trace import Trace
 from popassess.metrics.reduction.phases.from_events import split_by_events
 from popassess.metrics.reduction.phases.from_visits import split_by_visits
 from popassess.metrics.reduction.phases.split import Split, inclusive
@@ -20,8 +21,11 @@ _MAX_LISTED = 50
 _SLACK = 0.05  # of the runtime, between a trace and its profile
 
 
-def find_main_loop(times: Times, values: Mapping[Quantity, float]) -> MainLoop | None:
-    """None where the data do not show one loop. A focus that the user chose is not divided further."""
+def find_main_loop(times: Times, values: Mapping[Quantity, float], trace: Trace | None) -> MainLoop | None:
+    """None where the data do not show one loop. A focus that the user chose is not divided further.
+
+    `trace` is the profile's, if a replay has shown that it is whole and of the same run.
+    """
     profile, runtime = times.profile, values.get(Quantity.RUNTIME)
     useful_s = values.get(Quantity.USEFUL_MEAN, values.get(Quantity.OUTSIDE_MPI_MEAN))
     if (
@@ -32,7 +36,6 @@ def find_main_loop(times: Times, values: Mapping[Quantity, float]) -> MainLoop |
         or not profile.regions_by_thread
     ):
         return None
-    trace = profile.trace
     split = split_by_events(trace, profile.tree) if trace and times.mpi.any() else split_by_visits(times)
     if split is None or split.once_s > (1 - _MIN_LOOP) * runtime:
         return None

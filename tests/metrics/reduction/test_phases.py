@@ -14,7 +14,7 @@ from popassess.profiles import read
 from popassess.reports import write_report
 from tests.helpers.made_profiles import made
 from tests.helpers.paths import RECORDED
-from tests.helpers.reports import Page
+from tests.helpers.reports import Page, html_for_pdf  # noqa: F401
 
 START_UP = [("main/read_mesh", 6, 0), ("main/share/MPI_Bcast", 0, 6)]
 STEP = [("main/step/flux", 1, 0.5), ("main/step/residual/MPI_Allreduce", 0, 0.5)]
@@ -147,9 +147,10 @@ def test_filling_a_pipeline_or_a_slow_first_step_is_no_start_up(run):
     assert not any(finding.once for finding in assessment.findings)
 
 
+@pytest.mark.usefixtures("html_for_pdf")
 def test_the_report_and_the_terminal_say_what_a_long_run_would_reach(tmp_path, capsys):
     assessment = assess([traced([("main/read_mesh", 30, 0), (START_UP[1][0], 0, 30), *10 * STEP])])
-    text = Page(write_report(assessment, tmp_path, pdf=False).html.read_text()).text
+    text = Page(write_report(assessment, tmp_path).html.read_text()).text
     assert "Start-up and shut-down take 75% of this run" in text
     assert "would approach 75%, that of the main loop" in text
     assert "read_mesh (only in start-up or shut-down)" in text
