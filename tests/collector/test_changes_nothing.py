@@ -94,6 +94,11 @@ def test_an_exception_from_an_error_handler_leaves_a_whole_profile(tmp_path, odd
     assert "partial" not in codes(profile)
 
 
+def test_receives_that_bypass_the_collector_give_no_false_replay(tmp_path, odd):
+    point = point_of(profile_of(tmp_path, "mpiexec", "-n", 2, odd, "unseen"))
+    assert "cannot see them" in point.metrics["serialisation_efficiency"].reason
+
+
 def test_spawned_ranks_run_and_give_no_false_efficiency(tmp_path, odd):
     profile = profile_of(
         tmp_path, "mpiexec", "-n", 1, odd, "spawn", OMPI_MCA_btl="self,tcp", OMPI_MCA_btl_tcp_if_include="lo"

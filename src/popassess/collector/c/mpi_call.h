@@ -50,7 +50,6 @@ struct mpi_call {
     struct cell *cell;
     struct span span;
     struct communicator *freed; /* known before the call, which resets the handle */
-    word status[4]; /* for one that the program ignores */
 };
 
 /* mpi_call.c */

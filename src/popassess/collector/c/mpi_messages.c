@@ -31,8 +31,9 @@ bool ignores_status(const struct mpi_call *call)
 /* Only the status tells which message a wildcard took. */
 void will_receive(struct mpi_call *call)
 {
-    if (is_wildcard(integer(call, 's'), integer(call, 'h')) && ignores_status(call))
-        *argument(call, 'S') = (word)call->status;
+    static word status[8]; /* Fortran's is twice as large where its integers have 8 bytes */
+    if (call->is_main && is_wildcard(integer(call, 's'), integer(call, 'h')) && ignores_status(call))
+        *argument(call, 'S') = (word)status;
 }
 
 static void record_arrival(struct mpi_call *call, enum event_type type, const struct operation *operation,

@@ -96,7 +96,8 @@ static bool make_room(size_t count)
 {
     if (count <= awaited.capacity) return true;
     free(awaited.each);
-    awaited.each = malloc(2 * count * (sizeof *awaited.each + mpi.status_size));
+    size_t largest_status = 2 * mpi.status_size; /* where Fortran's integers have 8 bytes */
+    awaited.each = malloc(2 * count * (sizeof *awaited.each + largest_status));
     awaited.capacity = awaited.each ? 2 * count : 0;
     if (awaited.each) awaited.statuses = (char *)(awaited.each + awaited.capacity);
     else set_flag(EVENTS_INCOMPLETE);

@@ -67,6 +67,7 @@ class Matched:
     sends: list[Messages]
     receives: list[Messages]
     unmatched: int  # receives whose send is not known
+    unreceived: float  # the share of the sends whose receive is not known
 
 
 def match_messages(rows: Table, ranks: int) -> Matched:
@@ -77,6 +78,7 @@ def match_messages(rows: Table, ranks: int) -> Matched:
         rows.compress((kind >= EventType.RECEIVE) & (kind <= EventType.MAY_PEEK)), sends
     )
     arrival = event_field(arrived, "type")
+    received = int(np.count_nonzero(arrival == EventType.RECEIVE))
     did_wait = (arrival != EventType.MAY_PEEK) | (
         (arrived["start"] < sent["start"]) & (sent["start"] < arrived["end"])
     )
@@ -93,7 +95,8 @@ def match_messages(rows: Table, ranks: int) -> Matched:
         receives=_by_rank(
             target, np.concatenate([arrived["completed"][did_wait], waiting["completed"]]), source, ranks
         ),
-        unmatched=len(receives) - int(np.count_nonzero(arrival == EventType.RECEIVE)),
+        unmatched=len(receives) - received,
+        unreceived=(len(sends) - received) / max(len(sends), 1),
     )
 
 

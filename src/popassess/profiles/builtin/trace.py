@@ -16,6 +16,7 @@ from popassess.profiles.builtin.windows import find_windows
 
 MAX_EVENTS = 12_000_000  # the collector keeps 6 million, or 1,024 for each rank if that is more
 _MIN_BEFORE_STOP = 0.8  # of a run that was stopped, for its events to stand for all of it
+_UNRECEIVED = 0.1  # of the messages: programs cancel a few, or leave their last ones unread
 _OBSTACLES = {
     Flag.UNKNOWN_MPI: "the program's MPI library is not one whose messages the built-in profiler can follow",
     Flag.USES_SESSIONS: "the built-in profiler cannot follow the messages of MPI sessions",
@@ -102,7 +103,7 @@ class EventLogs:
         del operations
         messages = match_messages(rows, len(steps))
         met = match_collectives(rows, [window_ends for *_, window_ends in steps])
-        if windows.share == 1 and (messages.unmatched or met.unmatched):
+        if windows.share == 1 and (messages.unmatched or met.unmatched or messages.unreceived > _UNRECEIVED):
             raise NoTraceError(
                 "some of the program's MPI calls were made where the built-in profiler cannot see them"
             )
