@@ -22,12 +22,15 @@ def main() -> None:
 
 
 def _import_numpy_without_threads() -> None:
-    """OpenBLAS would start a spinning thread for each core. Jobs must not inherit the setting."""
-    if "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        import numpy  # noqa: F401
+    """OpenBLAS would start threads that spin and take `record`'s signals. Jobs must not inherit this."""
+    given = os.environ.get("OPENBLAS_NUM_THREADS")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy  # noqa: F401
 
+    if given is None:
         del os.environ["OPENBLAS_NUM_THREADS"]
+    else:
+        os.environ["OPENBLAS_NUM_THREADS"] = given
 
 
 if __name__ == "__main__":

@@ -110,6 +110,13 @@ def test_input_output_status_and_options_belong_to_the_command(tmp_path):
     assert b"nothing was recorded" in done.stderr
 
 
+@pytest.mark.parametrize("locale", ["", "C", "C.UTF-8"])
+def test_the_command_keeps_its_locale_and_no_thread_takes_its_signals(tmp_path, locale):
+    script = 'echo "$LC_CTYPE" $OPENBLAS_NUM_THREADS $(ls /proc/$PPID/task | wc -l)'
+    variables = {"LC_ALL": "", "LANG": "C", "LC_CTYPE": locale, "OPENBLAS_NUM_THREADS": "2"}
+    assert record(tmp_path / "out", "sh", "-c", script, variables=variables).stdout == f"{locale} 2 1\n"
+
+
 def test_mistakes_are_named_before_anything_runs(tmp_path):
     assert "./no-such-app was not found" in record(tmp_path / "out", "./no-such-app", check=False).stderr
     done = record(tmp_path / "out", "true", variables={"OMPI_COMM_WORLD_SIZE": "4"}, check=False)

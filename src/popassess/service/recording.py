@@ -16,7 +16,7 @@ from popassess.collector.recording import INDEX_FILE, Index, finish
 from popassess.collector.symbols import Resolver
 from popassess.collector.tools import LocalTools, Tools
 from popassess.core.errors import InputError
-from popassess.support.child_process import run_in_foreground
+from popassess.support.child_process import given_environment, run_in_foreground
 from popassess.support.permissions import make_folder
 
 _LAUNCHED_COPIES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -45,7 +45,7 @@ class Recorder:
             library = Path(shutil.copy(cached, scratch)) if can_preload(scratch / LIBRARY_NAME) else cached
             variables = preload_variables(library, self.folder, os.environ)
             variables |= forwarding_variables(variables, scratch, os.environ)
-            status = run_in_foreground(command, os.environ | variables)
+            status = run_in_foreground(command, given_environment() | variables)
             self._wait_for_last_ranks()
         return status
 

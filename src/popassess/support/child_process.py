@@ -12,6 +12,15 @@ _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, sign
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
+def given_environment() -> dict[str, str]:
+    """Without the LC_CTYPE that Python sets for itself in the C locale."""
+    environment = {name: value for name, value in os.environ.items() if name != "LC_CTYPE"}
+    for entry in Path("/proc/self/environ").read_bytes().split(b"\0"):
+        if entry.startswith(b"LC_CTYPE="):
+            environment["LC_CTYPE"] = os.fsdecode(entry.partition(b"=")[2])
+    return environment
+
+
 def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """It gets all our files and signals. The signals stay blocked afterwards, so that the caller can finish.
 

@@ -118,7 +118,7 @@ def _ending(process: Process) -> str:
         return f"{who} exited without MPI_Finalize"
     if process.signal in tuple(signal.Signals):
         return f"{who} was stopped by {signal.Signals(process.signal).name}"
-    return f"{who} was killed, or is still running"
+    return f"{who} was killed, could not write its file, or is still running"
 
 
 def _unseen_work(ranks: Sequence[RankFacts]) -> Iterator[Limit]:
