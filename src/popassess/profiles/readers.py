@@ -35,7 +35,10 @@ class Reader(Protocol):
         """Whether a file or folder is one run of this tool. It must be cheap."""
 
     def read(self, path: Path, shape: Shape) -> Profile:
-        """The run, or a ProfileError. `shape` is what the user or the plan says about its size."""
+        """The run, or a ProfileError with the file, the cause and the fix. Size limits are checked first.
+
+        `shape` is what the user or the plan says about its size.
+        """
 
 
 # Each reader and what it reads, in the order in which they are asked.

@@ -63,6 +63,8 @@ class UnreachableError(Exception):
 
 
 class Scheduler(Protocol):
+    """The dispatcher's retries rest on the three errors above being told apart."""
+
     most_at_once: int
     shortest_pause_s: float
     longest_pause_s: float
