@@ -48,6 +48,7 @@ def evaluate(formula: Formula, own: Point, reference: Point) -> Metric:
         )
     ceiling = max(value, 1.0) if formula.bounded else math.inf
     sampled = any(run.estimated for run in (*runs, *others))
+    sampled |= not _FROM_STREAMS.isdisjoint(formula.needs) and any(each.estimated for each in own.devices)
     summed = not _FROM_STREAMS.isdisjoint(formula.needs) and not all(run.streams_merged for run in runs)
     in_part = Quantity.IDEAL_RUNTIME in formula.needs and any(run.replayed_share for run in runs)
     method = "sampling" if sampled else "sum of streams" if summed else None

@@ -104,6 +104,7 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
             "main_loop": mean_loop([repeat.main_loop for repeat in repeats]),
             "node_level": next((repeat.node_level for repeat in typical if repeat.node_level), None),
             "devices": next((repeat.devices for repeat in typical if repeat.devices), ()),
+            "device_work": next((repeat.device_work for repeat in typical if repeat.device_work), None),
             "kernels": _longest(next((repeat.kernels for repeat in typical if repeat.kernels), ())),
             "runs": tuple(
                 run.model_copy(update={"outlier": flag}) for run, flag in zip(runs, flags, strict=True)

@@ -13,6 +13,7 @@ from popassess.core.record import Notice
 from popassess.core.settings import Thresholds
 from popassess.metrics.reduction.checks import RUN_DOUBTS, check_run, is_distorted_by_flushes
 from popassess.metrics.reduction.coverage import check_unrecorded_time
+from popassess.metrics.reduction.devices import measure_devices
 from popassess.metrics.reduction.file_io import measure_file_io
 from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
@@ -43,7 +44,8 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
             f"{profile.source} holds times that are not numbers.", "It is damaged: repeat the run."
         )
     times, unrecorded = check_unrecorded_time(times)
-    found = measure_quantities(times)
+    devices = measure_devices(times)
+    found = measure_quantities(times, devices)
     split = add_ideal_runtime(found, times)
     counters = [measure for quantity, measure in COUNTERS.items() if quantity in found.values]
     regions = measure_regions(times, counters)
@@ -83,8 +85,9 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         file_io=measure_file_io(times),
         resources=measure_resources(profile.resources),
         main_loop=find_main_loop(times, found.values, profile.trace if split.replay else None),
-        devices=profile.devices,
-        kernels=profile.kernels,
+        devices=devices.devices,
+        kernels=devices.kernels,
+        device_work=devices.work,
         node_level=profile.node_level,
         runs=(run,),
     )

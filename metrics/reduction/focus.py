@@ -14,6 +14,7 @@ from popassess.core.profile import Profile
 from popassess.core.trace import Trace
 
 WHOLE = "whole"
+WHOLE_RUN_ONLY = "the profiler gives this for the whole run only: leave out --focus"
 KINDS = tuple(Kind)
 _SUGGESTIONS = 5
 Mask = NDArray[np.bool_]

@@ -1,14 +1,17 @@
 """From times by thread to the few quantities that the models need."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from popassess.core.arrays import Floats
+from popassess.core.device import Device
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
-from popassess.metrics.reduction.focus import is_named
+from popassess.metrics.reduction.devices import FocusedDevices
+from popassess.metrics.reduction.focus import WHOLE_RUN_ONLY, is_named
 from popassess.metrics.reduction.times import Times
 
 Values = dict[Quantity, float]
@@ -31,7 +34,6 @@ _NODE_MEANS = {
 _LARGEST = (*_NODE_MEANS, *_NODE_MEANS.values(), Quantity.IO_MAX)
 _TOTALS_ONLY = "the source holds sums over threads only: give a result with each thread's own times"
 _THREADS_UNSEEN = "the profiler saw MPI only, not the threads: run with `popassess record`, Score-P or VTune"
-_WHOLE_RUN_ONLY = "the profiler gives this for the whole run only: leave out --focus"
 
 
 @dataclass
@@ -48,7 +50,7 @@ class Quantities:
             self.gaps[quantity] = reason
 
 
-def measure_quantities(times: Times) -> Quantities:
+def measure_quantities(times: Times, devices: FocusedDevices) -> Quantities:
     profile, layout = times.profile, times.layout
     found = Quantities(_over_threads(times) | _over_ranks(times))
     if not layout.complete:
@@ -58,11 +60,15 @@ def measure_quantities(times: Times) -> Quantities:
         found.withhold(_TOTALS_ONLY, *(quantity for quantity in _LARGEST if quantity in found.values))
     if not layout.sees_threads:
         found.withhold(_THREADS_UNSEEN, *_THREAD_LEVEL)
-    totals = _over_devices(times) | dict(profile.stated)
-    if is_named(times.focus):
-        found.withhold(_WHOLE_RUN_ONLY, *totals)
+    on_devices = _over_devices(devices.devices)
+    if devices.gap:
+        found.withhold(devices.gap, *on_devices)
     else:
-        found.values |= totals
+        found.values |= on_devices
+    if is_named(times.focus):
+        found.withhold(WHOLE_RUN_ONLY, *profile.stated)
+    else:
+        found.values |= profile.stated
     for quantity, reason in profile.gaps.items():
         found.withhold(reason, quantity)
     _apply_stated_values(found, times)
@@ -111,8 +117,7 @@ def _over_ranks(times: Times) -> Values:
     return values
 
 
-def _over_devices(times: Times) -> Values:
-    devices = times.profile.devices
+def _over_devices(devices: Sequence[Device]) -> Values:
     if not devices:
         return {}
     kernels = [device.kernel_s for device in devices]

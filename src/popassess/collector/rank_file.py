@@ -86,7 +86,11 @@ DEVICE_TABLES = {
     "intervals": INTERVAL,
 }
 DEVICE_HEADER = np.dtype(
-    [*_fields("<u4", "reason host_bits busy_bits padding"), *_fields("<u8", " ".join(DEVICE_TABLES))]
+    [
+        *_fields("<u4", "reason host_bits busy_bits is_flushed"),
+        ("reported_until", "<i8"),
+        *_fields("<u8", " ".join(DEVICE_TABLES)),
+    ]
 )
 _NUMBERS = "rank ranks signal main_column requested_threads requested_cpus"
 _TEXTS = "host program library launch"
@@ -149,6 +153,8 @@ class Probes:
 @dataclass(frozen=True)
 class DeviceTables:
     reason: int  # the name that says why operations are missing
+    is_flushed: bool  # False: operations that ended after `reported_until` may be missing
+    reported_until: int
     devices: Table
     cells: Table
     host_probes: Probes  # the main thread's node plus one
@@ -226,6 +232,8 @@ def _take_device_tables(header: np.void, tables: dict[str, Table]) -> DeviceTabl
     tables["cells"] = cells.compress(cells["column"] < DEVICE_COLUMNS)
     return DeviceTables(
         reason=int(header["reason"]),
+        is_flushed=bool(header["is_flushed"]),
+        reported_until=int(header["reported_until"]),
         devices=tables.pop("devices"),
         cells=cells.compress(cells["column"] >= DEVICE_COLUMNS),
         host_probes=Probes(int(header["host_bits"]), tables.pop("host_probes").view("<u4")),

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from popassess.core.context import RunContext
-from popassess.core.device import Device, Kernel
+from popassess.core.device import Device, DeviceWork, Kernel
 from popassess.core.diagnosis import LedgerEntry
 from popassess.core.file_io import FileIo
 from popassess.core.kind import Kind
@@ -140,6 +140,7 @@ class Point(Record):
     main_loop: MainLoop | None = left_out_when_empty()
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()
+    device_work: DeviceWork | None = left_out_when_empty()
     node_level: NodeLevel | None = None
     ledger: tuple[LedgerEntry, ...] = ()
     quantities: dict[Quantity, float] = {}  # the centre of the repeats, from which `metrics` are computed

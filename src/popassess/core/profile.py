@@ -13,7 +13,7 @@ import numpy as np
 from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import CallTree
 from popassess.core.context import RunContext
-from popassess.core.device import Device, Kernel
+from popassess.core.device import Device, DeviceDetail, Kernel
 from popassess.core.file_io import FileCalls
 from popassess.core.node_level import NodeLevel
 from popassess.core.quantity import Quantity
@@ -104,6 +104,7 @@ class Profile:
     resources: tuple[RankResources, ...] = ()  # by rank
     devices: tuple[Device, ...] = ()
     kernels: tuple[Kernel, ...] = ()
+    device_detail: DeviceDetail | None = None
     node_level: NodeLevel | None = None
     notices: tuple[Notice, ...] = ()
     provenance: Mapping[str, str] = field(default_factory=dict)  # tool version, command, CPU; no environment

@@ -23,7 +23,8 @@ static struct device {
 static int device_count;
 static struct probes busy; /* two bits for each device: in a kernel, and in a transfer */
 static name_id reason_missed;
-static bool is_locked;
+static uint64_t reported_until;
+static bool is_locked, is_flushed;
 static PER_THREAD bool wants_lock;
 
 static bool lock_before(uint64_t deadline)
@@ -195,6 +196,7 @@ void add_operation(const struct operation *operation)
     struct cell *cell = cell_of_operation(operation);
     cell->ns += end - start;
     cell->visits++;
+    if (end > reported_until) reported_until = end;
     cell->bytes += operation->bytes;
     add_interval(&devices[operation->device], (struct interval){ start, end - start, is_transfer });
     mark_probes(&busy, start, end, 1u << (2 * operation->device + is_transfer));
@@ -214,6 +216,7 @@ void flush_devices(void)
 {
     for (size_t i = 0; i < COUNT(flushes); i++)
         if (LOAD(flushes[i])) flushes[i]();
+    STORE(is_flushed, true);
 }
 
 static void describe_device(struct device *device, struct device_record *record, size_t room)
@@ -236,12 +239,13 @@ const struct device_record *describe_devices(uint64_t end, bool has_intervals)
     static uint32_t host_probes[PROBES], busy_probes[PROBES];
     struct device_header *header = &record.header;
     size_t share = LOGGED_IN_RUN / process.ranks, room = !has_intervals ? 0 : share < MAX_LOGGED ? share : MAX_LOGGED;
-    *header = (struct device_header){ .reason = LOAD(reason_missed) };
+    *header = (struct device_header){ .reason = LOAD(reason_missed), .is_flushed = LOAD(is_flushed) };
     record.host_probes = host_probes;
     record.busy_probes = busy_probes;
     header->host_probes = (copy_host_probes(end, host_probes, &header->host_bits) + 1) / 2;
     if (!lock_before(now() + SECOND)) return NULL;
     for (int number = 0; number < device_count; number++) describe_device(&devices[number], &record, room);
+    header->reported_until = reported_until;
     header->busy_probes = (copy_probes(&busy, end, busy_probes, &header->busy_bits) + 1) / 2;
     unlock();
     return &record;

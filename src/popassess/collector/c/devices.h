@@ -52,7 +52,8 @@ enum { MAX_LOGGED = 1 << 15 };
 
 struct device_header {
     name_id reason;
-    uint32_t host_bits, busy_bits, padding;
+    uint32_t host_bits, busy_bits, is_flushed;
+    uint64_t reported_until; /* the end of the latest operation */
     uint64_t devices, host_probes, busy_probes, intervals; /* the probes are counted in pairs */
 };
 

@@ -79,6 +79,7 @@ class CallPaths:
         self._region_list: list[Region] = []
         self._paths: dict[tuple[int, int], int] = {}
         self._lines: dict[tuple[int, str, int | None], int] = {(0, "", None): 0}
+        self._line_list: list[tuple[int, str, int | None]] = []
         self.files: dict[str, int] = {"": 0}
         self.region: list[int] = []
         self.parent: list[int] = []
@@ -96,6 +97,12 @@ class CallPaths:
 
     def region_of(self, path: int) -> Region:
         return self._region_list[self.region[path]]
+
+    def place(self, line: int) -> tuple[str, int | None]:
+        """The file and the line that a node's `line` stands for."""
+        if line >= len(self._line_list):
+            self._line_list = list(self._lines)
+        return self._line_list[line][1:]
 
     def child(self, parent: int, region: Region) -> int:
         key = (region.name, region.kind, region.opens_team)

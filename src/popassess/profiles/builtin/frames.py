@@ -28,7 +28,7 @@ _LIBRARIES = {
     ),
     Library.LANGUAGE_RUNTIME: re.compile(
         r"^\[vdso\]$|/(mpi4py|lib-dynload)/|/(ld|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|gfortran"
-        rf"|quadmath|ifcore(mt)?|ifport|imf|svml|intlc|[al]san|ubsan|ffi|python[\d.]+)){_VERSION}$"
+        rf"|quadmath|ifcore(mt)?|ifport|imf|svml|intlc|[al]san|ubsan|ffi|OpenCL|sycl|ur_\w+|python[\d.]+)){_VERSION}$"
     ),
 }
 _SYSTEM_SOURCE = re.compile(r"^/usr/include/|/include/c\+\+/|/lib(64)?/(gcc|clang)/")

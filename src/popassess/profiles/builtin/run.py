@@ -9,10 +9,12 @@ import numpy as np
 from popassess.collector.rank_file import WORKER_COLUMNS, Flag, Phase, Process, RankFile, read_rank_file
 from popassess.core.context import RunContext, Shape
 from popassess.core.coverage import NEED_WAITING_TIMES, is_unnamed_code
+from popassess.core.device import kernels_of
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Measure, Profile
 from popassess.core.quantity import Quantity
 from popassess.profiles.builtin.call_paths import CallPaths
+from popassess.profiles.builtin.devices import Devices
 from popassess.profiles.builtin.files import find_files
 from popassess.profiles.builtin.frames import UNWRAPPED_MPI
 from popassess.profiles.builtin.limits import Limit, RankFacts, common_shares, find_limits
@@ -33,11 +35,12 @@ def read_run(folder: Path, shape: Shape) -> Profile:
     files = find_files(folder, shape.ranks)
     processes, first = files.processes, files.processes[0]
     paths = CallPaths(first.program, files.symbols, _measured_phases(folder, processes))
-    tables, logs = Tables(), EventLogs(processes)
+    tables, logs, devices = Tables(), EventLogs(processes), Devices(processes, paths)
     facts, resources, has_counters = [], [], []
     for process, share in zip(processes, common_shares(processes), strict=True):
         rank = read_rank_file(process.path)
         numbers = paths.add(rank)
+        devices.add(rank, numbers)
         times = rank_times(rank, numbers, paths, has_team=_has_team(rank, shape))
         tables.add(times, share, paths.line_count)
         logs.add(rank, numbers)
@@ -57,6 +60,7 @@ def read_run(folder: Path, shape: Shape) -> Profile:
     rank_of_column, thread = tables.ranks_and_threads()
     # A rank that hardly computes has no sample on which to count.
     is_counted = any(has_counters) and all(process.flags & Flag.HAS_COUNTERS for process in processes)
+    physical, device_detail = devices.results()
     profile = Profile(
         source=folder,
         tool="builtin",
@@ -69,11 +73,14 @@ def read_run(folder: Path, shape: Shape) -> Profile:
         timeline=timeline(processes, tables.threads_by_rank),
         file_calls=tables.file_calls(tuple(paths.files)),
         resources=tuple(resources),
+        devices=physical,
+        kernels=kernels_of(device_detail.issued) if device_detail else (),
+        device_detail=device_detail,
         provenance={"program": first.program}
         | ({"mpi": " ".join(first.library.split())} if first.library else {}),
         context=RunContext(shape=Shape(ranks=len(processes), threads=shape.threads)),
     )
-    limits = [*find_limits(facts), *_limits_in_times(profile, processes)]
+    limits = [*find_limits(facts), *devices.limits(), *_limits_in_times(profile, processes)]
     gaps = {quantity: limit.reason for limit in reversed(limits) for quantity in limit.withheld}
     if not is_counted:
         gaps = dict.fromkeys((Quantity.INSTRUCTIONS, Quantity.CYCLES), _NO_COUNTERS) | gaps
