@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -22,6 +23,7 @@ WIDTH_IN = 6.85  # the text width of the page
 INK, MUTED, FAINT = "#1d2329", "#5c6670", "#c3c9cf"
 BLUE, ACCENT = "#2b6a9f", "#cc3311"
 _CHARACTERS_PER_INCH = 16
+_GROUP_TAG = re.compile(r'<g(?: id="\w+")?(?P<effect> [^>]*?)?(?P<empty>/)?>\s*|(?P<end></g>)\s*')
 
 _STYLE: dict[Any, Any] = {
     "font.family": "DejaVu Sans",  # shipped with matplotlib, and wider than the fonts that replace it below
@@ -73,8 +75,22 @@ def to_svg(*panels: Panel) -> str:
         text = io.StringIO()
         canvas: Any = FigureCanvasSVG(figure)  # not savefig, which would draw everything twice
         canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = formats.printable(text.getvalue())
+    svg = _without_idle_groups(formats.printable(text.getvalue()))
     return svg[svg.index("<svg") :].replace("'DejaVu Sans'", "Lato, 'DejaVu Sans', sans-serif")
+
+
+def _without_idle_groups(svg: str) -> str:
+    """Over half of matplotlib's elements are groups with no effect, each of which costs the PDF time."""
+    kept: list[bool] = []
+
+    def unless_idle(tag: re.Match[str]) -> str:
+        if tag["empty"]:
+            return ""
+        if not tag["end"]:
+            kept.append(bool(tag["effect"]))
+        return tag[0] if (kept.pop() if tag["end"] else kept[-1]) else ""
+
+    return _GROUP_TAG.sub(unless_idle, svg)
 
 
 def spell_ticks(axis: Axis, spell: Callable[[float], str] = "{:,g}".format) -> None:
