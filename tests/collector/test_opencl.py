@@ -133,3 +133,12 @@ def test_two_ranks_on_one_device_give_both_trees(tmp_path, pocl):
     assert point.value("device_load_balance") == 1
     assert point.value("serialisation_efficiency") is not None
     assert "devices_missed" not in codes(run.profile)
+
+
+def test_times_are_those_of_the_program_s_own_events(tmp_path, pocl):
+    program = compiled(tmp_path, SOURCES / "opencl/spin.c", "-O2", "-lOpenCL", compiler="gcc")
+    kernel_s, copy_s = map(float, record(tmp_path / "recording", program, variables=pocl).stdout.split())
+    point = point_of(read(tmp_path / "recording"))
+    kernels = {kernel.name: kernel for kernel in point.kernels}
+    assert (kernels["spin"].time_s, point.devices[0].transfer_s) == pytest.approx((kernel_s, copy_s))
+    assert kernels["tiny"].calls == 2000

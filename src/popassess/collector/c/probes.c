@@ -1,6 +1,9 @@
 #include "probes.h"
 
 #include "process.h"
+#include "system.h"
+
+#include <sys/resource.h>
 
 enum { FIRST_SPACING_BITS = 14, REMEMBERED_CALLS = 4096 };
 #define SAMPLE_REACH (40 * MILLISECOND) /* a thread that goes longer without a sample was not running */
@@ -60,6 +63,7 @@ size_t copy_probes(const struct probes *probes, uint64_t end, uint32_t copy[PROB
 static struct {
     struct probes probes;
     uint64_t known_until, next_probe;
+    long sleeps;
     node_id last_call;
     uint32_t last_sample, sample_after[REMEMBERED_CALLS];
 } host;
@@ -88,9 +92,13 @@ void probe_activity(struct thread *thread, uint64_t end)
     extend(end, activity->cell->node + 1);
 }
 
+/* A thread that only waited for a core was still at its work. One that was blocked was in no known function. */
 void probe_sample(node_id node, uint64_t time)
 {
-    extend(time - SAMPLE_REACH, top(current)->cell->node + 1);
+    struct rusage usage = { 0 };
+    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    if (usage.ru_nvcsw != host.sleeps) extend(time - SAMPLE_REACH, top(current)->cell->node + 1);
+    host.sleeps = usage.ru_nvcsw;
     extend(time, node + 1);
     host.last_sample = host.sample_after[host.last_call % REMEMBERED_CALLS] = node + 1;
 }
