@@ -134,6 +134,12 @@ def test_counts_bytes_and_kinds(tmp_path, build, mpi):
     assert profile.trace
 
 
+def test_the_trace_and_the_profile_hold_the_same_time(tmp_path, build):
+    profile = profile_of(tmp_path, *build("scenes.c"), "traffic")
+    traced = [rank.time[-1] - rank.time[0] for rank in profile.trace.ranks]
+    assert sum(by_region(profile).values()) == pytest.approx(traced, abs=1e-4)
+
+
 def test_pcontrol_chooses_what_is_measured(tmp_path, build):
     profile = profile_of(tmp_path, *build("scenes.c"), "pcontrol")
     assert list(by_region(profile, Measure.VISITS)["MPI_Barrier"]) == [2, 2]

@@ -9,17 +9,17 @@ static word missing_function(word first, ...)
     return UNSUPPORTED;
 }
 
-static function bind(struct mpi_symbol *symbol, const void *caller)
+static function bind(struct mpi_symbol *symbol, const void *caller, uint64_t *search_ns)
 {
     struct mpi_function *described = symbol->function;
     described->arguments = strlen(described->layout);
     for (int i = 0; i < described->arguments; i++)
         if (described->layout[i] != '.') described->position[described->layout[i] - 'A'] = i + 1;
-    /* The search takes up to milliseconds, which are not the program's. */
+    /* The search takes up to milliseconds, which belong to the call and not to the program. */
     struct thread *thread = lock_thread();
     if (thread) book_time(thread, now());
     function real = find_mpi_function(caller, symbol->name);
-    if (thread && top(thread)->kind == USEFUL) thread->since = now();
+    if (thread && top(thread)->kind == USEFUL) thread->since += *search_ns = now() - thread->since;
     if (thread) unlock_thread(thread);
     if (real) STORE(symbol->real, real);
     return real ? real : missing_function;
@@ -89,7 +89,8 @@ static void finish(struct thread *thread, struct mpi_call *call, int depth, stru
 word call_mpi(struct mpi_symbol *symbol, word *arguments, struct caller caller)
 {
     function real = LOAD(symbol->real);
-    if (!real) real = bind(symbol, caller.address);
+    uint64_t search_ns = 0;
+    if (!real) real = bind(symbol, caller.address, &search_ns);
     const struct mpi_function *called = symbol->function;
     struct thread *thread = LOAD(mpi.handle) ? lock_thread() : NULL;
     if (!thread) return forward(real, arguments);
@@ -97,6 +98,7 @@ word call_mpi(struct mpi_symbol *symbol, word *arguments, struct caller caller)
         unlock_thread(thread);
         return forward(real, arguments);
     }
+    thread->since -= search_ns;
     struct mpi_call call = {
         .function = called, .arguments = arguments, .binding = symbol->binding,
         .is_main = thread == process.main, .span.start = thread->since,
