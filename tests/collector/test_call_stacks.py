@@ -1,11 +1,13 @@
 """Samples of real programs become their functions, with call paths, files and lines."""
 
+import platform
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from popassess.core.kind import Kind
+from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.profiles.builtin.frames import Library, library_of
@@ -32,6 +34,15 @@ def test_cplusplus_without_frame_pointers_gives_paths_inlined_frames_and_lines(t
     relax = region_named(profile, "physics::Grid<3>::relax")
     assert (Path(relax.file), relax.line) == (KERNELS, line_of(KERNELS, "void relax"))
     assert point_of(profile).value("parallel_efficiency") > 0.99
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel is written for x86-64")
+def test_assembly_without_unwind_tables_keeps_its_callers(tmp_path):
+    found = shares(profile_of(tmp_path, compiled(tmp_path, SOURCES / "assembly.c", "-O2", compiler="gcc")))
+    assert {path for path in found if path[-1:] == ("kernel",)} == {
+        ("main", "directly", NOT_BROKEN_DOWN, "kernel"),
+        ("main", "through_pointer", NOT_BROKEN_DOWN, "kernel"),
+    }
 
 
 def test_a_stripped_program_gives_its_own_name_and_says_so(tmp_path):

@@ -141,7 +141,7 @@ static const struct binary *search_maps(int file, uintptr_t address)
     return NULL;
 }
 
-static const struct binary *known_at(uintptr_t address)
+const struct binary *known_binary_at(uintptr_t address)
 {
     for (size_t i = 0, count = LOAD(used); i < count; i++)
         if (address < LOAD(binaries[i].end) && address >= binaries[i].start) return &binaries[i];
@@ -163,7 +163,7 @@ static const struct binary *search(uintptr_t address)
     uint64_t start = now();
     if (start < not_before) return NULL;
     bool has_turn = await_turn();
-    const struct binary *found = known_at(address);
+    const struct binary *found = known_binary_at(address);
     int file = has_turn && !found ? open_file("/proc/self/maps", O_RDONLY) : -1;
     if (file >= 0) {
         found = search_maps(file, address);
@@ -178,7 +178,7 @@ const struct binary *binary_at(uintptr_t address)
 {
     if (LOAD(unloading)) return NULL;
     int saved = errno;
-    const struct binary *found = known_at(address);
+    const struct binary *found = known_binary_at(address);
     if (!found) found = search(address);
     errno = saved;
     return found;

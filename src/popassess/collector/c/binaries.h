@@ -15,6 +15,7 @@ struct binary {
 
 /* NULL when the address is not code, or cannot be looked up at this moment. */
 const struct binary *binary_at(uintptr_t address);
+const struct binary *known_binary_at(uintptr_t address); /* among those that have been looked up before */
 
 /* Changes whenever a library is unloaded, which voids all that was remembered about addresses. */
 extern unsigned binaries_version;

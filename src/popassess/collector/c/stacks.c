@@ -111,7 +111,7 @@ static void walk_native_frames(const struct thread *thread, struct walk *walk, s
 {
     bool has_left_runtime = false;
     for (size_t step = 0; step < MAX_STEPS && walk->frames < MAX_FRAMES; step++) {
-        uintptr_t stack = at.value[STACK_POINTER], slot;
+        uintptr_t stack = at.value[STACK_POINTER], slot = 0;
         /* One byte before a return address is inside the call instruction, and so on the call's line. */
         const struct known_address *known = look_up(walk->cache, step ? at.pc - 1 : at.pc);
         if (!known) return;
@@ -130,7 +130,10 @@ static void walk_native_frames(const struct thread *thread, struct walk *walk, s
             if (!walk->caller_stack) walk->caller_stack = stack;
         }
         if (stack < thread->stack_bottom || stack >= thread->stack_top) return; /* a coroutine's stack */
-        enum step result = step_to_caller(&at, &known->rule, thread->stack_top, &slot);
+        bool is_assembly = !step && walk->is_interrupted && !known->rule.function;
+        enum step result = is_assembly ? step_out_of_assembly(&at, known->binary, thread->stack_top)
+                                       : step_to_caller(&at, &known->rule, thread->stack_top, &slot);
+        if (is_assembly && result == STEPPED) add_frame(walk, make_frame(CUT, 0, 0));
         walk->is_complete = result == OUTERMOST;
         if (result != STEPPED) return;
         if (walk->slots < MAX_FRAMES) walk->cache->slots[walk->slots].place = slot;

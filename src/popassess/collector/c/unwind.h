@@ -31,6 +31,9 @@ enum step { STEPPED, OUTERMOST, LOST };
 /* Reads the stack only below `stack_top`. `slot` is set to where the return address was, or 0. */
 enum step step_to_caller(struct registers *, const struct rule *, uintptr_t stack_top, uintptr_t *slot);
 
+/* assembly.c: the same for an interrupted function that has no rule. It may pass over some callers. */
+enum step step_out_of_assembly(struct registers *, const struct binary *, uintptr_t stack_top);
+
 struct registers interrupted_registers(const ucontext_t *);
 
 #if defined(__x86_64__)
