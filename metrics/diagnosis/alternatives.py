@@ -13,7 +13,7 @@ from popassess.metrics.diagnosis.ledger import LABELS, Part
 from popassess.metrics.diagnosis.placement import with_placement
 from popassess.metrics.diagnosis.sizing import EFFICIENCIES
 from popassess.metrics.growth import names_same_code, summed_threads
-from popassess.metrics.layouts import BEYOND_NOISE, layouts_of, runtime
+from popassess.metrics.layouts import BEYOND_NOISE, layouts_of, runtime, timed_efficiency
 from popassess.metrics.series import evaluate_series
 from popassess.metrics.variants import Variants
 
@@ -31,7 +31,9 @@ def compare_layouts(assessment: Assessment) -> Assessment:
 
 def _layout(point: Point, fastest: Point, assessment: Assessment) -> LayoutResult:
     ratio = runtime(point) / runtime(fastest)
-    best = next(filter(None, map(fastest.value, EFFICIENCIES)), None)
+    best = next(
+        filter(None, (timed_efficiency(fastest, assessment.points, key) for key in EFFICIENCIES)), None
+    )
     return LayoutResult(
         point=point.label,
         fastest=fastest.label,
@@ -53,7 +55,11 @@ def diagnose_variants(assessment: Assessment, variants: Variants) -> Assessment:
         reference = next((each for each in points if each.label == assessment.reference.label), points[0])
         point, findings = _diagnose_one(largest, reference, assessment)
         excess = _excess(point, chosen[point.label]) if point.label in chosen else None
-        found[name, point.label] = {"findings": findings, "excess": excess}
+        found[name, point.label] = {
+            "is_diagnosed": bool(point.ledger),
+            "findings": findings,
+            "excess": excess,
+        }
     results: Sequence[VariantResult] = [
         result.model_copy(update=found.get((result.name, result.point), {})) for result in assessment.variants
     ]

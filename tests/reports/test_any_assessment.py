@@ -114,13 +114,19 @@ def test_and_their_pdfs(seed, tmp_path):
         assert "Change in runtime" in pypdf.PdfReader(pdf).pages[0].extract_text()
 
 
-@pytest.mark.parametrize("more", [[], [mpi_run([4, 5], 5.1)]])
-def test_a_finding_about_threads_that_the_profiler_did_not_see(more):
+@pytest.mark.parametrize(
+    ("more", "advice"),
+    [
+        ([], "The efficiency at (1×)?2 .*threads is not known"),
+        ([mpi_run([4, 5], 5.1)], r"use 2 cores \(1 rank × 2 threads\)"),
+    ],
+)
+def test_a_finding_about_threads_that_the_profiler_did_not_see(more, advice):
     threaded = mpi_run([4.4], 4.41, sees_threads=False, context={"shape": Shape(ranks=1, threads=2)})
     text = summary_text(metrics.assess([mpi_run([8], 8.01), threaded, *more]))
     assert "from 8.01 s to" in text
     assert "1. " in text
-    assert re.search(r"The efficiency at (1×)?2 .*threads is not known", text)
+    assert re.search(advice, text)
 
 
 @pytest.mark.usefixtures("no_pdf")

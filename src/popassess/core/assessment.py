@@ -42,6 +42,7 @@ class VariantResult(Record):
     parallel_efficiency: float | None = None
     doubts: tuple[str, ...] = ()  # those of its point
     # At the largest point that it shares with the fastest variant:
+    is_diagnosed: bool = left_out_when_empty(False)
     excess: Excess | None = left_out_when_empty()
     findings: tuple[Finding, ...] = left_out_when_empty(())
 

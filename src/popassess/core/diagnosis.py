@@ -2,7 +2,8 @@
 
 from popassess.core.record import Record, left_out_when_empty
 
-PLACEMENT = ("binding", "oversubscribed")  # symptoms of the job and not of the code, at any point
+PLACEMENT = ("binding", "oversubscribed")  # symptoms that may be found at any point
+OF_THE_JOB = (*PLACEMENT, "slow_node")
 
 
 class LedgerEntry(Record):

@@ -11,8 +11,9 @@ from markupsafe import Markup
 from popassess.core.approval import Approval
 from popassess.core.assessment import Assessment
 from popassess.core.settings import Branding
+from popassess.reports.advice import advise, open_question
 from popassess.reports.facts import Facts
-from popassess.reports.findings import word_findings
+from popassess.reports.findings import word, word_findings
 from popassess.reports.formats import NBSP, printable
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
@@ -48,7 +49,9 @@ def write_report(
     rendered = publish(document, folder, "report")
     with writing_into(folder):
         remember(basis, starter, folder)
-    return replace(rendered, notices=(*notices, *rendered.notices), images=images)
+    return replace(
+        rendered, notices=(*notices, *open_question(assessment, notes), *rendered.notices), images=images
+    )
 
 
 def render_html(
@@ -89,6 +92,8 @@ def _context(
 ) -> dict[str, Any]:
     assessment = mask_assessment(assessment)
     facts = Facts(assessment)
+    findings = word_findings(assessment, notes, environment, images)
+    standing = [each.measured for each in findings if each.measured and not each.cause_is_consultants]
     return {
         "assessment": assessment,
         "facts": facts,
@@ -96,7 +101,9 @@ def _context(
         "largest": facts.largest,
         "reference": facts.reference,
         "thresholds": assessment.thresholds,
-        "findings": word_findings(assessment, notes, environment, images),
+        "findings": findings,
+        "title_of": lambda finding: word(finding, assessment, environment).title,
+        "advice": advise(assessment, facts, standing, environment),
         "prose": {name: markdown.blocks(text, images) for name, text in notes.prose.items()},
     }
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from popassess.core.assessment import Assessment, MetricRow, VariantResult
 from popassess.core.coverage import NOT_CODE
-from popassess.core.diagnosis import LedgerEntry, SizeOption
+from popassess.core.diagnosis import PLACEMENT, Finding, LayoutResult, LedgerEntry, SizeOption
 from popassess.core.node_level import Indicator, NodeLevel
 from popassess.core.point import Point, RegionResult
 from popassess.reports import formats, kinds
@@ -47,9 +47,10 @@ class Facts:
         self.reference, self.largest = assessment.reference, self.sizes.largest
         keys = _OVERALL + (_OF_RANKS_ONLY if self.largest.ranks > 1 else ())
         key = next((key for key in keys if self.largest.value(key) is not None), keys[0])
-        self.efficiency = self.largest.value(key)
+        self.findings, self.layouts = assessment.findings, assessment.layouts
+        self.efficiency = self.efficiency_at(self.largest)
         self.superlinear = (self.efficiency or 0) > _BEYOND_NOISE
-        self.ranks_only = key in _OF_RANKS_ONLY
+        self.ranks_only = key in _OF_RANKS_ONLY and self.efficiency == self.largest.value(key)
         self.doubted = [point for point in assessment.points if point.doubts]
         self._best_first = [self.largest, *reversed(assessment.points)]
         self.device_efficiency = self.largest.value("device_parallel_efficiency")
@@ -59,6 +60,42 @@ class Facts:
         self.hot_spots = kinds.hot_spots(self.largest)
         self.activities = kinds.activity_shares(self.largest)
         self.io_share = self.activities.get(kinds.IO, 0)
+
+    def efficiency_at(self, point: Point) -> float | None:
+        """A layout that is slower than another is graded by its time."""
+        keys = _OVERALL + (_OF_RANKS_ONLY if point.ranks > 1 else ())
+        own = next((value for key in keys if (value := point.value(key)) is not None), None)
+        layout = next((each for each in self.layouts if each.point == point.label), None)
+        if layout and layout.efficiency and (own is None or layout.ratio > _BEYOND_NOISE):
+            return min(own or layout.efficiency, layout.efficiency)
+        return own
+
+    @property
+    def compared_layouts(self) -> list[LayoutResult]:
+        """Those of the recommended size, or else of the largest that has several; the fastest first."""
+        advised = self.recommended.point if self.recommended else None
+        chosen = next((each for each in self.layouts if each.point == advised), None)
+        fastest = (chosen or self.layouts[-1]).fastest if self.layouts else None
+        return [layout for layout in self.layouts if layout.fastest == fastest]
+
+    @property
+    def slower_layout(self) -> LayoutResult | None:
+        """The slowest of the compared layouts, unless noise could explain it."""
+        if not self.compared_layouts:
+            return None
+        slowest = self.compared_layouts[-1]
+        return (
+            None
+            if _within_noise(self.sizes[slowest.point], self.sizes[slowest.fastest], slowest.ratio)
+            else slowest
+        )
+
+    @property
+    def shared_cores(self) -> Finding | None:
+        """About the size that the report describes."""
+        return next(
+            (f for f in self.findings if f.symptom in PLACEMENT and f.point == self.largest.label), None
+        )
 
     @property
     def can_advise_hot_spot(self) -> bool:
@@ -187,6 +224,7 @@ class Facts:
         faults = {caveat.code for caveat in self.warnings if basis & caveat.concerns(self._assessment)}
         limit = self._assessment.thresholds.overhead
         faults |= {finding.symptom for finding in self._assessment.findings[:1] if finding.share > limit}
+        faults |= {"oversubscribed" for f in self.findings if f.symptom in PLACEMENT and f.point in basis}
         if self._more_steps:
             faults.add("more_steps")
         return next((fault for fault in _UNSETTLING if fault in faults), None)
@@ -201,10 +239,7 @@ class Facts:
     @property
     def same_speed(self) -> bool:
         """Whether the largest size and the reference differ by no more than noise."""
-        ends = [(point.runtime_low_s, point.runtime_high_s) for point in (self.reference, self.largest)]
-        known = [(low, high) for low, high in ends if low is not None and high is not None]
-        overlap = len(known) == 2 and max(low for low, _ in known) <= min(high for _, high in known)
-        return overlap or 1 / _BEYOND_NOISE < (self.largest.speedup or 0) < _BEYOND_NOISE
+        return _within_noise(self.reference, self.largest, self.largest.speedup or 0)
 
     @property
     def mpi_share(self) -> float:
@@ -270,3 +305,10 @@ class Facts:
     def shortened(self, shown: int) -> list[RegionResult]:
         """The first `shown` hot spots whose names do not fit a table."""
         return [region for region in self.hot_spots[:shown] if len(region.name) > formats.NAME_WIDTH]
+
+
+def _within_noise(first: Point, second: Point, ratio: float) -> bool:
+    ends = [(point.runtime_low_s, point.runtime_high_s) for point in (first, second)]
+    known = [(low, high) for low, high in ends if low is not None and high is not None]
+    overlap = len(known) == 2 and max(low for low, _ in known) <= min(high for _, high in known)
+    return overlap or 1 / _BEYOND_NOISE < ratio < _BEYOND_NOISE

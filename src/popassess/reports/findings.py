@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from popassess.core.assessment import Assessment
-from popassess.core.diagnosis import Finding
+from popassess.core.diagnosis import OF_THE_JOB, Finding
 from popassess.reports.formats import bare_name
 from popassess.reports.notes import markdown
 from popassess.reports.notes.ids import findings_meant
@@ -33,6 +33,11 @@ class WordedFinding:
     cause_is_consultants: bool = False
     where: Markup = _NOTHING  # the consultant's place, which `measured` then has too
     moved_from: Finding | None = None  # as it was measured, if that was in another region
+
+    @property
+    def is_about_the_job(self) -> bool:
+        """Its action needs no change to the code, so the advice lists it."""
+        return bool(self.measured and self.measured.symptom in OF_THE_JOB and not self.cause_is_consultants)
 
     @property
     def is_artefact(self) -> bool:

@@ -23,7 +23,7 @@ class Sizes:
         diagnosed = {finding.point for finding in assessment.findings if finding.symptom not in PLACEMENT}
         self.largest = max(
             reversed(points),
-            key=lambda p: (not p.doubts, p.label in diagnosed, bool(p.runtime_s), p.cores, p.speedup or 0),
+            key=lambda p: (p.label in diagnosed, not p.doubts, bool(p.runtime_s), p.cores, p.speedup or 0),
         )
         advised = assessment.recommendation.point if assessment.recommendation else None
         spaced = {round(n * (len(points) - 1) / (_MAX_CHARTED - 1)) for n in range(_MAX_CHARTED)}
@@ -36,8 +36,12 @@ class Sizes:
     def __getitem__(self, label: str) -> Point:
         return self._points[label]
 
+    def named(self, label: str) -> Point:
+        """Another variant may have a point that the described one lacks."""
+        return self._points.get(label, self.largest)
+
     def of(self, finding: Finding) -> Point:
-        return self._points.get(finding.point, self.largest)
+        return self.named(finding.point)
 
     def short(self, point: Point) -> str:
         """For a column or a tick, under the heading `axis`. A dagger marks a size in doubt."""
@@ -54,6 +58,10 @@ class Sizes:
         """For a sentence about what to ask of the scheduler: with the nodes, where they are known."""
         nodes = f" on {counted(point.nodes, 'node')}" if point.nodes and "node" not in point.qualifier else ""
         return self.long(point) + nodes
+
+    def layout(self, point: Point) -> str:
+        shape = f"{counted(point.ranks, 'rank')} × {counted(point.threads, 'thread')}"
+        return shape + (f" ({point.qualifier})" if point.qualifier else "")
 
     def long(self, point: Point) -> str:
         """For a sentence."""

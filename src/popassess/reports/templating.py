@@ -87,6 +87,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
     environment.filters.update(
         svg_uri=_svg_uri,
         message=_message,
+        with_code=_with_code,
         spoken=spoken,
         call_path=_call_path,
         listed=_listed,
@@ -125,8 +126,11 @@ def one_line(html: str) -> Markup:
 
 def _message(text: str) -> Markup:
     """A warning or a reason, which was worded for the terminal, with commands in backticks."""
-    html = str(escape(sentence(formats.without_folders(text))))
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", html))
+    return _with_code(sentence(formats.without_folders(text)))
+
+
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def exported(module: TemplateModule, name: str) -> Markup:

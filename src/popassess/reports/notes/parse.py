@@ -11,7 +11,7 @@ from popassess.reports.notes import markdown
 
 NOTES_FILE = "notes.md"
 MAX_CHARACTERS = 200_000
-PROSE = ("summary", "background", "conclusions")
+PROSE = ("answer", "summary", "background", "conclusions")
 _ABOUT_FINDINGS = ("finding", "drop", "add")
 _SINGLE = ("title", "where", "gain", "position")
 ILLUSTRATED = ("evidence", "cause", "action")  # the fields that may hold an image

@@ -1,0 +1,86 @@
+"""Page one answers the owner's question from the measurements, or says that it cannot."""
+
+import pytest
+
+from popassess import metrics
+from popassess.reports import summary_text, write_report
+from tests.helpers.made_profiles import made
+from tests.helpers.reports import html_for_pdf, run  # noqa: F401
+
+GAP = "For the consultant to answer"
+SIZE = "Use 4 cores"
+WHY = "compute_flux"
+
+
+def asked(question, runs=None):
+    runs = runs or [run(1, skew=0), run(4, skew=0.1), run(8, skew=2)]
+    return metrics.assess(runs, provenance={"question": question})
+
+
+def answer(assessment, notes=""):
+    question, text, *_ = summary_text(assessment, notes).split("\n\n")
+    assert question.startswith("You asked: ")
+    return text
+
+
+@pytest.mark.parametrize(
+    ("question", "parts"),
+    [
+        ("How many nodes should I use?", [SIZE]),
+        ("how many MPI ranks for production", [SIZE]),
+        ("Why is it so slow?", [WHY]),
+        ("Why does it not scale beyond 4 ranks?", [WHY]),
+        ("It scales badly. Why?", [WHY]),
+        ("How many cores should we ask for, and what limits the scaling?", [SIZE, WHY]),
+        (
+            "Is it worth running on 8 cores instead of 4?",
+            ["On 8 cores a run takes", "On 4 cores a run", SIZE],
+        ),
+        ("Can we use 1,024 cores?", [SIZE, GAP]),
+        ("Where is the bottleneck? Would GPUs help?", [WHY, GAP]),
+        ("Should we port it to GPUs?", [GAP]),
+        ("Why is it slower than on my laptop?", [GAP]),
+        ("It has been slow since the upgrade. Why?", [GAP]),
+        ("How many nodes do I need for a larger mesh?", [GAP]),
+        ("Why does the pressure oscillate?", [GAP]),
+        ("Which compiler is fastest?", [GAP]),
+        ("How much memory does it need?", [GAP]),
+        ("Wie viele Knoten?", [GAP]),
+    ],
+)
+def test_only_what_was_measured_is_answered(question, parts):
+    text = answer(asked(question))
+    assert [part for part in dict.fromkeys([*parts, SIZE, WHY, GAP]) if part in text] == parts
+
+
+def test_one_size_cannot_say_how_many_nodes():
+    assert GAP in answer(asked("How many nodes?", [run(4)]))
+
+
+@pytest.mark.parametrize("question", ["Which compiler is fastest?", "Why is gcc slower than icx?"])
+def test_variants_are_ranked_and_the_difference_is_placed(question):
+    text = answer(
+        asked(question, [run(4, skew=0, variant="gcc"), run(4, skew=0, slower=0.75, variant="icx")])
+    )
+    assert "icx is the fastest on 4 cores; gcc takes 25% longer" in text
+    assert "5.00 s more on computation, mostly in compute_flux" in text
+
+
+def test_a_question_about_threads_is_answered_by_the_layouts():
+    layouts = [made({"main/parallel/solve": [seconds] * 4}, threads=n) for n, seconds in ((1, 15), (2, 10))]
+    assert "the fastest layout is 2 ranks × 2 threads" in answer(asked("Pure MPI or hybrid?", layouts))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("html_for_pdf")
+def test_the_consultant_is_asked_to_fill_the_gap(tmp_path):
+    assessment = asked("Should we buy <b>GPUs</b>?")
+    assert "open_question" in [notice.code for notice in write_report(assessment, tmp_path).notices]
+
+    (tmp_path / "notes.md").write_text("# Answer\nNot for this solver.\n")
+    rendered = write_report(assessment, tmp_path)
+    html = rendered.html.read_text()
+    assert not rendered.notices
+    assert "Not for this solver." in html
+    assert "&lt;b&gt;GPUs" in html
+    assert GAP not in html
