@@ -48,10 +48,11 @@ def diagnose_variants(assessment: Assessment, variants: Variants) -> Assessment:
     if len(variants) < 2:
         return assessment
     chosen = {point.label: point for point in assessment.points}
+    doubted = {point.label for point in assessment.points if point.doubts}
     found: dict[tuple[str, str], dict[str, object]] = {}
     for name, points in variants.items():
         shared = [point for point in points if point.label in chosen] or points
-        largest = max(reversed(shared), key=lambda each: not (chosen.get(each.label, each)).doubts)
+        largest = next((each for each in reversed(shared) if each.label not in doubted), shared[-1])
         reference = next((each for each in points if each.label == assessment.reference.label), points[0])
         point, findings = _diagnose_one(largest, reference, assessment)
         excess = _excess(point, chosen[point.label]) if point.label in chosen else None
