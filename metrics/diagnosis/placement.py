@@ -49,8 +49,10 @@ def _find(point: Point, cores_per_node: int) -> Finding | None:
     seen = max(cpu for rank in resources.ranks for thread in rank.cpus for cpu in thread) + 1
     has_room = crowd.node.threads <= max(cores_per_node or max(seen, 2), crowd.node.cpus)
     crowd = crowd if has_room else _whole(crowd.node)
-    # On too few cores, a wait inside a spinning MPI call may cost nothing. `starved` is about useful time.
-    if "starved" not in point.doubts and not (has_room and crowd.wait_s > _LONG_WAIT * runtime):
+    # `starved` is about useful time. A wait in a spinning MPI call may cost nothing, unless the rank that
+    # would end it needs the same core.
+    takes_turns = has_room and crowd.cpus == 1 < crowd.ranks and crowd.wait_s > _LONG_WAIT * runtime
+    if "starved" not in point.doubts and not takes_turns:
         return None
     symptom = "binding" if has_room else "oversubscribed"
     loss_s = min(crowd.wait_s, runtime * (1 - crowd.cpus / crowd.threads))

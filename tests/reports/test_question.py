@@ -1,8 +1,10 @@
 """Page one answers the owner's question from the measurements, or says that it cannot."""
 
+import pypdf
 import pytest
 
 from popassess import metrics
+from popassess.core.settings import Subject
 from popassess.reports import summary_text, write_report
 from tests.helpers.made_profiles import made
 from tests.helpers.reports import html_for_pdf, run  # noqa: F401
@@ -84,3 +86,22 @@ def test_the_consultant_is_asked_to_fill_the_gap(tmp_path):
     assert "Not for this solver." in html
     assert "&lt;b&gt;GPUs" in html
     assert GAP not in html
+
+
+@pytest.mark.slow
+def test_a_crowded_page_one_is_still_one_page(tmp_path):
+    runs = [
+        run(ranks, skew=ranks / 8, slower=slower, variant=name)
+        for ranks in (2, 4, 16)
+        for name, slower in (("gcc", 1.2), ("icx", 1))
+    ]
+    question = (
+        "Which compiler should we use for our production runs, and why is it slow? Can we use 64 cores?"
+    )
+    assessment = metrics.assess(
+        runs, subject=Subject(code="GROMACS", case="water"), provenance={"question": question}
+    )
+    text = pypdf.PdfReader(write_report(assessment, tmp_path).pdf).pages[0].extract_text()
+
+    for part in ("You asked", "#SBATCH", "-dlb", "saves up to", "no consultant has approved"):
+        assert part in text

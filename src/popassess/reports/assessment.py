@@ -20,6 +20,7 @@ from popassess.reports.notes.file import read_notes, remember, review
 from popassess.reports.notes.images import Images, image_key, media_type, read_images
 from popassess.reports.notes.parse import Notes, parse_notes
 from popassess.reports.output import Document, Rendered, publish, writing_into
+from popassess.reports.page_one import fit_page_one
 from popassess.reports.templating import UNBRANDED, data_uri, templates
 from popassess.support.masking import mask_assessment
 
@@ -102,6 +103,7 @@ def _context(
         "reference": facts.reference,
         "thresholds": assessment.thresholds,
         "findings": findings,
+        "fit_page_one": fit_page_one,
         "title_of": lambda finding: word(finding, assessment, environment).title,
         "advice": advise(assessment, facts, standing, environment),
         "prose": {name: markdown.blocks(text, images) for name, text in notes.prose.items()},

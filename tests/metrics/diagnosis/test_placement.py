@@ -52,4 +52,8 @@ def test_waiting_behind_other_jobs_is_not_blamed_on_the_binding():
 
 def test_sharing_that_delayed_no_work_is_no_finding():
     assert found(placed([[[0], [0]]], 0.1, starved=False)) == []
-    assert found(placed([[[0, 1]]] * 4, 5, starved=False)) == []
+    assert found(placed([[[4, 5]]] * 4, 5, starved=False)) == []
+
+
+def test_ranks_on_one_core_are_found_although_they_wait_inside_mpi():
+    assert found(placed([[[0]], [[0]]], 4, starved=False)) == [("binding", "2x1", 4)]

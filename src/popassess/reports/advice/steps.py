@@ -41,12 +41,14 @@ def find_steps(
     ]
     if facts.unsettled_by:
         return faults
-    switches = list(_switches(codes, findings, facts))
+    # No setting of the main loop shortens start-up or shut-down, but faster storage does.
+    recurring = [finding for finding in findings if not finding.once]
+    switches = list(_switches(codes, recurring, facts))
     treated = {step.finding.id for step in switches if step.finding}
     general = [
         step
         for finding in findings
-        if (step := _general(finding, findings, facts)) and (finding.id not in treated or step.file)
+        if (step := _general(finding, recurring, facts)) and (finding.id not in treated or step.file)
     ]
     order = {finding.id: index for index, finding in enumerate(findings)}
     trials = sorted(
@@ -78,8 +80,9 @@ def _general(finding: Finding, findings: Sequence[Finding], facts: Facts) -> Ste
         operation = file.operation if file else finding.evidence.get("operation")
         is_metadata = finding.symptom == "io_metadata" or operation == Operation.METADATA
         kind = "metadata" if is_metadata else operation
-        return Step(str(kind), point, finding, file=file) if kind else None
-    if finding.share < _WORTH_A_TRIAL or point.devices:
+        is_curable = kind and not (finding.once and kind == Operation.WRITE)
+        return Step(str(kind), point, finding, file=file) if is_curable else None
+    if finding.once or finding.share < _WORTH_A_TRIAL or point.devices:
         return None
     if finding.symptom == "memory_bound" and point.nodes and point.ranks > point.nodes:
         return Step("spread", point, finding)
