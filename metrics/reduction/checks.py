@@ -32,6 +32,7 @@ _SAMPLING_SLACK = 0.05
 _MANY_VISITS = 1_000_000
 _TINY_VISIT_S = 1e-6  # recording a visit costs about a tenth of this
 _NOTICEABLE_SHARE = 0.01
+_STARVED_TRANSFER = 0.15  # of the runtime
 _MAX_NAMED = 3
 
 
@@ -46,6 +47,7 @@ def check_run(
     problems = [*_measurement(times, regions, thresholds), *_tiny_functions(times, regions)]
     if runtime := values.get(Quantity.RUNTIME):
         problems += _time_sums(times, runtime)
+        problems += _starved_in_mpi(times, runtime - values.get(Quantity.IDEAL_RUNTIME, runtime), runtime)
     return (Notice(code=code, message=f"{times.profile.source}: {problem}") for code, problem in problems)
 
 
@@ -83,6 +85,17 @@ def _time_sums(times: Times, runtime: float) -> Iterator[tuple[str, str]]:
             "wall_clock",
             f"the profile gives {runtime:.4g} s for a run that took {wall_s:.4g} s. Check the profiler's "
             "timer.",
+        )
+
+
+def _starved_in_mpi(times: Times, transfer_s: float, runtime: float) -> Iterator[tuple[str, str]]:
+    """A rank without a core answers late, which a replay takes for a slow network."""
+    wait_s = sum(rank.core_wait_s for rank in times.profile.resources) / times.layout.cores
+    if transfer_s > _STARVED_TRANSFER * runtime and wait_s > transfer_s / 2:
+        yield (
+            "starved",
+            f"the average thread waited {wait_s:.3g} s of {runtime:.3g} s for a core, which may be all of "
+            "the transfer loss. Give each thread a core of its own, and check the binding.",
         )
 
 

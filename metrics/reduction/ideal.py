@@ -30,6 +30,7 @@ class Split:
     longest_transfer: CallSite | None = None
     replay: Replay | None = None
     replayed_share: float | None = None
+    is_trace_sound: bool = False  # if there is one
 
 
 def add_ideal_runtime(found: Quantities, times: Times) -> Split:
@@ -43,7 +44,7 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
         return Split()
     if profile.counts_threads and times.layout.ranks == 1 and not times.mpi.any():  # no network to replay
         found.values[Quantity.IDEAL_RUNTIME] = found.values[Quantity.RUNTIME]
-        return Split(REPLAY)
+        return Split(REPLAY, is_trace_sound=True)
     if profile.trace is None and Measure.MPI_WAIT not in profile.values:
         return Split()
     if (hidden := _mpi_behind_computation(times)) > _NOTICEABLE * found.values[Quantity.RUNTIME]:
@@ -56,7 +57,9 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
     if profile.trace and (replayed := _replay(found, times)):
         share = profile.trace.share
         found.values[Quantity.IDEAL_RUNTIME] = _ideal_runtime(found.values, replayed, share)
-        return Split(REPLAY, replayed.longest_transfer, replayed, share if share < 1 else None)
+        return Split(
+            REPLAY, replayed.longest_transfer, replayed, share if share < 1 else None, is_trace_sound=True
+        )
     if Measure.MPI_WAIT in profile.values:
         remaining = times.total(Measure.MPI_WAIT, times.selection.of(*MPI_KINDS)) + times.of(Kind.MPI_IO_DATA)
         found.values[Quantity.IDEAL_RUNTIME] = float((times.outside_mpi + remaining[times.layout.main]).max())

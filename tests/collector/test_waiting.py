@@ -1,5 +1,6 @@
 """Every way of waiting for another rank is replayed as serialisation, in the call that waits."""
 
+import numpy as np
 import pytest
 
 from benchmarks.recordings import constructed_runs, factor_errors, record_constructed
@@ -104,6 +105,15 @@ def test_the_timeline_has_a_lane_for_each_thread(tmp_path):
     main, worker = ([timeline.kinds[int(cell, 16)] for cell in lane] for lane in timeline.cells)
     shares = [main.count(Kind.OPENMP_BARRIER), worker.count(Kind.USEFUL), worker.count(Kind.IDLE)]
     assert [bins / len(main) for bins in shares] == pytest.approx([0.5, 0.75, 0.25], abs=0.1)
+
+
+def test_a_program_without_mpi_has_its_barriers_in_the_trace(tmp_path):
+    profile = read(record_constructed(constructed_runs()["omp_amdahl/1x2"], "gcc", tmp_path))
+    (steps,) = profile.trace.ranks
+    in_barrier = [profile.tree.names(path)[-2:] == ("solve", "omp implicit barrier") for path in steps.path]
+    expected = by_region(profile)["omp implicit barrier"][0]
+    assert np.diff(steps.time)[in_barrier].sum() == pytest.approx(expected, abs=0.001)
+    assert expected > 0.5
 
 
 def test_a_run_with_too_many_calls_is_replayed_in_parts_and_marked(tmp_path, build):

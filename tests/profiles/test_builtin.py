@@ -113,3 +113,16 @@ def test_processes_are_sorted_into_programs(tmp_path):
         (Standing.PARALLEL, 2),
     ]
     assert list(main_program(programs).by_rank.values()) == later
+
+
+def test_a_transfer_loss_that_waiting_for_cores_explains_is_in_doubt(tmp_path):
+    def delay_the_last_call(header, tables):
+        for place in (header["end"], tables["events"]["end"][-1:], tables["cells"]["ns"][4:5]):
+            place += 10**8
+
+    Ring(2).write(tmp_path)
+    for rank in (0, 1):
+        edit(tmp_path, rank, delay_the_last_call)
+    assert assess([read(tmp_path)]).points[0].doubts == ()
+    edit(tmp_path, 0, lambda _, tables: tables["threads"]["core_wait_ns"].fill(2 * 10**8))
+    assert assess([read(tmp_path)]).points[0].doubts == ("starved",)

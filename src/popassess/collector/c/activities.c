@@ -1,6 +1,10 @@
 /* Dividing a thread's time, without gap or overlap, among its own code and the calls that are timed. */
 #include "process.h"
 
+#include "events.h"
+
+#define SHORTEST_MARKED_WAIT (100 * MICROSECOND)
+
 #include "probes.h"
 
 PER_THREAD struct thread *current;
@@ -42,9 +46,18 @@ struct activity *push_activity(struct thread *thread, struct cell *cell, enum ki
     return pushed;
 }
 
+/* Shorter waits are too many to keep, and pass for the work around them. */
+static bool is_marked(enum kind kind, uint64_t ns)
+{
+    return ns >= SHORTEST_MARKED_WAIT && (kind == OPENMP_BARRIER || kind == OPENMP_LOCK || kind == THREAD_WAIT);
+}
+
 void pop_activities(struct thread *thread, int depth)
 {
+    uint64_t start = thread->since;
     book_time(thread, now());
+    if (is_marked(top(thread)->kind, thread->since - start) && thread == process.main)
+        mark_work(top(thread)->cell->node, start, thread->since - start);
     if (depth < thread->depth) thread->depth = depth;
 }
 

@@ -30,13 +30,21 @@ static void start_log(struct log *log, size_t capacity)
     STORE(log->entries, allocate_pages(capacity * log->entry_size));
 }
 
-void start_events(int ranks)
+static size_t events_for_one_of(int ranks)
 {
     size_t share = EVENTS_IN_RUN / ranks;
-    size_t capacity = share < MIN_EVENTS ? MIN_EVENTS : share > MAX_EVENTS ? MAX_EVENTS : share;
-    start_log(&events, capacity);
-    start_log(&marks, capacity / 2);
+    return share < MIN_EVENTS ? MIN_EVENTS : share > MAX_EVENTS ? MAX_EVENTS : share;
+}
+
+void start_marks(int ranks) { start_log(&marks, events_for_one_of(ranks) / 2); }
+
+void start_events(int ranks)
+{
+    start_log(&events, events_for_one_of(ranks));
     if (!events.entries) set_flag(EVENTS_INCOMPLETE);
+    if (marks.capacity == events.capacity / 2) return;
+    marks = (struct log){ .entry_size = marks.entry_size }; /* the launcher had not told the size */
+    start_marks(ranks);
 }
 
 static struct span *entry_at(const struct log *log, size_t index)
@@ -71,7 +79,7 @@ static void thin_out(struct log *log, uint64_t time)
 {
     STORE(log->is_thinning, true);
     if (!log->period_ns) log->period_ns = 1024;
-    while (log->period_ns * log->periods < time - process.init_end) log->period_ns *= 2;
+    while (log->period_ns * log->periods < time - process.start) log->period_ns *= 2;
     for (;; log->period_ns *= 2) {
         size_t count = log->used;
         log->used = log->period_end = 0;

@@ -34,6 +34,7 @@ struct event {
     uint32_t type : 3, flow : 2, role : 2, is_remote_group : 1, position : 24;
 };
 
+void start_marks(int ranks);
 void start_events(int ranks);
 void add_event(const struct event *);
 

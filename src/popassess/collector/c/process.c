@@ -2,6 +2,7 @@
 #include "process.h"
 
 #include "devices.h"
+#include "events.h"
 #include "python.h"
 #include "system.h"
 #include "wrap.h"
@@ -46,6 +47,7 @@ __attribute__((constructor)) void start_process(void)
         process.id = getpid();
         describe_launch();
         process.program = intern_string(program_invocation_short_name);
+        start_marks(process.ranks);
         find_python();
         pthread_atfork(NULL, NULL, leave_child_alone);
         install_signal_handlers();

@@ -87,8 +87,10 @@ def read_run(folder: Path, shape: Shape) -> Profile:
     profile = replace(
         profile, gaps=gaps, notices=(*files.notices, *(limit.notice(folder) for limit in limits))
     )
-    if Quantity.IDEAL_RUNTIME in gaps or not first.flags & (Flag.USES_MPI | Flag.USES_SESSIONS):
+    if Quantity.IDEAL_RUNTIME in gaps:
         return profile
+    if not first.flags & (Flag.USES_MPI | Flag.USES_SESSIONS):
+        return replace(profile, trace=logs.trace_without_messages(folder, paths, tree))
     try:
         return replace(profile, trace=logs.trace(folder, paths, tree))
     except NoTraceError as error:

@@ -111,6 +111,12 @@ class EventLogs:
         ranks = tuple(RankEvents(*own[:2], sent, received, calls) for own, sent, received, calls in parts)
         return Trace(source, self._processes[0].program, tree, ranks, met.communicators, share=windows.share)
 
+    def trace_without_messages(self, source: Path, paths: CallPaths, tree: CallTree) -> Trace | None:
+        """One process's steps, which tell its main loop."""
+        if len(self._processes) > 1 or not self._processes[0].has_finished or not len(self._logs[0].marks):
+            return None
+        return self.trace(source, paths, tree)
+
     def _require_all_events(self) -> None:
         for flag, reason in _OBSTACLES.items():
             if any(process.flags & flag for process in self._processes):
@@ -119,7 +125,7 @@ class EventLogs:
             raise NoTraceError(f"the run is past the limit of {MAX_EVENTS:,} events")
         for process, log in zip(self._processes, self._logs, strict=True):
             events = log.events
-            if not len(events):
+            if not len(events) and process.flags & Flag.USES_MPI:
                 raise NoTraceError(f"rank {process.rank} was killed before it could write its events")
             if (np.diff(events["start"]) < 0).any() or (events["end"] < events["start"]).any():
                 raise NoTraceError(f"rank {process.rank} wrote its events while it was still adding to them")
