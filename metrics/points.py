@@ -80,6 +80,8 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
     middle = median(runtimes) if runtimes else 0.0
     # Pictures cannot be averaged, so they come from the most ordinary repeat that has one.
     typical = sorted(repeats, key=lambda repeat: abs((repeat.runtime_s or 0) - middle))
+    # Nor can causes, which a replay finds best.
+    explained = min(typical, key=lambda repeat: (bool(repeat.doubts), repeat.runs[0].ideal_method != REPLAY))
     return repeats[0].model_copy(
         update={
             "qualifier": qualifier,
@@ -92,6 +94,8 @@ def _merge(repeats: Sequence[Point], qualifier: str) -> Point:
             "quantities": centre(runs),
             "overhead": _overhead(runs),
             "regions": mean_regions([repeat.regions for repeat in repeats]),
+            "call_tree": explained.call_tree,
+            "delays": explained.delays,
             "time_by_kind": _mean_kinds(repeats),
             "rank_bands": mean_bands([repeat.rank_bands for repeat in repeats]),
             "hosts": mean_hosts([repeat.hosts for repeat in repeats]),

@@ -2,11 +2,14 @@
 
 from popassess.core.assessment import Assessment
 from popassess.metrics.diagnosis.case import Case
-from popassess.metrics.diagnosis.findings import find
+from popassess.metrics.diagnosis.findings import charged_tree, find
 from popassess.metrics.diagnosis.ledger import split_runtime
 from popassess.metrics.diagnosis.sizing import recommend
 from popassess.metrics.forecast import forecast
 from popassess.metrics.long_run import for_long_run
+
+# Such a run still shows who waits for what. Impossible numbers, though, have no cause in the code.
+_MILD_DOUBTS = {"partial", "starved"}
 
 
 def diagnose(assessment: Assessment) -> Assessment:
@@ -14,15 +17,23 @@ def diagnose(assessment: Assessment) -> Assessment:
     points, reference = assessment.points, assessment.reference
     cases = [Case(point, reference, split_runtime(point, reference)) for point in points]
     trusted = [point for point in points if not point.doubts]
-    # Impossible numbers have no cause in the code.
-    largest = next((case for case in reversed(cases) if case.ledger and not case.point.doubts), None)
+    largest = _diagnosed([case for case in cases if case.ledger])
     return assessment.model_copy(
         update={
             "points": tuple(
-                case.point.model_copy(update={"ledger": case.ledger.entries(case.point)}) for case in cases
+                case.point.model_copy(
+                    update={"ledger": case.ledger.entries(case.point), "call_tree": charged_tree(case)}
+                )
+                for case in cases
             ),
             "findings": for_long_run(find(largest, assessment), largest.point) if largest else (),
             "recommendation": recommend(points, trusted, assessment.thresholds.good),
             "forecast": forecast(trusted),
         }
     )
+
+
+def _diagnosed(cases: list[Case]) -> Case | None:
+    """The largest that is not in doubt; one in mild doubt if no other runs in parallel."""
+    usable = [case for case in reversed(cases) if _MILD_DOUBTS.issuperset(case.point.doubts)]
+    return max(usable, key=lambda case: (case.point.cores > 1, not case.point.doubts), default=None)

@@ -6,14 +6,16 @@ from popassess.core.kind import Kind
 from popassess.core.point import RegionResult
 from popassess.core.quantity import Quantity
 from popassess.metrics.diagnosis.case import Case, Cause
-from popassess.metrics.diagnosis.ledger import CALLS, MPI_IO, OPENMP, Part
+from popassess.metrics.diagnosis.ledger import CALLS, MPI_IO, OPENMP, Part, has_call_paths
 
 
 def in_calls(case: Case) -> Iterator[Cause]:
     yield _io(case)
     call = _longest_call(case, Kind.OTHER_RUNTIME)
-    region, loss = call and case.region_named(call.caller), case.ledger[Part.OTHER_RUNTIME]
-    yield Cause("other_runtime", ("outside_mpi_efficiency",), loss, region, case.call_evidence(call))
+    region, loss, path = case.caller_of(call), case.ledger[Part.OTHER_RUNTIME], case.path_of(call)
+    yield Cause(
+        "other_runtime", ("outside_mpi_efficiency",), loss, region, case.call_evidence(call), (), path
+    )
     offload = _offload(case)
     yield offload
     if Quantity.KERNEL_MAX in case.values:
@@ -36,6 +38,7 @@ def _longest_call(case: Case, *kinds: Kind) -> RegionResult | None:
 
 
 def _io(case: Case) -> Cause:
+    """What no path of the call tree accounts for."""
     values = case.values
     data, metadata = values.get(Quantity.IO_DATA_MEAN, 0.0), values.get(Quantity.IO_METADATA_MEAN, 0.0)
     most = values.get(Quantity.IO_MAX)
@@ -48,9 +51,8 @@ def _io(case: Case) -> Cause:
         "funnelled_ratio": most / (data + metadata) if most and data + metadata > 0 else None,
     }
     symptom = "io_metadata" if metadata > data else "io"
-    return Cause(
-        symptom, ("io_efficiency",), case.ledger[Part.IO], call and case.region_named(call.caller), evidence
-    )
+    region = None if has_call_paths(case.point) else case.caller_of(call)
+    return Cause(symptom, ("io_efficiency",), case.ledger[Part.IO], region, evidence)
 
 
 def _offload(case: Case) -> Cause:
@@ -65,7 +67,9 @@ def _offload(case: Case) -> Cause:
         "kernel_s": case.values.get(Quantity.KERNEL_MEAN),
         "kernel": kernels[0].name if kernels else None,
     }
-    return Cause("offload", ("offload_efficiency",), loss, call and case.region_named(call.caller), evidence)
+    return Cause(
+        "offload", ("offload_efficiency",), loss, case.caller_of(call), evidence, (), case.path_of(call)
+    )
 
 
 def _on_devices(case: Case, offload_s: float) -> Iterator[Cause]:
@@ -89,4 +93,4 @@ def _on_devices(case: Case, offload_s: float) -> Iterator[Cause]:
     loss = runtime - busy - others
     region, explained = case.main_contributor(loss, case.mean_s)
     idle = {**explained, "idle_s": runtime - busy, "kernel_s": mean}
-    yield Cause("device_idle", ("device_orchestration_efficiency",), loss, region, idle)
+    yield Cause("device_idle", ("device_orchestration_efficiency",), loss, case.place_of(region), idle)

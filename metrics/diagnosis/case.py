@@ -3,12 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
+
+import numpy as np
 
 from popassess.core.coverage import NOT_CODE
+from popassess.core.diagnosis import Delay
 from popassess.core.kind import Kind
+from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.point import Point, RegionResult
 from popassess.core.quantity import Quantity
-from popassess.metrics.diagnosis.ledger import Ledger
+from popassess.metrics.attribution.places import NOWHERE, Places, is_construct
+from popassess.metrics.diagnosis.ledger import Ledger, has_call_paths
 from popassess.metrics.growth import summed_threads
 
 Evidence = Mapping[str, float | str | None]  # None: not measured
@@ -16,12 +22,27 @@ MIN_EXPLAINED = 0.1  # of a loss; a region that explains less is not named as it
 
 
 @dataclass(frozen=True)
+class Place:
+    path: tuple[str, ...]
+    file: str = ""
+    line: int | None = None
+    row: int | None = None  # in the call tree, if the point has one
+    inner: tuple[str, ...] = ()  # the useful regions that lead from it to where its time lies
+
+    @property
+    def name(self) -> str:
+        return self.path[-1]
+
+
+@dataclass(frozen=True)
 class Cause:
     symptom: str
     metrics: tuple[str, ...]  # the first of these that the assessment's model has is the one that shows it
     loss_s: float
-    region: RegionResult | None = None
+    region: Place | None = None
     evidence: Evidence = field(default_factory=dict)
+    ranks: tuple[int, ...] = ()
+    waits_in: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +62,20 @@ class Case:
     @cached_property
     def useful(self) -> dict[str, RegionResult]:
         return {region.name: region for region in self.of(Kind.USEFUL)}
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.point.call_tree)
+
+    @property
+    def core_wait_s(self) -> float:
+        """In which the average thread could have run, and had no core."""
+        return self.point.resources.core_wait_s / self.point.cores if self.point.resources else 0.0
+
+    def is_on_few_ranks(self, delay: Delay) -> bool:
+        """Whether the ranks at fault are at most half, and the others hardly run the code."""
+        few, ranks = delay.ranks_at_fault, self.point.ranks
+        return 0 < few <= ranks / 2 and delay.mean_s * ranks <= 1.1 * few * delay.max_s
 
     def of(self, *kinds: Kind) -> list[RegionResult]:
         """Longest first."""
@@ -65,11 +100,59 @@ class Case:
             return None, {}
         return region, {"region_s": min(explained, loss_s)}
 
-    def region_named(self, name: str) -> RegionResult | None:
+    def guess(
+        self, loss_s: float, seconds: Callable[[RegionResult], float | None]
+    ) -> tuple[Place | None, Evidence]:
+        """The region that loses most, where there are no call paths along which to find a cause."""
+        region, explained = (
+            (None, {}) if has_call_paths(self.point) else self.main_contributor(loss_s, seconds)
+        )
+        return self.place_of(region), explained
+
+    def place(self, row: int | None, hottest: int | None = None) -> Place | None:
+        """A path of the call tree, with the path below it that holds its time."""
+        if row is None or row == NOWHERE or self._names_no_code:
+            return None
+        tree, inner = self.point.call_tree, []
+        below = hottest if hottest is not None and self.places.below[row, hottest] else row
+        while below != row:
+            inner += [tree[below]] if tree[below].kind is Kind.USEFUL else []
+            below = tree[below].parent
+        # An OpenMP construct's line says more than that of the function around it.
+        at = [tree[row], *takewhile(lambda each: is_construct(each.name), reversed(inner))][-1]
+        at = at if at.file else tree[row]
+        names = tuple(each.name for each in reversed(inner) if each.name != NOT_BROKEN_DOWN)
+        return Place(self.places.names[row], at.file, at.line, row, names)
+
+    def place_of(self, region: RegionResult | None) -> Place | None:
+        """Where it takes longest; for a helper, that is the function which calls it."""
+        if region is None or (row := self.longest_path(region)) is None:
+            return region and self._region_named(region.name)
+        return self.place(int(self.places.holder[row]), row)
+
+    def caller_of(self, call: RegionResult | None, caller: str = "") -> Place | None:
+        """The code that makes the call for longest, or the named `caller`."""
+        if call is None or (row := self.longest_path(call, caller)) is None:
+            return call and self._region_named(caller or call.caller)
+        return self.place(self.places.caller_of(row), row)
+
+    def path_of(self, call: RegionResult | None, caller: str = "") -> tuple[str, ...]:
+        if call is None or (row := self.longest_path(call, caller)) is None:
+            return ()
+        return self.places.names[row]
+
+    def longest_path(self, region: RegionResult, caller: str = "") -> int | None:
+        places = self.places
+        rows = np.flatnonzero(places.called(region.name)).tolist()
+        rows = [row for row in rows if places.names[row][-2:-1] == (caller,)] or rows
+        return max(rows, key=lambda row: places.own_s[row], default=None)
+
+    def _region_named(self, name: str) -> Place | None:
         """A function that only calls others may be too short to be listed, and still has its name."""
         if not name or name in NOT_CODE or self._names_no_code:
             return None
-        return self.useful.get(name) or RegionResult(name=name, time_s=0.0)
+        region = self.useful.get(name)
+        return Place((name,), region.file, region.line) if region else Place((name,))
 
     @property
     def _names_no_code(self) -> bool:

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 from popassess.core.kind import Kind
-from popassess.core.point import RegionResult
+from popassess.core.point import RegionResult, path_names
 from popassess.core.quantity import Quantity
-from popassess.metrics.diagnosis.case import Case, Cause
+from popassess.metrics.attribution.totals import explain_excess
+from popassess.metrics.diagnosis.case import MIN_EXPLAINED, Case, Cause, Evidence, Place
 from popassess.metrics.diagnosis.ledger import Part
-from popassess.metrics.growth import growth_by_region, names_same_code
+from popassess.metrics.growth import growth_by_region, names_same_code, summed_threads
 
 _MANY_VISITS = 1_000_000
 _MOSTLY_OVERHEAD_S = 3e-7  # for a visit, of which recording it takes about half
@@ -18,6 +21,8 @@ _Seconds = Callable[[RegionResult], float | None]
 def in_computation(case: Case) -> Iterator[Cause]:
     yield from _call_overhead(case)
     point = case.point
+    if point.doubts:  # a run that was cut short or kept off its cores cannot be compared with another
+        return
     comparable = case.reference.regions if names_same_code(point, case.reference) else ()
     before = {region.name: region for region in comparable if region.kind is Kind.USEFUL}
     grown = growth_by_region(point, case.reference)
@@ -46,8 +51,11 @@ def in_computation(case: Case) -> Iterator[Cause]:
     if len(kept) < len(factors):
         yield _cause(case, "computation_growth", "computation_scaling", case.ledger[Part.COMPUTATION], growth)
         return
-    for key, (symptom, seconds) in factors.items():
-        yield _cause(case, symptom, key, case.values[Quantity.USEFUL_MEAN] * (1 - kept[key]), seconds)
+    useful = case.values[Quantity.USEFUL_MEAN]
+    for key in sorted(kept, key=kept.__getitem__):
+        symptom, seconds = factors[key]
+        yield _cause(case, symptom, key, useful * (1 - kept[key]), seconds)
+        useful *= kept[key]  # the factors multiply, so the next can only gain on what this one leaves
 
 
 def _cause(case: Case, symptom: str, key: str, loss: float, seconds: _Seconds) -> Cause:
@@ -58,7 +66,32 @@ def _cause(case: Case, symptom: str, key: str, loss: float, seconds: _Seconds) -
         "visits_ratio": _visits_ratio(case, region) if region else None,
         "reference": case.reference.label,
     }
-    return Cause(symptom, (key,), loss, region, {**explained, **evidence})
+    place = case.place_of(region)
+    if region and place and (place.name != region.name or _has_many_callers(case, region)):
+        place, explained = _grown_place(case, loss)
+        if not place or place.name != region.name:
+            evidence |= {"region_scaling": None, "visits_ratio": None}
+    return Cause(symptom, (key,), loss, place, {**explained, **evidence})
+
+
+def _has_many_callers(case: Case, region: RegionResult) -> bool:
+    return bool(case.places.called(region.name).sum() > 1)
+
+
+def _grown_place(case: Case, loss: float) -> tuple[Place | None, Evidence]:
+    """A region that many functions call has grown under only some of them."""
+    point, reference, tree = case.point, case.reference, case.point.call_tree
+    if not reference.call_tree:
+        return None, {}
+    ideal = point.work * reference.cores / point.cores / summed_threads(reference)
+    before = dict(zip(path_names(reference.call_tree), reference.call_tree, strict=True))
+    then = np.array([before[names].time_s if names in before else 0.0 for names in case.places.names])
+    grown = (case.places.own_s / case.summed_threads - ideal * then) * case.places.is_useful
+    culprit = next(iter(explain_excess(tree, grown[:, None])), None)
+    if culprit is None or culprit.loss.sum() < MIN_EXPLAINED * loss:
+        return None, {}
+    place = case.place(culprit.place, int(np.where(culprit.paths, grown, -np.inf).argmax()))
+    return place, {"region_s": min(float(culprit.loss.sum()), loss)}
 
 
 def _visits_ratio(case: Case, region: RegionResult) -> float | None:
@@ -80,4 +113,5 @@ def _call_overhead(case: Case) -> Iterator[Cause]:
             "per_call_s": worst.time_s / visits,
             "region_s": case.mean_s(worst),
         }
-        yield Cause("call_overhead", ("global_efficiency",), sum(map(case.mean_s, tiny)), worst, evidence)
+        place = Place(case.path_of(worst) or (worst.name,), worst.file, worst.line, case.longest_path(worst))
+        yield Cause("call_overhead", ("global_efficiency",), sum(map(case.mean_s, tiny)), place, evidence)

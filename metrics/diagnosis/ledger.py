@@ -76,6 +76,15 @@ class Ledger(dict[Part, float]):
         self[target] += moved
         return seconds - moved
 
+    def take(self, seconds: float, *sources: Part) -> dict[Part, float]:
+        """Remove as many of the seconds as the sources hold, from the first one first."""
+        taken = {}
+        for source in sources:
+            taken[source] = max(0.0, min(seconds, self[source]))
+            self[source] -= taken[source]
+            seconds -= taken[source]
+        return taken
+
     def entries(self, point: Point) -> tuple[LedgerEntry, ...]:
         return tuple(
             LedgerEntry(
@@ -187,6 +196,8 @@ def _split_threads(ledger: Ledger, point: Point, values: Values) -> None:
     if has_parallel_regions(point):
         ledger.move(kind_seconds(point, Kind.OPENMP_MANAGEMENT), Part.OTHER, Part.OPENMP)
         uneven = _over_regions(point, (Kind.USEFUL,), lambda region: region.thread_excess_s)
+        if has_call_paths(point):  # in which uneven regions that add up evenly cancel
+            uneven = sum(delay.time_s for delay in point.delays if delay.among == "threads")
     else:  # only each thread's total is known
         uneven = values[Quantity.USEFUL_MAX] - values[Quantity.USEFUL_MEAN]
         uneven -= ledger[Part.IMBALANCE] + ledger[Part.SERIAL_REGION]
@@ -202,6 +213,11 @@ def _split_threads(ledger: Ledger, point: Point, values: Values) -> None:
 def has_parallel_regions(point: Point) -> bool:
     """Whether the profiler tells parallel regions from serial code."""
     return any(region.thread_excess_s is not None for region in point.regions)
+
+
+def has_call_paths(point: Point) -> bool:
+    """False for a flat list of functions, and for a point that was stored without its call tree."""
+    return bool(point.delays) or any(path.parent >= 0 for path in point.call_tree)
 
 
 def on_one_thread(point: Point, region: RegionResult) -> bool:

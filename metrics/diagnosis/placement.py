@@ -8,6 +8,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.diagnosis import Finding
 from popassess.core.point import Point
 from popassess.core.resources import NodeResources, RankResources, Resources
+from popassess.metrics.diagnosis.disturbance import DISTURBED
 from popassess.metrics.diagnosis.ledger import core_hours
 
 _LONG_WAIT = 0.1  # of the runtime
@@ -35,7 +36,9 @@ def with_placement(assessment: Assessment) -> Assessment:
     diagnosed = {finding.point for finding in assessment.findings}
     before = [finding for finding in found.values() if finding.point in diagnosed]
     after = [finding for finding in found.values() if finding.point not in diagnosed]
-    return assessment.model_copy(update={"findings": (*before, *assessment.findings, *after)})
+    crowded = {finding.point for finding in before}  # which says why its threads had no core
+    others = [each for each in assessment.findings if each.symptom != DISTURBED or each.point not in crowded]
+    return assessment.model_copy(update={"findings": (*before, *others, *after)})
 
 
 def _find(point: Point, cores_per_node: int) -> Finding | None:

@@ -1,71 +1,53 @@
-"""Losses between ranks: imbalance, a slow node, serialisation and transfer."""
+"""Losses between ranks: a slow node, transfer, and waiting for which no code can be named."""
 
 from collections import Counter
 from collections.abc import Iterator
-from math import isclose
+from math import log2
 from statistics import median
 
 from popassess.core.kind import Kind
 from popassess.core.point import RegionResult
 from popassess.core.quantity import Quantity
-from popassess.core.replay import Wait
-from popassess.metrics.diagnosis.case import MIN_EXPLAINED, Case, Cause, Evidence
+from popassess.metrics.diagnosis.case import Case, Cause, Evidence
 from popassess.metrics.diagnosis.ledger import Part
 
-_BALANCE = ("mpi_load_balance", "process_load_balance", "load_balance")
-_SERIALISATION = ("process_serialisation_efficiency", "serialisation_efficiency")
+BALANCE = ("mpi_load_balance", "process_load_balance", "load_balance")
+SERIALISATION = ("process_serialisation_efficiency", "serialisation_efficiency")
 _TRANSFER = ("process_transfer_efficiency", "transfer_efficiency")
-_COMMUNICATION = (
+COMMUNICATION = (
     "mpi_communication_efficiency",
     "process_communication_efficiency",
     "communication_efficiency",
 )
 _LARGE_MESSAGE_BYTES = 32 * 1024  # about what a fast network moves during one latency
 _POINT_TO_POINT = ("send", "recv", "wait", "test", "probe", "start")
-_MINORITY = 0.51  # the balance of code that at most half of the ranks run
+# About the slowest that a network moves a message. A call that takes longer has waited for another rank.
+_LATENCY_S, _BYTES_PER_S = 100e-6, 1e8
+_SLOWEST_OVER_USUAL = 5
+_LONGEST_WAKING_S = 0.05  # a few of the scheduler's time slices
 _SLOW_NODE_FACTOR = 3  # a slow node's lead over the others, in their own spread and in its extra instructions
 
 
 def between_ranks(case: Case) -> Iterator[Cause]:
     if case.point.ranks == 1 and not case.of(Kind.MPI):
         return
-    ledger = case.ledger
-    is_split = Quantity.IDEAL_RUNTIME in case.values
-    waiting = max(ledger[Part.SERIALISATION if is_split else Part.COMMUNICATION], 0.0)
-    imbalance = _slow_node(case) or _imbalance(case, waiting)
-    yield imbalance
-    waiting -= max(imbalance.loss_s - ledger[Part.IMBALANCE], 0.0)
-    explained = [imbalance.loss_s]
-    if phase := _phase_on_few_ranks(case, waiting, _SERIALISATION if is_split else _COMMUNICATION):
-        yield phase
-        waiting -= phase.loss_s
-        explained.append(phase.loss_s)
-    if is_split:
-        yield _serialisation(case, waiting, explained)
+    yield _imbalance(case)
+    if Quantity.IDEAL_RUNTIME in case.values:
+        yield _serialisation(case)
         yield _transfer(case)
     else:
-        yield _communication(case, waiting)
+        yield _communication(case)
 
 
-def _imbalance(case: Case, waiting: float) -> Cause:
+def _imbalance(case: Case) -> Cause:
     loss = case.ledger[Part.IMBALANCE]
-    region, explained = case.main_contributor(loss, lambda each: each.rank_excess_s)
-    excess = (region.rank_excess_s or 0.0) if region else 0.0
-    # Where another phase is heavy on other ranks, the totals hide part of this imbalance as waiting.
-    if loss < excess <= 2 * loss:
-        loss = min(excess, loss + waiting)
-        explained = {"region_s": loss}
-    if (
-        case.summed_threads > case.point.ranks
-    ):  # the excess is the main thread's, whose barriers hold the rest
-        explained = {}
+    region, explained = case.guess(loss, lambda each: each.rank_excess_s)
     evidence = {
         "slowest_rank": _slowest_rank(case),
         "max_s": case.values.get(Quantity.OUTSIDE_MPI_MAX),
         "mean_s": case.values.get(Quantity.OUTSIDE_MPI_MEAN),
-        "region_balance": region.load_balance if region and case.summed_threads == case.point.ranks else None,
     }
-    return Cause("imbalance", _BALANCE, loss, region, {**explained, **evidence})
+    return Cause("imbalance", BALANCE, loss, region, {**explained, **evidence})
 
 
 def _slowest_rank(case: Case) -> int | None:
@@ -80,7 +62,7 @@ def _slowest_rank(case: Case) -> int | None:
     return slowest.first_rank if slowest else None
 
 
-def _slow_node(case: Case) -> Cause | None:
+def slow_node(case: Case) -> Cause | None:
     """One node explains the imbalance, and neither its instructions nor the other nodes blame the work."""
     hosts, loss = sorted(case.point.hosts, key=lambda host: host.useful_mean_s), case.ledger[Part.IMBALANCE]
     if len(hosts) < 2:
@@ -102,7 +84,7 @@ def _slow_node(case: Case) -> Cause | None:
         "others_s": usual,
         "instructions_ratio": ratio,
     }
-    return Cause("slow_node", ("load_balance_between_nodes", *_BALANCE), loss, None, evidence)
+    return Cause("slow_node", ("load_balance_between_nodes", *BALANCE), loss, None, evidence)
 
 
 def _slow_throughout(case: Case, lead: float) -> bool:
@@ -114,63 +96,16 @@ def _slow_throughout(case: Case, lead: float) -> bool:
     return sum(each.time_s for each in slowed) >= 0.75 * sum(each.time_s for each in regions)
 
 
-def _serialisation(case: Case, loss: float, explained: list[float]) -> Cause:
-    point, calls = case.point, case.of(Kind.MPI)
-    call, callers, waited = None, [], dict[str, float | str]()
-    if wait := _unexplained_wait(case, loss, explained):
-        call = next((each for each in calls if each.name == wait.path[-1]), None)
-        callers = list(reversed(wait.path[:-1]))
-        waited = {"pattern": wait.pattern, "wait_s": wait.time_s / point.ranks}
-    elif calls and not point.waits:
-        call, callers = calls[0], list(case.callers(calls[0]))
-    method = next(filter(None, (run.ideal_method for run in point.runs)), None)
+def _serialisation(case: Case) -> Cause:
+    wait = max(case.point.waits, key=lambda each: each.time_s, default=None)
     evidence = {
-        **case.call_evidence(call),
-        **waited,
-        "method": method,
-        "waiting_in": next(iter(callers), None),
+        "pattern": wait.pattern if wait else None,
+        "method": next(filter(None, (run.ideal_method for run in case.point.runs)), None),
     }
-    return Cause("serialisation", _SERIALISATION, loss, _awaited_computation(case, callers, loss), evidence)
-
-
-def _unexplained_wait(case: Case, loss: float, explained: list[float]) -> Wait | None:
-    """The longest wait, leaving out those that are just as long as an imbalance that has its own finding."""
-    ranks, waits = case.point.ranks, sorted(case.point.waits, key=lambda wait: -wait.time_s)
-    for seconds in explained:
-        same = [wait for wait in waits if isclose(wait.time_s / ranks, seconds, rel_tol=0.2)]
-        waits = [wait for wait in waits if wait not in same[:1]]
-    return waits[0] if waits and waits[0].time_s / ranks >= MIN_EXPLAINED * loss else None
-
-
-def _phase_on_few_ranks(case: Case, waiting: float, metrics: tuple[str, ...]) -> Cause | None:
-    """Code that other ranks than the busiest run alone, for about as long as the busiest waits.
-
-    The totals hide its imbalance, and the table shows it as serialisation.
-    """
-    fitting = (
-        region
-        for region in case.useful.values()
-        if (region.load_balance or 1) <= _MINORITY
-        and (region.rank_excess_s or 0) <= 0
-        and 0.7 * waiting <= case.excess_s(region) <= 1.5 * waiting
+    waits_in = wait.path if wait else case.path_of(next(iter(case.of(Kind.MPI)), None))
+    return Cause(
+        "serialisation", SERIALISATION, case.ledger[Part.SERIALISATION], None, evidence, (), waits_in
     )
-    region = max(fitting, key=case.excess_s, default=None)
-    if region is None or case.summed_threads > case.point.ranks:
-        return None
-    loss = min(waiting, case.excess_s(region))
-    evidence = {"region_s": loss, "slowest_rank": region.slowest_rank, "region_balance": region.load_balance}
-    return Cause("imbalance", metrics, loss, region, evidence)
-
-
-def _awaited_computation(case: Case, callers: list[str], loss: float) -> RegionResult | None:
-    """What the ranks wait for lies in the innermost caller that computes for long enough to delay them."""
-    everything = sum(map(case.mean_s, case.useful.values()))
-    for name in callers:
-        regions = case.below(name)
-        seconds = sum(map(case.mean_s, regions))
-        if regions and seconds >= min(loss, everything / 2):
-            return regions[0] if case.mean_s(regions[0]) > seconds / 2 else case.region_named(name)
-    return None
 
 
 def _transfer(case: Case) -> Cause:
@@ -178,7 +113,36 @@ def _transfer(case: Case) -> Cause:
     size = _message_bytes(case, call)
     symptom = "transfer" if size is None else "latency" if size < _LARGE_MESSAGE_BYTES else "bandwidth"
     evidence = {**case.call_evidence(call), "message_bytes": size}
-    return Cause(symptom, _TRANSFER, case.ledger[Part.TRANSFER], case.region_named(caller), evidence)
+    loss, path = case.ledger[Part.TRANSFER], case.path_of(call, caller)
+    region = None if slow_transfer_s(case) else case.caller_of(call, caller)
+    return Cause(symptom, _TRANSFER, loss, region, evidence, (), path)
+
+
+def slow_transfer_s(case: Case) -> float:
+    """The transfer loss, if it may be the time that waiting ranks take to wake up or to get a core back.
+
+    It is then more than the number and the size of the messages can account for.
+    """
+    point, loss, calls = case.point, case.ledger[Part.TRANSFER], case.of(Kind.MPI)
+    waited = sum(delay.time_s for delay in point.delays if delay.among == "ranks")
+    if max(waited, case.core_wait_s) <= loss / 4 or any(call.visits is None for call in calls):
+        return 0.0
+    call, _ = _longest_transfer(case)
+    if call is None or loss * point.ranks > _LONGEST_WAKING_S * (call.visits or 0):
+        return 0.0
+    # Calls that only post or poll take no latency, and never more than their own time.
+    moving_s = sum(min(call.time_s, _moving_s(case, call)) for call in calls)
+    return loss if loss * case.point.ranks > 2 * moving_s else 0.0
+
+
+def _moving_s(case: Case, call: RegionResult) -> float:
+    """The longest that a network would take for its messages."""
+    latency = _LATENCY_S * (1 if _is_point_to_point(call) else max(log2(case.point.ranks), 1))
+    messages = call.visits or 0
+    if "all" in call.name.lower() and _is_point_to_point(call):  # it waits for many
+        messages = max(messages, sum(each.visits or 0 for each in case.of(Kind.MPI) if each.bytes_sent))
+    copies = case.point.ranks if "all" in call.name.lower() and not _is_point_to_point(call) else 1
+    return messages * (latency + copies * (_message_bytes(case, call) or 0) / _BYTES_PER_S)
 
 
 def _longest_transfer(case: Case) -> tuple[RegionResult | None, str]:
@@ -195,13 +159,18 @@ def _longest_transfer(case: Case) -> tuple[RegionResult | None, str]:
     return call, call.caller if call else ""
 
 
-def _communication(case: Case, loss: float) -> Cause:
-    values = case.values
+def _communication(case: Case) -> Cause:
+    values, loss = case.values, case.ledger[Part.COMMUNICATION]
     if case.point.threads > 1 and Quantity.USEFUL_MAX in values:  # threads may compute meanwhile
         loss = min(loss, values[Quantity.RUNTIME] - values[Quantity.USEFUL_MAX])
     call = next(iter(case.of(Kind.MPI)), None)
-    evidence = {**case.call_evidence(call), "message_bytes": _message_bytes(case, call)}
-    return Cause("communication", _COMMUNICATION, loss, call and case.region_named(call.caller), evidence)
+    size = _message_bytes(case, call)
+    evidence = {**case.call_evidence(call), "message_bytes": size}
+    is_transfer = call is not None and (
+        call.time_s <= _moving_s(case, call) / _SLOWEST_OVER_USUAL or case.point.ranks == 1
+    )
+    region = case.caller_of(call) if is_transfer else None
+    return Cause("communication", COMMUNICATION, loss, region, evidence, (), case.path_of(call))
 
 
 def _message_bytes(case: Case, call: RegionResult | None) -> float | None:

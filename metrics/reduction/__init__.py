@@ -13,11 +13,13 @@ from popassess.core.record import Notice
 from popassess.core.settings import Thresholds
 from popassess.metrics.reduction.checks import RUN_DOUBTS, check_run, is_distorted_by_flushes
 from popassess.metrics.reduction.coverage import check_unrecorded_time
+from popassess.metrics.reduction.delays import measure_delays
 from popassess.metrics.reduction.devices import measure_devices
 from popassess.metrics.reduction.file_io import measure_file_io
 from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
 from popassess.metrics.reduction.layout import job_layout
+from popassess.metrics.reduction.paths import PathReader
 from popassess.metrics.reduction.phases import find_main_loop
 from popassess.metrics.reduction.quantities import COUNTERS, Values, measure_quantities
 from popassess.metrics.reduction.ranks import measure_bands, measure_hosts
@@ -48,7 +50,9 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
     found = measure_quantities(times, devices)
     split = add_ideal_runtime(found, times)
     counters = [measure for quantity, measure in COUNTERS.items() if quantity in found.values]
-    regions = measure_regions(times, counters)
+    reader = PathReader(times, _program(profile))
+    regions = measure_regions(times, counters, reader)
+    paths = reader.paths()
     context = profile.context
     run = Run(
         source=str(profile.source),
@@ -77,6 +81,8 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         runtime_s=found.values.get(Quantity.RUNTIME),
         metrics={},
         regions=regions,
+        call_tree=paths.tree,
+        delays=measure_delays(times, paths, split),
         time_by_kind=_time_by_kind(times, found.values),
         rank_bands=measure_bands(times),
         hosts=measure_hosts(times, counters),

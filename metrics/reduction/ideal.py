@@ -1,6 +1,7 @@
 """The runtime on an ideal network: from a replay of the trace, or from Scalasca's wait states."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from popassess.metrics.reduction.quantities import Quantities, Values
 from popassess.metrics.reduction.times import MPI_KINDS, Times
 from popassess.metrics.reduction.transfers import longest_transfer
 from popassess.metrics.repeats import REPLAY, ideal_between
+
+if TYPE_CHECKING:
+    from popassess.metrics.replay.dependencies import Dependencies
 
 WAIT_STATES = "wait states"
 _NOTICEABLE = 0.01  # of the runtime
@@ -31,6 +35,7 @@ class Split:
     replay: Replay | None = None
     replayed_share: float | None = None
     is_trace_sound: bool = False  # if there is one
+    dependencies: "Dependencies | None" = None
 
 
 def add_ideal_runtime(found: Quantities, times: Times) -> Split:
@@ -54,11 +59,16 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
         )
         found.withhold(reason, Quantity.IDEAL_RUNTIME)
         return Split()
-    if profile.trace and (replayed := _replay(found, times)):
-        share = profile.trace.share
+    if profile.trace and (matched := _replay(found, times)):
+        (replayed, dependencies), share = matched, profile.trace.share
         found.values[Quantity.IDEAL_RUNTIME] = _ideal_runtime(found.values, replayed, share)
         return Split(
-            REPLAY, replayed.longest_transfer, replayed, share if share < 1 else None, is_trace_sound=True
+            REPLAY,
+            replayed.longest_transfer,
+            replayed,
+            share if share < 1 else None,
+            is_trace_sound=True,
+            dependencies=dependencies,
         )
     if Measure.MPI_WAIT in profile.values:
         remaining = times.total(Measure.MPI_WAIT, times.selection.of(*MPI_KINDS)) + times.of(Kind.MPI_IO_DATA)
@@ -103,14 +113,14 @@ def _ideal_runtime(values: Values, replayed: Replay, share: float) -> float:
     )
 
 
-def _replay(found: Quantities, times: Times) -> Replay | None:
+def _replay(found: Quantities, times: Times) -> "tuple[Replay, Dependencies] | None":
     profile = times.profile
     if profile.trace is None:
         return None
-    from popassess.metrics.replay import replay
+    from popassess.metrics.replay import match_and_replay
 
     try:
-        replayed = replay(profile.trace, times.focus)
+        replayed, dependencies = match_and_replay(profile.trace, times.focus)
     except ProfileError as error:
         _skip_replay(found, "replay_failed", f"the trace {error.cause} {error.fix}".strip())
         return None
@@ -129,7 +139,7 @@ def _replay(found: Quantities, times: Times) -> Replay | None:
             "Read transfer efficiency beside I/O efficiency."
         )
         found.notices.append(Notice(code="io_in_transfer", message=message))
-    return replayed
+    return replayed, dependencies
 
 
 def _skip_replay(found: Quantities, code: str, reason: str) -> None:

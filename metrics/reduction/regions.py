@@ -14,7 +14,7 @@ from popassess.core.call_tree import Region
 from popassess.core.kind import Kind
 from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.point import RegionResult
-from popassess.core.profile import Measure
+from popassess.core.profile import Measure, PathValues
 from popassess.metrics.reduction.times import Times
 
 MAX_OF_A_KIND = 200  # regions kept for one point
@@ -31,9 +31,9 @@ class _Paths:
     own: list[int] = field(default_factory=list)  # without those below an MPI call
 
 
-def measure_regions(times: Times, counters: Sequence[Measure]) -> tuple[RegionResult, ...]:
-    """The longest regions, longest first."""
-    reducer = _Reducer(times)
+def measure_regions(times: Times, counters: Sequence[Measure], time: PathValues) -> tuple[RegionResult, ...]:
+    """The longest regions, longest first. Each selected path is read from `time` once."""
+    reducer = _Reducer(times, time)
     groups = _group(times)
     fields = [reducer.spread(group) for group in groups]
     measured = sum(max(each["time_s"], 0) for each in fields)
@@ -80,6 +80,7 @@ def _group(times: Times) -> list[_Paths]:
 @dataclass(frozen=True)
 class _Reducer:
     times: Times
+    time: PathValues
 
     @cached_property
     def critical_rank(self) -> int:
@@ -91,12 +92,11 @@ class _Reducer:
         return len(self.times.profile.thread) == self.times.layout.ranks * self.times.layout.threads
 
     def spread(self, group: _Paths) -> dict[str, Any]:
-        values = self.times.profile.values[Measure.TIME]
         rows: dict[bool, Floats] = {}  # inside and outside parallel regions
         by_caller: dict[str, float] = defaultdict(float)
         parallel_s = 0.0
         for (caller, in_team), paths in group.by_origin.items():
-            row = values.total(np.array(paths, dtype=np.int64))
+            row = self.time.total(np.array(paths, dtype=np.int64))
             seconds = float(row.sum())
             by_caller[caller] += seconds
             parallel_s += seconds * in_team

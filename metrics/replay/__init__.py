@@ -12,7 +12,7 @@ from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
 from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, Selection, select
 from popassess.metrics.reduction.transfers import longest_transfer
-from popassess.metrics.replay.clocks import ideal_waits
+from popassess.metrics.replay.clocks import ideal_run
 from popassess.metrics.replay.dependencies import Dependencies, find_dependencies, replay_error
 from popassess.metrics.replay.timeline import timeline
 
@@ -21,6 +21,10 @@ MAX_WAITS = 200
 
 def replay(trace: Trace, focus: str | None = None) -> Replay:
     """`focus` is None (all but MPI_Init and MPI_Finalize), "whole", or the name of a region."""
+    return match_and_replay(trace, focus)[0]
+
+
+def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, Dependencies]:
     if trace.obstacle:
         raise replay_error(trace, trace.obstacle)
     selection, kind = _select(trace, focus), select(trace, WHOLE).kind
@@ -41,7 +45,7 @@ def replay(trace: Trace, focus: str | None = None) -> Replay:
     if file_io.any():
         waiting, _ = _waiting(trace, dependencies, outside_mpi | file_io, in_focus)
         ideal_with_io = np.clip((with_io + waiting).max(), ideal, runtime.max())
-    return Replay(
+    replayed = Replay(
         runtime_s=runtime.max(),
         ideal_runtime_s=ideal,
         outside_mpi_max_s=min(ideal, outside.max()),
@@ -50,6 +54,7 @@ def replay(trace: Trace, focus: str | None = None) -> Replay:
         longest_transfer=longest_transfer(trace.tree, selection, (measured - by_path.sum(axis=1))[in_focus]),
         timeline=timeline(trace, kind, *_timeline_span(trace, kind, in_focus)),
     )
+    return replayed, dependencies
 
 
 def _has_kind(kind: Ints, *wanted: Kind) -> Mask:
@@ -79,7 +84,8 @@ def _waiting(trace: Trace, dependencies: Dependencies, kept: Mask, in_focus: Mas
     """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
     by_rank = np.zeros(len(trace.ranks))
     by_path = np.zeros((len(in_focus), 2))
-    for rank, waits in enumerate(ideal_waits(trace, dependencies, kept)):
+    run = ideal_run(trace, dependencies, kept)
+    for rank, waits in enumerate(np.split(run.waits, run.bounds[1:-1])):
         operations, waited = dependencies.ranks[rank], np.flatnonzero(waits)
         path = trace.ranks[rank].path[operations.step[waited]]
         seconds = waits[waited] * in_focus[path]

@@ -147,7 +147,7 @@ def test_a_replay_that_is_refused_costs_only_the_split(monkeypatch):
     def refuse(trace, focus):
         raise ProfileError("3 messages have no receive.", "Trace the whole run.")
 
-    monkeypatch.setattr("popassess.metrics.replay.replay", refuse)
+    monkeypatch.setattr("popassess.metrics.replay.match_and_replay", refuse)
 
     assessment = assess([mpi_run([4, 2], trace=object())])
 
@@ -159,7 +159,7 @@ def test_a_replay_that_is_refused_costs_only_the_split(monkeypatch):
 def test_a_replay_divides_the_profiles_own_loss(monkeypatch):
     wait = Wait(path=("main", "MPI_Recv"), pattern="late_sender", time_s=1)
     replayed = Replay(runtime_s=10.1, ideal_runtime_s=7.1, outside_mpi_max_s=6.1, file_io_s=1, waits=(wait,))
-    monkeypatch.setattr("popassess.metrics.replay.replay", lambda trace, focus: replayed)
+    monkeypatch.setattr("popassess.metrics.replay.match_and_replay", lambda trace, focus: (replayed, None))
     monkeypatch.setattr("popassess.metrics.reduction.find_main_loop", lambda *_: None)
 
     assessment = assess([mpi_run([6, 2], 10, trace=SimpleNamespace(share=1)), mpi_run([6, 2], 10)])

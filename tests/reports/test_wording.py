@@ -109,7 +109,7 @@ def say():
 @pytest.mark.parametrize("symptom", [*SYMPTOMS, "from_a_later_release"])
 def test_every_symptom_is_worded_with_any_of_its_evidence(say, symptom):
     source = with_shared_parts(f"{symptom if symptom in SYMPTOMS else 'general'}.html")
-    names = ("call", "host", "device", "kernel", "pattern", "waiting_in")
+    names = ("call", "host", "device", "kernel", "pattern", "waiting_in", "file", "doubt")
     evidence = {
         key: "<n>" if key in names else 0.75 for key in re.findall(r"seen\.(\w+)", source) if key != "get"
     }

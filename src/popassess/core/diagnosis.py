@@ -1,5 +1,7 @@
 """What the numbers mean: losses, findings, the job size and the forecast."""
 
+from typing import Literal
+
 from popassess.core.record import Record, left_out_when_empty
 
 PLACEMENT = ("binding", "oversubscribed")  # symptoms that may be found at any point
@@ -18,6 +20,29 @@ class LedgerEntry(Record):
 class SourceLines(Record):
     first_line: int
     lines: tuple[str, ...]
+
+
+class Delay(Record):
+    """Waiting, charged to the code that it is for."""
+
+    among: Literal["ranks", "threads", "serial"]  # `serial`: threads that are idle while one runs it
+    time_s: float  # of runtime
+    place: int | None = None  # in the point's call tree; None: the rest, which no code explains
+    hottest: int | None = None  # the path, at or below it, whose own time is most of the delay
+    own_share: float = 1.0  # of `time_s`; the rest is for lesser kernels beside it, which are uneven alike
+    max_s: float = 0.0  # the time in it of the rank or thread that has most
+    mean_s: float = 0.0
+    io_share: float = 0.0  # of that time
+    slowest_rank: int | None = None
+    ranks: tuple[int, ...] = ()  # the first of those at fault
+    ranks_at_fault: int = 0
+    waits_in: tuple[str, ...] = ()
+    pattern: Literal["late_sender", "wait_at_collective"] | None = None  # from a replay
+
+    @property
+    def is_steady(self) -> bool:
+        """The totals show it, so the same ranks are late throughout."""
+        return self.max_s - self.mean_s >= 0.6 * self.own_share * self.time_s
 
 
 class Finding(Record):

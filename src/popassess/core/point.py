@@ -7,7 +7,7 @@ from pydantic import SerializerFunctionWrapHandler, model_serializer
 
 from popassess.core.context import RunContext
 from popassess.core.device import Device, DeviceWork, Kernel
-from popassess.core.diagnosis import LedgerEntry
+from popassess.core.diagnosis import Delay, LedgerEntry
 from popassess.core.file_io import FileIo
 from popassess.core.kind import Kind
 from popassess.core.main_loop import MainLoop
@@ -118,6 +118,7 @@ class Point(Record):
     metrics: dict[str, Metric]
     regions: tuple[RegionResult, ...] = ()
     call_tree: tuple[PathResult, ...] = left_out_when_empty(())
+    delays: tuple[Delay, ...] = left_out_when_empty(())
     cores: int
     nodes: int | None = None
     charged_cores: int | None = left_out_when_empty()  # where the site allocates whole nodes

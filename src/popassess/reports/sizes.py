@@ -11,7 +11,7 @@ _MAX_CHARTED = 16
 
 
 class Sizes:
-    """`largest` is the size that the report is about: that of the findings, and never one in doubt."""
+    """`largest` is the size that the report is about: that of the findings, or else one not in doubt."""
 
     def __init__(self, assessment: Assessment) -> None:
         points = assessment.points

@@ -1,0 +1,21 @@
+"""Waiting that the machine causes, by keeping ranks and threads off their cores."""
+
+from popassess.metrics.diagnosis.case import Case, Cause
+from popassess.metrics.diagnosis.ledger import Ledger, Part
+from popassess.metrics.diagnosis.ranks import slow_transfer_s
+
+DISTURBED = "disturbed"
+_UNEXPLAINED = (Part.OPENMP, Part.THREAD_IMBALANCE, Part.SERIALISATION, Part.IMBALANCE)
+
+
+def noise_s(case: Case) -> float:
+    """How far the machine may have moved any loss."""
+    return max(case.core_wait_s, slow_transfer_s(case))
+
+
+def disturbance(case: Case, rest: Ledger) -> Cause:
+    """Takes out of `rest` the waiting that has no cause in the code, up to the time spent without a core."""
+    wait_s = case.core_wait_s
+    loss = sum(rest.take(min(wait_s, slow_transfer_s(case)), Part.TRANSFER).values())
+    loss += sum(rest.take(wait_s - loss, *_UNEXPLAINED).values())
+    return Cause(DISTURBED, ("parallel_efficiency",), loss, None, {"core_wait_s": wait_s})

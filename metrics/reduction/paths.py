@@ -1,0 +1,241 @@
+"""The call tree, cut down to the paths that take longest on any thread."""
+
+import heapq
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from popassess.core.arrays import Floats, Ints
+from popassess.core.call_tree import CallTree, Region
+from popassess.core.coverage import OUTSIDE_ANY_REGION
+from popassess.core.kind import Kind
+from popassess.core.node_level import NOT_BROKEN_DOWN
+from popassess.core.point import PathResult
+from popassess.core.profile import Measure
+from popassess.metrics.attribution.places import is_entry
+from popassess.metrics.reduction.times import Times
+
+MAX_PATHS = 300  # and one more below each for every other kind of time than useful time
+MAX_BANDS = 32
+OTHER_CALLS = "(other calls)"
+THREAD_WAITS = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
+_MAX_COLUMNS = 8192  # threads whose times are kept for the search for causes
+_ROOT = -1
+_NO_FUNCTION = (OUTSIDE_ANY_REGION, "[application]")
+_INSTANCE = re.compile(r"instance=\d+")  # Score-P numbers a dynamic region's clusters anew on each rank
+
+
+@dataclass
+class _Nodes:
+    """Call paths known by their names. What lies below an MPI call, or repeats its caller, is none."""
+
+    regions: list[Region] = field(default_factory=list)
+    parent: list[int] = field(default_factory=list)
+    numbers: dict[tuple[int, str, Kind], int] = field(default_factory=dict)
+
+    def child(self, parent: int, region: Region) -> int:
+        number = self.numbers.setdefault((parent, region.name, region.kind), len(self.regions))
+        if number == len(self.regions):
+            self.regions.append(region)
+            self.parent.append(parent)
+        return number
+
+    def add(self, tree: CallTree, program_root: int | None) -> Ints:
+        """The node of each of the tree's paths."""
+        nodes = [_ROOT] * (len(tree.region) + 1)
+        for path, (index, parent) in enumerate(zip(tree.region.tolist(), tree.parent.tolist(), strict=True)):
+            region, above = tree.regions[index], nodes[parent]
+            if above != _ROOT and self.regions[above].name in (NOT_BROKEN_DOWN, OUTSIDE_ANY_REGION):
+                above = self.parent[above]
+            caller = self.regions[above] if above != _ROOT else None
+            if path == program_root or region.name in _NO_FUNCTION:
+                nodes[path] = self.child(_ROOT, Region(OUTSIDE_ANY_REGION))
+            elif caller and _is_part_of(region, caller):
+                nodes[path] = above
+            else:
+                nodes[path] = self.child(above, region)
+        return np.array(nodes[:-1], np.int64)
+
+
+def _is_part_of(region: Region, caller: Region) -> bool:
+    is_same = (caller.name, caller.kind) == (region.name, region.kind)
+    return is_same or caller.kind.is_mpi or bool(_INSTANCE.fullmatch(region.name))
+
+
+@dataclass(frozen=True)
+class Paths:
+    """`serial` and `parallel` hold own time by (row of `tree`, rank, thread) for a sample of the ranks."""
+
+    tree: tuple[PathResult, ...]
+    serial: Floats
+    parallel: Floats
+    team: Ints  # by row: that of the outermost parallel region around it, or -1
+    row_of: Ints  # along the selection
+    _nodes: _Nodes
+    _row_of_node: Ints
+
+    def rows_of(self, tree: CallTree) -> Ints:
+        """For a trace's paths. One that the profile lacks goes to its caller."""
+        rows = self._row_of_node.tolist()
+        nodes = self._nodes.add(tree, 0)
+        for parent in self._nodes.parent[len(rows) :]:
+            rows.append(rows[parent] if parent != _ROOT else -1)
+        return np.array(rows, np.int64)[nodes]
+
+
+class PathReader:
+    """A profile's times, which it sorts into the tree as they are read, since reading them takes long."""
+
+    def __init__(self, times: Times, program: str) -> None:
+        self._times, self._nodes, self._listed = times, _Nodes(), _Nodes()
+        selection = times.selection
+        self._node_of = self._nodes.add(times.profile.tree, _program_root(times, program))
+        self._row_of_node = _list_longest(times, self._nodes, self._node_of[selection.paths], self._listed)
+        self._row_of = self._row_of_node[self._node_of]
+        self._keys = 2 * self._row_of
+        self._keys[selection.paths] += selection.in_team
+        self._spread = _Spread(times, len(self._listed.parent))
+
+    def total(self, paths: Ints) -> Floats:
+        keys, total = self._keys[paths], None
+        for key in set(keys.tolist()):
+            seconds = self._times.profile.values[Measure.TIME].total(paths[keys == key])
+            self._spread.add(*divmod(key, 2), seconds)
+            total = seconds if total is None else total + seconds
+        return np.zeros(len(self._times.profile.thread)) if total is None else total
+
+    def paths(self) -> Paths:
+        """Once every selected path has been read."""
+        tree, listed = self._times.profile.tree, self._listed
+        opens = np.array([region.opens_team for region in tree.regions], bool)[tree.region]
+        opening, team = set(self._row_of[opens].tolist()), np.full(len(listed.parent) + 1, -1)
+        for row, parent in enumerate(listed.parent):
+            team[row] = row if team[parent] < 0 and row in opening else team[parent]
+        serial, parallel = self._spread.sample
+        row_of = self._row_of[self._times.selection.paths]
+        results = self._spread.results(listed)
+        return Paths(results, serial, parallel, team[:-1], row_of, self._nodes, self._row_of_node)
+
+
+def _program_root(times: Times, program: str) -> int | None:
+    """The root that stands for the whole program and is no function of it, if there is one."""
+    profile = times.profile
+    tree = profile.tree
+    if not len(tree.region):
+        return None
+    root = tree.regions[tree.region[0]]
+    called = (tree.regions[each].name for each in tree.region[tree.parent == 0])
+    is_program = profile.trace or (root.name == program and not root.file) or any(map(is_entry, called))
+    return 0 if is_program and root.kind is Kind.USEFUL else None
+
+
+def _list_longest(times: Times, nodes: _Nodes, node_of: Ints, listed: _Nodes) -> Ints:
+    """Fills `listed`, and returns each node's row in it: its own, its caller's, or -1."""
+    is_used = np.zeros(len(nodes.parent) + 1, bool)
+    is_used[node_of] = True
+    for node in reversed(range(len(nodes.parent))):
+        is_used[nodes.parent[node]] |= is_used[node]
+    used = np.flatnonzero(is_used[:-1]).tolist()
+    longest = set(used) if len(used) <= MAX_PATHS else _longest(times, nodes, node_of, used)
+    rows = [-1] * (len(nodes.parent) + 1)
+    caller = rows.copy()  # the nearest listed path
+    for node in used:
+        region, above = nodes.regions[node], caller[nodes.parent[node]]
+        caller[node] = listed.child(above, region) if node in longest else above
+        if node in longest or (above >= 0 and listed.regions[above].kind is region.kind):
+            rows[node] = caller[node]
+        else:
+            name = OUTSIDE_ANY_REGION if region.kind is Kind.USEFUL else OTHER_CALLS
+            rows[node] = listed.child(above, Region(name, region.kind))
+    return np.array(rows[:-1], np.int64)
+
+
+def _longest(times: Times, nodes: _Nodes, node_of: Ints, used: list[int]) -> set[int]:
+    """Opens the tree from its roots, longest path first, so that most of a large profile is never read."""
+    children: dict[int, list[int]] = defaultdict(list)
+    size = [1] * (len(nodes.parent) + 1)
+    for node in reversed(used):
+        children[nodes.parent[node]].append(node)
+        size[nodes.parent[node]] += size[node]
+    first, free = [0] * len(size), [0] * len(size)  # each subtree is a range of these numbers
+    for node in used:
+        first[node] = free[nodes.parent[node]]
+        free[nodes.parent[node]] += size[node]
+        free[node] = first[node] + 1
+    order = np.argsort(numbers := np.array(first)[node_of], kind="stable")
+    paths, starts = times.selection.paths[order], np.searchsorted(numbers[order], np.arange(len(used) + 1))
+    values = times.profile.values[Measure.TIME]
+    longest: set[int] = set()
+    waiting: list[tuple[float, int]] = []
+    opened = _ROOT
+    while len(longest) < MAX_PATHS:
+        for node in children[opened]:
+            below = paths[starts[first[node]] : starts[first[node] + size[node]]]
+            heapq.heappush(waiting, (-float(values.total(below).max()), node))
+        longest.add(opened := heapq.heappop(waiting)[1])
+    return longest
+
+
+class _Spread:
+    """Keeps of each path's times by thread what is needed later."""
+
+    def __init__(self, times: Times, rows: int) -> None:
+        self._times, layout, profile = times, times.layout, times.profile
+        ranks, threads = len(layout.main), profile.threads
+        even = np.linspace(0, ranks - 1, min(ranks, max(_MAX_COLUMNS // threads, 2))).round().astype(np.int64)
+        chosen = np.union1d(even, [times.outside_mpi.argmax()])
+        rank = np.cumsum(profile.thread == 0) - 1
+        self._columns = np.flatnonzero(np.isin(rank, chosen))
+        self._cells = np.searchsorted(chosen, rank[self._columns]), profile.thread[self._columns]
+        self.sample = np.zeros((2, rows, len(chosen), threads))
+        self._rank_bands, self._thread_bands = _bands(ranks), _bands(threads)
+        self._time_s = np.zeros(rows)
+        self._by_rank = np.zeros((rows, len(self._rank_bands)))
+        self._by_thread = np.zeros((rows, len(self._thread_bands)))
+
+    def add(self, row: int, in_team: int, seconds: Floats) -> None:
+        main = self._times.layout.main
+        self.sample[in_team, row][self._cells] += seconds[self._columns]
+        self._time_s[row] += seconds.sum()
+        self._by_rank[row] += _band_means(seconds[main], self._rank_bands)
+        if len(self._thread_bands) > 1:
+            by_number = np.bincount(self._times.profile.thread, seconds) / len(main)
+            self._by_thread[row] += _band_means(by_number, self._thread_bands)
+
+    def results(self, listed: _Nodes) -> tuple[PathResult, ...]:
+        by_rank, by_thread = self._by_rank, self._by_thread.copy()
+        for row in reversed(range(len(listed.parent))):
+            kind = listed.regions[row].kind
+            if (parent := listed.parent[row]) >= 0 and not kind.is_mpi:
+                by_rank[parent] += by_rank[row]
+                by_thread[parent] += by_thread[row] - (kind in THREAD_WAITS) * self._by_thread[row]
+        is_spread = self._times.has_rank_times and self._times.profile.regions_by_thread
+        return tuple(
+            PathResult(
+                parent=parent,
+                name=region.name,
+                kind=region.kind,
+                file=region.file,
+                line=region.line,
+                time_s=max(float(self._time_s[row]), 0.0),
+                by_rank_s=_rounded(by_rank[row]) if is_spread else (),
+                by_thread_s=_rounded(by_thread[row]) if is_spread and by_thread.shape[1] > 1 else (),
+            )
+            for row, (region, parent) in enumerate(zip(listed.regions, listed.parent, strict=True))
+        )
+
+
+def _bands(members: int) -> Ints:
+    count = min(members, MAX_BANDS)
+    return np.arange(count) * members // count
+
+
+def _band_means(values: Floats, starts: Ints) -> Floats:
+    return np.asarray(np.add.reduceat(values, starts) / np.diff(starts, append=len(values)))
+
+
+def _rounded(seconds: Floats) -> tuple[float, ...]:
+    """They are only drawn, and would otherwise make up most of an assessment."""
+    return tuple(float(f"{max(each, 0):.5g}") for each in seconds.tolist())

@@ -1,0 +1,114 @@
+"""The work that each wait is for, through chains of waiting.
+
+Two critical paths end at a wait: the one on which the late rank gets there, and the waiting rank's own. The
+wait is the difference of their lengths, so the difference of their times in a call path is that path's part
+in it. As in Scalasca's delay analysis (Böhme, Geimer, Wolf and Arnold, 2010), a rank that is late only
+because it waited passes the blame on. One backward pass counts the paths that run through each step.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from popassess.core import jit
+from popassess.core.arrays import Floats, Ints
+from popassess.core.trace import Indices, Trace
+from popassess.metrics.replay.clocks import ideal_run
+from popassess.metrics.replay.dependencies import Dependencies, RankDependencies
+
+_MAX_SITES = 6
+_MAX_BANDS = 8
+_MAX_COUNTS = 20_000_000  # operations times columns
+
+
+@dataclass(frozen=True)
+class Site:
+    path: int | None  # of the trace's tree; None: the end of the run, or one of many lesser calls
+    is_collective: bool
+
+
+@dataclass(frozen=True)
+class Lateness:
+    """A column holds the waits of a band of ranks at one site, in seconds for the average rank."""
+
+    excess: Floats  # by row and column: the late side's time less the waiting side's
+    sites: tuple[Site, ...]  # by column
+
+
+def measure_lateness(trace: Trace, dependencies: Dependencies, row_of: Ints, rows: int) -> Lateness:
+    """`row_of` gives each call path's row, or -1 if it takes no time."""
+    joined = _with_final_barrier(trace, dependencies)
+    run = ideal_run(trace, joined, row_of >= 0)
+    step = np.concatenate([rank.step for rank in joined.ranks])
+    waits = np.flatnonzero(run.waits > 0)
+    # Only waits, their causes and each rank's end change the count of paths.
+    is_kept = np.zeros(len(step), bool)
+    is_kept[waits] = is_kept[run.cause[waits]] = is_kept[run.bounds[1:] - 1] = True
+    kept, number = np.flatnonzero(is_kept), np.cumsum(is_kept, dtype=np.int32) - np.int32(1)
+    bounds = np.searchsorted(kept, run.bounds)
+
+    sites, columns = _columns(trace, dependencies, joined, waits, run.waits[waits], _MAX_COUNTS // len(kept))
+    cause, column = np.full((2, len(kept)), -1, np.int32)
+    cause[number[waits]], column[number[waits]] = number[run.cause[waits]], columns
+    is_first = np.zeros(len(kept), bool)
+    is_first[bounds[:-1]] = True
+    counts = np.zeros((len(kept), len(sites)), np.int32)
+    count = _count_paths
+    if jit.worth_compiling(len(kept)):
+        count = jit.compiled(count, "void(int32[::1], int32[::1], int32[::1], boolean[::1], int32[:, ::1])")
+    count(number[run.order[is_kept[run.order]][::-1]], cause, column, is_first, counts)
+
+    excess = np.zeros((rows + 1, len(sites)))  # the last row takes the paths without time
+    row_of = np.where(row_of < 0, rows, row_of).astype(np.int32)
+    for events, first, last in zip(trace.ranks, bounds[:-1], bounds[1:], strict=True):
+        steps = (np.diff(events.time), row_of[events.path], np.append(0, step[kept[first:last]] + 1))
+        excess += csr_array(steps, shape=(last - first, rows + 1)).T @ counts[first:last]
+    return Lateness(excess[:-1] / len(trace.ranks), sites)
+
+
+def _with_final_barrier(trace: Trace, dependencies: Dependencies) -> Dependencies:
+    """A rank that ends early waits for the last one."""
+    first, size = len(dependencies.chained), len(trace.ranks)
+    ranks = tuple(
+        RankDependencies(
+            np.append(own.step, np.full(2, len(events.path) - 1, np.int32)),
+            np.append(own.slot, np.array([first + rank, ~(first + size - 1)], np.int32)),
+        )
+        for rank, (own, events) in enumerate(zip(dependencies.ranks, trace.ranks, strict=True))
+    )
+    return Dependencies(ranks, np.append(dependencies.chained, np.arange(size) > 0), dependencies.messages)
+
+
+def _columns(
+    trace: Trace, given: Dependencies, joined: Dependencies, waits: Ints, seconds: Floats, room: int
+) -> tuple[tuple[Site, ...], Ints]:
+    """The site of each column, and the column of each wait."""
+    pairs = zip(trace.ranks, joined.ranks, strict=True)
+    path = np.concatenate([events.path[own.step] for events, own in pairs])[waits].astype(np.int64)
+    slot = ~np.concatenate([own.slot for own in joined.ranks])[waits]
+    rank = np.searchsorted(np.cumsum([len(own.step) for own in joined.ranks]), waits, "right")
+    key = np.where(slot < len(given.chained), 2 * path + (slot >= given.messages) + 1, 0)
+    by_key = np.bincount(key, seconds, 1)
+    longest = np.argsort(-by_key[1:], kind="stable")[: np.clip(room - 1, 1, _MAX_SITES)] + 1
+    site_of_key = np.zeros(len(by_key), np.int64)
+    site_of_key[longest] = np.arange(1, len(longest) + 1)
+    sites = [Site(None, True), *(Site((each - 1) // 2, each % 2 == 0) for each in longest.tolist())]
+    bands = int(np.clip(room // len(sites), 1, min(_MAX_BANDS, len(trace.ranks))))
+    column = site_of_key[key] * bands + rank * bands // len(trace.ranks)
+    return tuple(site for site in sites for _ in range(bands)), column
+
+
+def _count_paths(
+    order: Indices, cause: Indices, column: Indices, is_first: NDArray[np.bool_], counts: Indices
+) -> None:
+    """For the work that leads up to each operation: the late sides' paths through it, less the waiters'."""
+    for at in order:
+        if cause[at] >= 0:
+            counts[cause[at]] += counts[at]
+            counts[cause[at], column[at]] += 1
+            counts[at] = 0
+            counts[at, column[at]] = -1
+        if not is_first[at]:
+            counts[at - 1] += counts[at]
