@@ -33,7 +33,8 @@ def write_for_viewers(path: Path, out: Path) -> Iterator[Path | Notice]:
         files = OwnFiles(make_folder(out), f"viewers-{stem}")
         files.require(*documents)
         files.replace({name: json.dumps(each, separators=(",", ":")) for name, each in documents.items()})
-        yield from (*(out / name for name in documents), *notices)
+        yield from (out / name for name in documents)
+        yield from notices
 
 
 def _runs(path: Path) -> list[tuple[Path, str, Shape | None]]:
