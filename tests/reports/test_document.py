@@ -55,6 +55,23 @@ def test_the_pdf_has_its_summary_on_one_page_and_furniture_on_all(folder):
         assert "solver 1.0" in text
 
 
+def test_no_page_but_the_last_is_half_empty(folder):
+    for page in pypdf.PdfReader(folder / "report.pdf").pages[1:-1]:
+        height = float(page.mediabox.height)
+        assert min(y for y in text_heights(page) if y > 0.06 * height) < 0.45 * height  # above the footer
+
+
+def text_heights(page):
+    heights = []
+
+    def visit(text, matrix, text_matrix, *_):
+        if text.strip():
+            heights.append(text_matrix[5] * matrix[3] + matrix[5])
+
+    page.extract_text(visitor_text=visit)
+    return heights
+
+
 def test_the_contents_and_the_bookmarks_agree(folder):
     reader = pypdf.PdfReader(folder / "report.pdf")
     marks = [mark for mark in reader.outline if not isinstance(mark, list) and mark.title[0].isdigit()]

@@ -27,7 +27,7 @@ def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:
     sizes, largest = facts.sizes, facts.largest
     sampled = facts.sampled or largest
     columns = [PopColumn(sizes.short(point), point) for point in assessment.points]
-    others = (kinds.OPENMP, kinds.LOCKS, kinds.IO, kinds.OTHER)
+    others = (kinds.OPENMP, kinds.LOCKS, kinds.OTHER, *(() if largest.file_io else (kinds.IO,)))
     return {
         "scaling": per_size.job_sizes(assessment, sizes),
         "variants": per_size.variants(assessment),
