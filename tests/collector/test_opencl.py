@@ -1,6 +1,7 @@
 """OpenCL programs on PoCL, whose kernels say themselves when they ran."""
 
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -142,3 +143,13 @@ def test_times_are_those_of_the_program_s_own_events(tmp_path, pocl):
     kernels = {kernel.name: kernel for kernel in point.kernels}
     assert (kernels["spin"].time_s, point.devices[0].transfer_s) == pytest.approx((kernel_s, copy_s))
     assert kernels["tiny"].calls == 2000
+
+
+def test_a_child_without_the_collector_is_not_measured_through_the_layer(tmp_path, pocl, linked):
+    script = (
+        "import os, subprocess, sys; del os.environ['LD_PRELOAD']; subprocess.run(sys.argv[1:], check=True)"
+    )
+    slowly = f"{script}; import time; time.sleep(0.2)"
+    done = record(tmp_path / "recording", sys.executable, "-c", slowly, linked.program, "ask", variables=pocl)
+    assert done.stdout.splitlines() == linked.answers
+    assert read(tmp_path / "recording").devices == ()

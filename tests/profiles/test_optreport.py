@@ -6,8 +6,9 @@ from popassess import profiles
 from popassess.core.errors import ProfileError
 from popassess.metrics import assess
 from popassess.profiles.optreport import read_loops
+from popassess.reports.tables import detail
 from tests.helpers.made_profiles import made
-from tests.helpers.paths import PUBLIC, needs_public
+from tests.helpers.paths import PUBLIC, ROOT, needs_public
 from tests.helpers.vendors import CLASSIC_REPORT, ICX_REPORT, write
 
 
@@ -68,3 +69,20 @@ def test_real_reports_attach_every_loop_to_its_own_function():
         regions = {f"void {loop.function.partition('(')[0]}(int)": [1] for loop in loops}
         for loop in assess([made({"unrelated": [1], **regions})], loops=loops).loops:
             assert loop.region == f"void {loop.function.partition('(')[0]}(int)"
+
+
+def test_a_report_of_icx_2025_blames_only_the_loops_that_stay_scalar():
+    loops = read_loops(ROOT / "tests/data/vendors/icx-2025.3.optrpt")
+    assert {loop.line: loop.vector_length for loop in loops if loop.vectorised} == {
+        6: 4,
+        21: 16,
+        28: 16,
+        36: 4,
+    }
+    names = ("triad", "recurrence", "calls", "may_alias", "grid::smooth<float>", "sum", "scatter", "search")
+    assessment = assess([made({name: [1] for name in names})], loops=loops)
+    assert {loop.region for loop in assessment.loops} == set(names)
+    rows = detail.loops(assessment, assessment.points[0]).rows
+    blamed = {row.cells[0].text: row.cells[-1].text for row in rows}
+    assert blamed.keys() == {"recurrence", "calls", "scatter", "search"}
+    assert blamed["calls"] == "function call cannot be vectorized"

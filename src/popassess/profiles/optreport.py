@@ -1,6 +1,7 @@
 """Optimisation reports of Intel's compilers, classic (icc, ifort) and LLVM-based (icx, ifx)."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ _BEGIN = re.compile(r"loop begin(?: at (.{1,4096}?) ?\( ?(\d{1,9}), ?\d+ ?\))?",
 _REMARK = re.compile(r"remark #(\d{1,9}): *(.*)", re.IGNORECASE)
 _NOT_VECTORISED = re.compile(r"loop was not vectorized[:.]? *(.*)", re.IGNORECASE)
 _SIDE_LOOP = re.compile(r"<[^>]*(remainder|peel)", re.IGNORECASE)
+_VERSION = re.compile(r"<[^>]*multiversioned", re.IGNORECASE)
 _VECTORISED, _VECTOR_LENGTH, _SPEEDUP, _DEPENDENCE = (15300, 15301), 15305, 15478, 15346
 
 
@@ -26,7 +28,12 @@ class _Loop:
     line: int
     outer_lines: tuple[int, ...]
     is_side_loop: bool = False  # the few iterations before or after the main loop
+    is_version: bool = False  # one of several, among which a check at run time chooses
     remarks: list[tuple[int, str]] = field(default_factory=list)
+
+    @property
+    def place(self) -> tuple[str, str, int]:
+        return self.function, self.file, self.line
 
     def remark(self, *numbers: int) -> str:
         return next((text for number, text in self.remarks if number in numbers), "")
@@ -47,8 +54,17 @@ def read_loops(path: Path) -> tuple[LoopRemark, ...]:
     if not files:
         what = "holds no optimisation report of an Intel compiler" if path.exists() else "does not exist"
         raise ProfileError(f"{path} {what}.", _FIX)
-    verdicts = (_verdict(loop) for file in files for loop in _loops(file))
-    return tuple(dict.fromkeys(verdict for verdict in verdicts if verdict))
+    verdicts = (verdict for file in files for verdict in _verdicts(_loops(file)))
+    return tuple(dict.fromkeys(verdicts))
+
+
+def _verdicts(loops: list[_Loop]) -> Iterator[LoopRemark]:
+    """A loop that checks at run time that its arrays are apart is vectorised, though its fall-back is not."""
+    checked = {loop.place for loop in loops if loop.is_version and loop.remark(*_VECTORISED)}
+    for loop in loops:
+        verdict = _verdict(loop)
+        if verdict and (verdict.vectorised or not (loop.is_version and loop.place in checked)):
+            yield verdict
 
 
 def _loops(path: Path) -> list[_Loop]:
@@ -73,8 +89,9 @@ def _loops(path: Path) -> list[_Loop]:
             nest.pop()
         elif nest and (remark := _REMARK.match(line)):
             nest[-1].remarks.append((int(remark[1]), remark[2]))
-        elif nest and _SIDE_LOOP.match(line):
-            nest[-1].is_side_loop = True
+        elif nest and line.startswith("<"):
+            nest[-1].is_side_loop |= bool(_SIDE_LOOP.match(line))
+            nest[-1].is_version |= bool(_VERSION.match(line))
     _require(not nest, path, number)
     return loops
 
@@ -98,7 +115,7 @@ def _verdict(loop: _Loop) -> LoopRemark | None:
     refusal = next(filter(None, (_NOT_VECTORISED.search(text) for _, text in loop.remarks)), None)
     if refusal is None:
         return None
-    reason = " ".join(refusal[1].split())
+    reason = " ".join(refusal[1].split()).replace("call to cannot", "call cannot")  # icx leaves out the name
     if dependence := loop.remark(_DEPENDENCE).removeprefix("vector dependence:"):
         reason += f" ({' '.join(dependence.split())})"
     return LoopRemark.model_validate({**place, "vectorised": False, "reason": reason})

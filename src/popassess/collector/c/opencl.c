@@ -23,11 +23,28 @@ static word no_platform(word first, ...)
     return CL_PLATFORM_NOT_FOUND_KHR;
 }
 
+/* Another library's constructor may start OpenCL before ours has run. */
+__attribute__((constructor)) static void offer_layer(void)
+{
+    static bool is_offered;
+    if (__atomic_test_and_set(&is_offered, __ATOMIC_RELAXED)) return;
+    Dl_info ours;
+    char *layers;
+    int saved = errno;
+    start_process();
+    const char *others = getenv("OPENCL_LAYERS");
+    if (process.id && dladdr(offer_layer, &ours) && !(others && strstr(others, ours.dli_fname))
+        && asprintf(&layers, "OPENCL_LAYERS=%s%s%s", others ? others : "", others ? ":" : "", ours.dli_fname) > 0)
+        putenv(layers);
+    errno = saved;
+}
+
 /* A process may hold two loaders. Either will do for a function that is given one of a platform's objects. */
 static function in_loader(enum opencl_function number, const void *caller)
 {
     function found = number > clCreateContextFromType ? LOAD(loader_functions[number]) : NULL;
     if (found) return found;
+    offer_layer();
     if (!(found = function_for(caller, sites[number].name))) return no_platform;
     library_at(found); /* which keeps it loaded */
     STORE(loader_functions[number], found);
@@ -121,17 +138,4 @@ WRAPPER(int, clInitLayer, unsigned count, const function *below, unsigned *count
     *count_given = COUNT(table);
     *table_given = table;
     return 0;
-}
-
-__attribute__((constructor)) static void offer_layer(void)
-{
-    Dl_info ours;
-    char *layers;
-    int saved = errno;
-    start_process();
-    const char *others = getenv("OPENCL_LAYERS");
-    if (process.id && dladdr(offer_layer, &ours) && !(others && strstr(others, ours.dli_fname))
-        && asprintf(&layers, "OPENCL_LAYERS=%s%s%s", others ? others : "", others ? ":" : "", ours.dli_fname) > 0)
-        putenv(layers);
-    errno = saved;
 }

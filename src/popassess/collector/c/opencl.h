@@ -14,7 +14,7 @@
     X(14, clCreateBuffer, pass_on) X(146, clCreateBufferWithProperties, pass_on) X(96, clCreateImage, pass_on) \
     X(18, clReleaseMemObject, pass_on) X(126, clSVMAlloc, pass_on) X(127, clSVMFree, pass_on) \
     X(27, clCreateProgramWithBinary, pass_on) X(30, clBuildProgram, pass_on) X(98, clCompileProgram, pass_on) \
-    X(99, clLinkProgram, pass_on) X(34, clCreateKernel, pass_on) \
+    X(99, clLinkProgram, pass_on) X(29, clReleaseProgram, pass_on) X(34, clCreateKernel, pass_on) \
     X(41, clWaitForEvents, wait_for) X(46, clFlush, pass_on) X(47, clFinish, wait_for) \
     X(105, clEnqueueMarkerWithWaitList, pass_on) X(106, clEnqueueBarrierWithWaitList, pass_on) \
     X(59, clEnqueueNDRangeKernel, enqueue) X(60, clEnqueueTask, enqueue) X(61, clEnqueueNativeKernel, enqueue) \

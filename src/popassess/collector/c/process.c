@@ -21,6 +21,9 @@ static bool has_intrusive_sanitiser(void)
     return has;
 }
 
+/* An accelerator's runtime may also open us, in a child that was started without LD_PRELOAD. */
+static bool is_preloaded(void) { return function_in(dlopen(NULL, RTLD_LAZY), "clInitLayer"); }
+
 /* AddressSanitizer would refuse to come second in the list of libraries. */
 #ifndef __SANITIZE_ADDRESS__
 WRAPPER(const char *, __asan_default_options, void) { return "verify_asan_link_order=0"; }
@@ -42,7 +45,8 @@ __attribute__((constructor)) void start_process(void)
     int saved = errno;
     find_next_functions();
     const char *named = getenv("POPASSESS_OUTPUT");
-    if (named && *named == '/' && strlen(named) < sizeof folder && !is_launcher() && !has_intrusive_sanitiser()) {
+    if (named && *named == '/' && strlen(named) < sizeof folder && is_preloaded() && !is_launcher()
+        && !has_intrusive_sanitiser()) {
         process.folder = strcpy(folder, named);
         process.id = getpid();
         describe_launch();

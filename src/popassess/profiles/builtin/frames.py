@@ -27,12 +27,13 @@ _LIBRARIES = {
         rf"/(mca_\w+|lib(mpi(ch|cxx|fort|_\w+)?|open-(pal|rte)|mca_common_\w+|pmix|uc[mpst]|fabric)){_VERSION}$"
     ),
     Library.LANGUAGE_RUNTIME: re.compile(
+        rf"/intel-ocl-cpu/|/lib(OpenCL|sycl|ur_\w+|intelocl|igdrcl|pocl|nvidia-opencl|amdocl64){_VERSION}$|"
         r"^\[vdso\]$|/(mpi4py|lib-dynload)/|/(ld|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|gfortran"
-        rf"|quadmath|ifcore(mt)?|ifport|imf|svml|intlc|[al]san|ubsan|ffi|OpenCL|sycl|ur_\w+|python[\d.]+)){_VERSION}$"
+        rf"|quadmath|ifcore(mt)?|ifport|imf|svml|intlc|[al]san|ubsan|ffi|python[\d.]+)){_VERSION}$"
     ),
 }
-_SYSTEM_SOURCE = re.compile(r"^/usr/include/|/include/c\+\+/|/lib(64)?/(gcc|clang)/")
-_STANDARD_LIBRARY = ("std::", "__gnu_cxx::")
+_SYSTEM_SOURCE = re.compile(r"^/usr/include/|/include/(c\+\+|sycl|CL)/|/lib(64)?/(gcc|clang)/")
+_STANDARD_LIBRARY = ("std::", "__gnu_cxx::", "sycl::")
 _HEADER = re.compile(r"\.(h|hh|hpp|hxx|inc)$", re.IGNORECASE)
 _STARTS_PROGRAM = {"__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main", "start_thread"}
 _FORTRAN_IO = re.compile(r"_gfortran_(st_|transfer_)|for_(read|write)_")

@@ -91,7 +91,17 @@ def rank_times(point: Point) -> Table:
 def loops(assessment: Assessment, point: Point) -> Table:
     """Those that were not vectorised, the hottest regions' first. A loop around a vectorised one is fine."""
     shares = {region.name: region.share for region in point.regions}
-    scalar = [loop for loop in assessment.loops if not loop.vectorised and _AROUND not in loop.reason]
+    around = {
+        (loop.function, loop.file, line)
+        for loop in assessment.loops
+        if loop.vectorised
+        for line in loop.outer_lines
+    }
+    scalar = [
+        loop
+        for loop in assessment.loops
+        if not (loop.vectorised or _AROUND in loop.reason or (loop.function, loop.file, loop.line) in around)
+    ]
     in_hot_spots = sum(loop.region in shares for loop in scalar)
     return Table(
         sorted(scalar, key=lambda loop: -shares.get(loop.region, -1)),
