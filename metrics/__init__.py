@@ -10,7 +10,7 @@ from popassess.core.node_level import LoopRemark
 from popassess.core.point import Point
 from popassess.core.profile import Profile
 from popassess.core.record import Notice
-from popassess.core.settings import Cluster, HybridModel, Scaling, Subject, Thresholds
+from popassess.core.settings import HybridModel, Scaling, SiteFacts, Subject, Thresholds
 from popassess.metrics import variants
 from popassess.metrics.checks import check_points
 from popassess.metrics.diagnosis import diagnose
@@ -41,7 +41,7 @@ def assess(
     thresholds: Thresholds = _DEFAULT_THRESHOLDS,
     loops: Iterable[LoopRemark] = (),
     provenance: Mapping[str, str] = MappingProxyType({}),
-    cluster: Cluster | None = None,
+    cluster: SiteFacts | None = None,
 ) -> Assessment:
     """Assess a series. Each profile is reduced and let go before the next is taken from `profiles`."""
     runs: dict[str, list[Point]] = defaultdict(list)

@@ -42,7 +42,10 @@ def evaluate_series(
 def _find_reference(points: Sequence[Point], wanted: str | int | None) -> Point:
     """By its label or shape; a bare number is its ranks, as in a study file, or else its cores."""
     if wanted is None:
-        smallest = min(points, key=lambda point: (point.runtime_s is None, not point.runs[0].shape_known))
+        smallest = min(
+            points,
+            key=lambda each: (each.runtime_s is None, not each.size_known, each.cores, bool(each.doubts)),
+        )
         return best_layout(smallest, points)
     name = str(wanted).strip().casefold().replace("×", "x")
     for found in (

@@ -6,9 +6,10 @@ from typing import Any
 
 from popassess.core.assessment import Assessment
 from popassess.core.comparison import FindingOutcome
-from popassess.core.diagnosis import Finding
+from popassess.core.diagnosis import PLACEMENT, Finding
 from popassess.core.point import Point
 from popassess.metrics.comparison.attribution import why_regions_differ
+from popassess.metrics.comparison.placement import why_sharing_unknown
 from popassess.metrics.comparison.regions import region_changes
 
 _NOTABLE = 0.2  # a loss that changed by a smaller share of itself remains as it was
@@ -37,6 +38,8 @@ def _outcomes(old: _Diagnosed, new: _Diagnosed, not_comparable: str | None) -> I
     successors, unmatched = _match(old.assessment, new.assessment, moved)
     for finding, successor in zip(old.assessment.findings, successors, strict=True):
         reason = not_comparable or (None if successor else _why_not_seen(finding, old, new))
+        if finding.symptom in PLACEMENT:
+            reason = why_sharing_unknown(finding, new.assessment)
         status = "unknown" if reason else _status(finding, successor)
         new_loss_s = successor.loss_s if successor else None
         yield _outcome(
@@ -44,6 +47,8 @@ def _outcomes(old: _Diagnosed, new: _Diagnosed, not_comparable: str | None) -> I
         )
     for finding in unmatched:
         reason = not_comparable or _why_not_seen(finding, new, old)
+        if finding.symptom in PLACEMENT:
+            reason = why_sharing_unknown(finding, old.assessment)
         status = "unknown" if reason else "new"
         yield _outcome(finding, status=status, old_loss_s=None, new_loss_s=finding.loss_s, reason=reason)
 
@@ -70,8 +75,9 @@ def _match(
     left = list(new.findings)
     for alike in likenesses:
         for index, finding in enumerate(old.findings):
+            kin = (each for each in left if (each.symptom in PLACEMENT) == (finding.symptom in PLACEMENT))
             if not successors[index] and (
-                found := next((each for each in left if alike(finding, each)), None)
+                found := next((each for each in kin if alike(finding, each)), None)
             ):
                 successors[index] = found
                 left.remove(found)

@@ -34,13 +34,14 @@ def _layout(point: Point, fastest: Point, assessment: Assessment) -> LayoutResul
     best = next(
         filter(None, (timed_efficiency(fastest, assessment.points, key) for key in EFFICIENCIES)), None
     )
+    _, findings = _diagnose_one(point, assessment.reference, assessment)
     return LayoutResult(
         point=point.label,
         fastest=fastest.label,
         ratio=ratio,
         efficiency=best and best / ratio,
-        excess=_excess(point, fastest),
-        findings=_diagnose_one(point, assessment.reference, assessment)[1],
+        excess=_excess(point, fastest, findings),
+        findings=findings,
     )
 
 
@@ -55,7 +56,7 @@ def diagnose_variants(assessment: Assessment, variants: Variants) -> Assessment:
         largest = next((each for each in reversed(shared) if each.label not in doubted), shared[-1])
         reference = next((each for each in points if each.label == assessment.reference.label), points[0])
         point, findings = _diagnose_one(largest, reference, assessment)
-        excess = _excess(point, chosen[point.label]) if point.label in chosen else None
+        excess = _excess(point, chosen[point.label], findings) if point.label in chosen else None
         found[name, point.label] = {
             "is_diagnosed": bool(point.ledger),
             "findings": findings,
@@ -78,7 +79,7 @@ def _diagnose_one(
     return diagnosed.points[-1], tuple(own[:_MAX_FINDINGS])
 
 
-def _excess(slow: Point, fast: Point) -> Excess | None:
+def _excess(slow: Point, fast: Point, findings: Sequence[Finding]) -> Excess | None:
     if runtime(slow) < BEYOND_NOISE * runtime(fast) or not (slow.ledger and fast.ledger):
         return None
     if slow.doubts or fast.doubts:
@@ -89,7 +90,10 @@ def _excess(slow: Point, fast: Point) -> Excess | None:
             extra[Part.COMPUTATION if entry.key == Part.IDEAL else entry.key] += sign * entry.seconds
     part = max(extra, key=lambda key: extra[key])
     if part != Part.COMPUTATION:
-        return Excess(part=part, label=LABELS[Part(part)], seconds=extra[part])
+        # The faster run's loss of this kind may be in the same place.
+        least = sum(entry.seconds for entry in fast.ledger if entry.key == part) + _MOST * extra[part]
+        cause = next((each.region for each in findings if each.symptom == part and each.loss_s > least), None)
+        return Excess(part=part, label=LABELS[Part(part)], seconds=extra[part], region=cause or "")
     if slow.threads > 1 and slow.value("parallel_efficiency") is None:
         return Excess(part=part, label="Computation and idle threads", seconds=extra[part])
     region = _slower_region(slow, fast, extra[part])

@@ -37,8 +37,19 @@ def with_placement(assessment: Assessment) -> Assessment:
     before = [finding for finding in found.values() if finding.point in diagnosed]
     after = [finding for finding in found.values() if finding.point not in diagnosed]
     crowded = {finding.point for finding in before}  # which says why its threads had no core
-    others = [each for each in assessment.findings if each.symptom != DISTURBED or each.point not in crowded]
+    # Ranks that share a core look as if they had more work than the rest, so no code is named there.
+    skewed = {each.point for each in before if _is_uneven(each)}
+    others = [
+        each
+        for each in assessment.findings
+        if each.point not in skewed and (each.symptom != DISTURBED or each.point not in crowded)
+    ]
     return assessment.model_copy(update={"findings": (*before, *others, *after)})
+
+
+def _is_uneven(finding: Finding) -> bool:
+    seen = finding.evidence
+    return seen["sharing_ranks"] != 1 and (seen["cpus"] == 1 or seen["threads"] != seen["node_threads"])
 
 
 def _find(point: Point, cores_per_node: int) -> Finding | None:

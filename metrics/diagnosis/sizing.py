@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 
 from popassess.core.diagnosis import Recommendation, SizeOption
 from popassess.core.point import Point
-from popassess.core.settings import Cluster
+from popassess.core.settings import SiteFacts
 from popassess.metrics.diagnosis.ledger import core_hours
 from popassess.metrics.layouts import runtime, timed_efficiency
 
 EFFICIENCIES = ("global_efficiency", "parallel_efficiency", "mpi_parallel_efficiency", "process_efficiency")
 
 
-def charge(point: Point, cluster: Cluster | None) -> Point:
+def charge(point: Point, cluster: SiteFacts | None) -> Point:
     if cluster is None or not cluster.whole_nodes or not point.size_known:
         return point
     nodes = point.nodes or math.ceil(point.cores / cluster.cores_per_node)

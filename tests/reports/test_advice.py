@@ -1,6 +1,7 @@
 """What can be changed today, the job script and the switches of known codes."""
 
 import re
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -11,12 +12,12 @@ from popassess.core.diagnosis import Finding
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
 from popassess.core.resources import RankResources
-from popassess.core.settings import Branding, Cluster, Subject
+from popassess.core.settings import Branding, SiteFacts, Subject
 from popassess.reports import render_html, summary_text
 from tests.helpers.made_profiles import made, mpi_run
 from tests.helpers.reports import Page, run, series
 
-SLURM = Cluster(scheduler="slurm", cores_per_node=4, whole_nodes=True, partition="std", mpi_plugin="pmix")
+SLURM = SiteFacts(scheduler="slurm", cores_per_node=4, whole_nodes=True, partition="std", mpi_plugin="pmix")
 
 
 def script(assessment):
@@ -48,6 +49,21 @@ def test_the_script_asks_for_the_recommended_job_and_not_the_diagnosed_one():
     text = summary_text(assessment)
     assert "#SBATCH --nodes=2 --ntasks=8" in text
     assert "The findings are about 16 cores" in text
+
+
+@pytest.mark.slow
+@pytest.mark.slurm
+@pytest.mark.usefixtures("slurm")
+def test_slurm_runs_the_script_with_the_recommended_layout(tmp_path):
+    site = SiteFacts(scheduler="slurm", cores_per_node=4, whole_nodes=True)
+    command = {"scheduler": "slurm", "command": "printenv OMP_NUM_THREADS SLURM_JOB_NUM_NODES"}
+    profile = with_resources(made({"main/parallel/solve": [1] * 8}, threads=2), [[[0], [1]]] * 4)
+    lines = script(metrics.assess([profile], cluster=site, provenance=command))
+    (tmp_path / "job.sh").write_text("\n".join(["#!/bin/bash", *lines]))
+
+    subprocess.run(["sbatch", "--wait", "--output=out", "--error=err", "job.sh"], cwd=tmp_path, check=True)
+
+    assert (tmp_path / "out").read_text().split() == ["2"] * 8
 
 
 def test_memory_is_asked_for_by_the_fullest_node():
@@ -85,7 +101,7 @@ def test_bad_binding_leads_page_one_and_the_code_is_not_blamed():
 def test_each_variant_has_its_diagnosis_in_the_report():
     assessment = metrics.assess([run(4, skew=0, variant="even"), run(4, variant="skewed")])
     assert re.search(
-        r"skewed [\d.]+ s at 4×1\. It spends .* imbalance\. [^.]* compute_flux",
+        r"skewed [\d.]+ s at 4×1\. It spends .* imbalance, mostly in compute_flux\. [^.]* compute_flux",
         Page(render_html(assessment)).text,
     )
 

@@ -68,6 +68,13 @@ def test_variants_are_ranked_and_the_difference_is_placed(question):
     assert "5.00 s more on computation, mostly in compute_flux" in text
 
 
+def test_the_variant_that_was_asked_about_is_the_one_explained():
+    runs = [
+        run(4, skew=0, slower=slower, variant=name) for name, slower in (("O3", 1), ("O2", 1.1), ("O0", 2))
+    ]
+    assert "O0 takes 80% longer" in answer(asked("Why is O0 so slow?", runs))
+
+
 def test_a_question_about_threads_is_answered_by_the_layouts():
     layouts = [made({"main/parallel/solve": [seconds] * 4}, threads=n) for n, seconds in ((1, 15), (2, 10))]
     assert "the fastest layout is 2 ranks × 2 threads" in answer(asked("Pure MPI or hybrid?", layouts))

@@ -9,10 +9,12 @@ import pytest
 
 from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
+from popassess.experiments.config.site import Site
 from popassess.experiments.runner import run_study
 from popassess.experiments.state.journal import Journal
 from popassess.experiments.status import study_status
 from popassess.service.profile_analysis import Analysis
+from popassess.service.study import analysis_request
 from popassess.service.study_analysis import Request, analyse_study, save_request
 from tests.helpers.profilers import compiled
 from tests.helpers.studies import Case
@@ -126,3 +128,16 @@ def test_an_analysis_job_that_cannot_write_its_result_says_so_in_one_line(case):
     done = subprocess.run(job, capture_output=True, text=True)
     (line,) = done.stderr.splitlines()
     assert (done.returncode, "gone/result.json" in line) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("site_keys", "study_keys", "charged"),
+    [({}, {}, 64), ({}, {"exclusive": False}, None), ({"whole_nodes": False}, {}, None)],
+)
+def test_cost_counts_whole_nodes_where_the_site_allocates_them(case, site_keys, study_keys, charged):
+    study, _ = case.load()
+    study = study.model_copy(update=study_keys)
+    site = Site(scheduler="slurm", cores_per_node=64, **site_keys)
+    request = analysis_request(study, site, None, case.study_folder)
+
+    assert {point.charged_cores for point in analyse_study(case.study_folder, request).points} == {charged}

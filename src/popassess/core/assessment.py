@@ -11,7 +11,7 @@ from popassess.core.errors import InputError
 from popassess.core.node_level import LoopRemark
 from popassess.core.point import Point
 from popassess.core.record import Notice, Record, left_out_when_empty
-from popassess.core.settings import Cluster, Scaling, Subject, Thresholds
+from popassess.core.settings import Scaling, SiteFacts, Subject, Thresholds
 
 SCHEMA = 1
 FILE_NAME = "assessment.json"
@@ -63,7 +63,7 @@ class Assessment(Subject):
     variant: str = ""  # the one that `points` describes: the fastest
     variants: tuple[VariantResult, ...] = ()  # by point, fastest first
     layouts: tuple[LayoutResult, ...] = left_out_when_empty(())  # by cores, fastest first
-    cluster: Cluster | None = left_out_when_empty()
+    cluster: SiteFacts | None = left_out_when_empty()
     loops: tuple[LoopRemark, ...] = ()
     provenance: dict[str, str] = {}  # profiler, command, modules, CPU model, binary hash, how to reproduce
 

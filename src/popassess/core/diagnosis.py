@@ -5,7 +5,7 @@ from typing import Literal
 from popassess.core.record import Record, left_out_when_empty
 
 PLACEMENT = ("binding", "oversubscribed")  # symptoms that may be found at any point
-OF_THE_JOB = (*PLACEMENT, "slow_node")
+OF_THE_JOB = (*PLACEMENT, "slow_node", "disturbed")
 
 
 class LedgerEntry(Record):
@@ -92,7 +92,7 @@ class Excess(Record):
     part: str  # a key of the ledger; `computation` includes the ideal time
     label: str
     seconds: float
-    region: str = ""  # the one that takes most of the extra computation
+    region: str = ""  # the one that causes most of it
 
 
 class LayoutResult(Record):

@@ -20,7 +20,7 @@ class Thresholds(Record):
     overhead: float = Field(0.05, ge=0)
 
 
-class Cluster(Record):
+class SiteFacts(Record):
     """What the advice needs to know of the site."""
 
     scheduler: Literal["local", "slurm"]

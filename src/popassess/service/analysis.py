@@ -8,7 +8,7 @@ from popassess import profiles
 from popassess.core.assessment import Assessment
 from popassess.core.context import Shape
 from popassess.core.errors import InputError
-from popassess.core.settings import Cluster, Subject, Thresholds
+from popassess.core.settings import SiteFacts, Subject, Thresholds
 from popassess.core.study_folder import StudyFolder, is_study_folder
 from popassess.service.profile_analysis import Analysis, assess_profiles
 
@@ -20,7 +20,7 @@ def assess_paths(
     analysis: Analysis,
     subject: Subject,
     thresholds: Thresholds,
-    cluster: Cluster | None = None,
+    cluster: SiteFacts | None = None,
     question: str = "",
 ) -> Assessment:
     """`paths` are runs and folders of runs, or else one study folder."""

@@ -9,7 +9,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.node_level import LoopRemark
 from popassess.core.profile import Profile
 from popassess.core.record import Record
-from popassess.core.settings import Cluster, HybridModel, Scaling, Subject, Thresholds
+from popassess.core.settings import HybridModel, Scaling, SiteFacts, Subject, Thresholds
 from popassess.metrics import assess
 from popassess.support.masking import mask_assessment
 
@@ -42,7 +42,7 @@ def assess_profiles(
     subject: Subject,
     thresholds: Thresholds,
     provenance: Mapping[str, str],
-    cluster: Cluster | None = None,
+    cluster: SiteFacts | None = None,
 ) -> Assessment:
     assessment = assess(
         runs,

@@ -13,7 +13,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.errors import InputError, PopassessError, ProfileError
 from popassess.core.profile import Profile
 from popassess.core.record import Notice, Record
-from popassess.core.settings import Cluster, Subject, Thresholds
+from popassess.core.settings import SiteFacts, Subject, Thresholds
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.points import label_of
 from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
@@ -33,7 +33,7 @@ class Request(Record):
     subject: Subject
     thresholds: Thresholds
     provenance: dict[str, str]
-    cluster: Cluster | None = None
+    cluster: SiteFacts | None = None
 
 
 def save_request(request: Request, folder: StudyFolder) -> None:
@@ -46,7 +46,7 @@ def analyse_again(
     subject: Subject,
     thresholds: Thresholds,
     provenance: dict[str, str],
-    cluster: Cluster | None = None,
+    cluster: SiteFacts | None = None,
 ) -> Assessment:
     """Assess a study folder with the study's own choices, except for those that are given."""
     saved = _load_request(folder)

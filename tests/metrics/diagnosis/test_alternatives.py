@@ -3,11 +3,11 @@
 import pytest
 
 from popassess.core.context import RunContext, Shape
-from popassess.core.settings import Cluster
+from popassess.core.settings import SiteFacts
 from popassess.metrics import assess
 from tests.helpers.made_profiles import made, mpi_run
 
-WHOLE_NODES = Cluster(scheduler="slurm", cores_per_node=8, whole_nodes=True)
+WHOLE_NODES = SiteFacts(scheduler="slurm", cores_per_node=8, whole_nodes=True)
 
 
 def layout(ranks, threads, seconds):
@@ -60,7 +60,7 @@ def test_every_variant_is_diagnosed():
 
     assert (good.findings, good.excess) == ((), None)
     assert [(each.symptom, each.region) for each in uneven.findings] == [("imbalance", "solve")]
-    assert (uneven.excess.part, uneven.excess.seconds) == ("imbalance", 4)
+    assert (uneven.excess.part, uneven.excess.seconds, uneven.excess.region) == ("imbalance", 4, "solve")
     assert (unoptimised.excess.region, unoptimised.excess.seconds) == ("pack", 7)
 
 

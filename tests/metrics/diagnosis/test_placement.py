@@ -4,9 +4,10 @@ import pytest
 
 from popassess.core.record import Notice
 from popassess.core.resources import RankResources
-from popassess.core.settings import Cluster
+from popassess.core.settings import SiteFacts
 from popassess.metrics import assess
-from tests.helpers.made_profiles import made
+from popassess.metrics.comparison import compare
+from tests.helpers.made_profiles import made, mpi_run
 
 
 def placed(cpus, wait_s, *, starved=True):
@@ -42,7 +43,7 @@ def test_shared_cores_are_a_finding(cpus, symptom):
 
 
 def test_the_sites_nodes_tell_bad_binding_from_too_few_cores():
-    cluster = Cluster(scheduler="slurm", cores_per_node=64)
+    cluster = SiteFacts(scheduler="slurm", cores_per_node=64)
     assert found(placed([[[0], [0]], [[1], [1]]], 5), cluster=cluster) == [("binding", "2x2", 5)]
 
 
@@ -57,3 +58,18 @@ def test_sharing_that_delayed_no_work_is_no_finding():
 
 def test_ranks_on_one_core_are_found_although_they_wait_inside_mpi():
     assert found(placed([[[0]], [[0]]], 4, starved=False)) == [("binding", "2x1", 4)]
+
+
+def test_a_comparison_sees_that_the_binding_was_mended():
+    bound, mended = assess([placed([[[0], [0]]], 5)]), assess([placed([[[0], [1]]], 0, starved=False)])
+    unseen = assess([made({"main/parallel/solve": [5, 5]}, threads=2)])
+
+    assert [each.status for each in compare(bound, mended).findings] == ["resolved"]
+    assert [each.status for each in compare(bound, unseen).findings] == ["unknown"]
+
+
+def test_ranks_that_share_a_core_are_not_said_to_have_more_work():
+    profile = placed([[[0]], [[0]], [[2]], [[3]]], 5)
+    uneven = mpi_run([10, 10, 5, 5], resources=profile.resources, notices=profile.notices)
+
+    assert found(uneven) == [("binding", "4x1", 5)]

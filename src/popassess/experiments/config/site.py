@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from popassess.core.errors import InputError
-from popassess.core.settings import Branding, Cluster, Thresholds
+from popassess.core.settings import Branding, SiteFacts, Thresholds
 from popassess.experiments.config.job_settings import JobSettings
 from popassess.experiments.fields import AnyCase, Duration, Label, Words, existing, relative_to_file
 from popassess.experiments.schedulers.local import count_cores
@@ -69,9 +69,9 @@ class Site(JobSettings):
             raise ValueError("the file has Slurm's keys but no `scheduler`; add `scheduler: slurm`")
         return self
 
-    def cluster(self, settings: JobSettings) -> Cluster:
+    def cluster(self, settings: JobSettings) -> SiteFacts:
         is_exclusive = self.scheduler == "slurm" and settings.exclusive
-        return Cluster(
+        return SiteFacts(
             scheduler=self.scheduler,
             cores_per_node=self.cores_per_node,
             whole_nodes=is_exclusive if self.whole_nodes is None else self.whole_nodes,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from popassess.core.assessment import Assessment
+from popassess.core.assessment import Assessment, VariantResult
 from popassess.core.diagnosis import Prediction
 from popassess.core.point import Point
 from popassess.reports.facts import Facts
@@ -50,6 +50,7 @@ class Answer:
     topics: list[str] = field(default_factory=list)  # macros of `advice/answer.html`, in the order asked
     points: list[Point] = field(default_factory=list)  # the measured sizes that it names
     predictions: list[Prediction] = field(default_factory=list)
+    variant: VariantResult | None = None  # one that it names, other than the fastest
     is_open: bool = False  # a part of it is left to the consultant
 
 
@@ -69,9 +70,9 @@ def answer(assessment: Assessment, facts: Facts) -> Answer | None:
 
 def _topics(clause: str, context: str, assessment: Assessment, facts: Facts, found: Answer) -> Iterator[str]:
     whole = f"{context} {clause}"
-    names = {variant.name.casefold() for variant in assessment.variants}
-    is_named = any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", clause) for name in names if len(name) > 1)
-    if facts.rivals and (is_named or _VARIANT.search(clause)):
+    named = [each for each in facts.rivals if _mentions(clause, each.name)]
+    if named or (facts.rivals and _VARIANT.search(clause)):
+        found.variant = next((each for each in named if each is not facts.rivals[0]), found.variant)
         yield "variant"
         if not _SIZE.search(clause):
             return
@@ -106,6 +107,10 @@ def _of_scaling(
         yield "size"
     elif counts:
         found.is_open = True
+
+
+def _mentions(clause: str, name: str) -> bool:
+    return len(name) > 1 and bool(re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", clause))
 
 
 def _counts(text: str) -> list[tuple[int, str]]:
