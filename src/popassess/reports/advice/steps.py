@@ -54,7 +54,9 @@ def find_steps(
     trials = sorted(
         [*switches, *general], key=lambda step: order[step.finding.id] if step.finding else len(order)
     )
-    return [*faults, *_measured(assessment, facts), *trials, *_of_job(job)]
+    slight = [step for step in faults if step.finding and step.finding.share < _WORTH_A_TRIAL]
+    grave = [step for step in faults if step not in slight]
+    return [*grave, *_measured(assessment, facts), *trials, *slight, *_of_job(job)]
 
 
 def _measured(assessment: Assessment, facts: Facts) -> Iterator[Step]:
