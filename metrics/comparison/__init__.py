@@ -17,7 +17,6 @@ from popassess.core.comparison import (
 )
 from popassess.core.errors import InputError
 from popassess.metrics.comparison import series, wording
-from popassess.metrics.comparison.attribution import leading_region
 from popassess.metrics.comparison.checks import comparison_warnings
 from popassess.metrics.comparison.differences import differences
 from popassess.metrics.comparison.findings import finding_outcomes
@@ -166,7 +165,7 @@ def _steps(assessments: Sequence[Assessment], threshold: float, axis: Axis) -> I
             verdict = _verdict(judgements, list(_unjudged(old, new, basis, pairs, judgements)), axis)
             index = _lead(pairs, judgements)
             lead = point_change(pairs[index], judgements[index], same_machine=axis != "machine")
-            region = leading_region(lead) if verdict in ("regression", "improvement") else None
+            cause = lead.cause if verdict in ("regression", "improvement") else None
             found = {"verdict": verdict, "point": lead.point, "change": lead.change, "doubts": lead.doubts}
-            step = step.model_copy(update={**found, "region": region.name if region else None})
+            step = step.model_copy(update={**found, "region": cause.culprit if cause else None})
         yield step

@@ -8,7 +8,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.comparison import Axis, Basis, Cost, PointChange
 from popassess.core.point import Point
 from popassess.core.quantity import Quantity
-from popassess.metrics.comparison.attribution import why_regions_differ
+from popassess.metrics.comparison.attribution import find_cause, why_regions_differ
 from popassess.metrics.comparison.factors import counter_changes, factor_changes
 from popassess.metrics.comparison.gate import NOT_JUDGED, Judgement, judge
 from popassess.metrics.comparison.regions import region_changes
@@ -115,6 +115,10 @@ def point_change(pair: Pair, judgement: Judgement, *, same_machine: bool) -> Poi
     change_s = _runtime(new) - _runtime(old)
     factors, unmatched = factor_changes(old, new), why_regions_differ(old, new)
     regions = () if unmatched else region_changes(old, new)
+    is_changed = judgement.verdict in ("regression", "improvement")
+    cause = find_cause(old, new, regions, factors) if is_changed else None
+    if cause and cause.what in ("work", "waiting"):
+        regions = tuple(sorted(regions, key=lambda region: region.name != cause.name))
     return PointChange(
         point=new.label if _shape(old) == _shape(new) else f"{old.label} → {new.label}",
         ranks=new.ranks,
@@ -130,6 +134,7 @@ def point_change(pair: Pair, judgement: Judgement, *, same_machine: bool) -> Poi
         factors=factors,
         # Instructions do not compare across instruction sets or vector widths.
         counters=counter_changes(old, new, factors[0]) if factors and same_machine else (),
+        cause=cause,
         regions=regions,
         regions_unmatched=unmatched,
         unattributed_s=change_s - sum(region.change_s for region in regions),

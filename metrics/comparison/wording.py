@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from popassess.core.comparison import PointChange, UnjudgedPoint, Verdict
-from popassess.metrics.comparison.attribution import leading_region
+from popassess.core.comparison import ChangeCause, PointChange, UnjudgedPoint, Verdict
 from popassess.metrics.comparison.gate import RISK
 
 
@@ -27,8 +26,8 @@ def _change(verdict: Verdict, lead: PointChange) -> str:
     if lead.factors:
         factor = max(lead.factors, key=lambda factor: factor.change_s * lead.change_s)
         sentences.append(f"The largest factor is {_lower(factor.label)} ({factor.change_s:+.3g} s).")
-    if region := leading_region(lead):
-        sentences.append(f"The region that changed most is {region.name} ({region.change_s:+.3g} s).")
+    if lead.cause:
+        sentences.append(_cause(lead.cause))
     elif lead.regions_unmatched:
         sentences.append("The regions cannot be matched, so none is named.")
     rise = (new.parallel_efficiency or 0) - (old.parallel_efficiency or 0)
@@ -38,6 +37,18 @@ def _change(verdict: Verdict, lead: PointChange) -> str:
             f"{new.parallel_efficiency:.1%} all the same: it is a share of the time, not a speed."
         )
     return " ".join(sentences)
+
+
+def _cause(cause: ChangeCause) -> str:
+    seconds = f"{cause.change_s:+.3g} s"
+    if cause.what in ("transfer", "unknown"):
+        call = f"{cause.call}, called from {cause.name}" if cause.name else cause.call
+        if cause.what == "transfer":
+            return f"The change is in moving data with {call} ({seconds})."
+        return f"No function's own time explains the change, which shows in {call} ({seconds})."
+    measured = seconds if cause.what == "work" else f"{seconds} of waiting that it causes"
+    symptom = f" The change in {cause.call} is waiting." if cause.call else ""
+    return f"The region that changed most is {cause.name} ({measured}).{symptom}"
 
 
 def method(changes: Sequence[PointChange], threshold: float) -> str:

@@ -72,6 +72,24 @@ class RegionChange(Record):
     line: int | None = None
 
 
+class ChangeCause(Record):
+    """The function that changed the runtime, and the MPI call in which the change shows, if in any."""
+
+    name: str | None
+    # work: its own time on the rank or thread that changed most. waiting: the waiting that it causes.
+    # transfer: the data that it moves with `call`. unknown: it makes `call`, which may only wait for others.
+    what: Literal["work", "waiting", "transfer", "unknown"]
+    change_s: float
+    file: str = ""
+    line: int | None = None
+    call: str | None = None
+    call_change_s: float | None = None  # as a mean over the threads
+
+    @property
+    def culprit(self) -> str | None:
+        return None if self.what == "unknown" else self.name or self.call
+
+
 class PointChange(Record):
     point: str  # `4x1`, or `64x1 → 128x1` when the shapes differ
     ranks: int  # of the new point
@@ -86,7 +104,8 @@ class PointChange(Record):
     new: Cost
     factors: tuple[FactorChange, ...] = ()
     counters: tuple[CounterChange, ...] = ()
-    regions: tuple[RegionChange, ...] = ()  # largest change first
+    cause: ChangeCause | None = None
+    regions: tuple[RegionChange, ...] = ()  # the cause, and then the largest change first
     regions_unmatched: str | None = None  # why the two sides' regions cannot be matched; none is listed then
     unattributed_s: float = 0.0  # the change that no region holds: idle threads, regions too small to list
 
@@ -154,7 +173,7 @@ class Step(Record):
     verdict: Verdict
     point: str | None  # None: they have no point in common
     change: float | None
-    region: str | None  # the one that changed most in the same direction
+    region: str | None  # the function that caused the change
     doubts: tuple[str, ...] = ()  # those of the point, on either side
 
 

@@ -1,8 +1,10 @@
 """A region is blamed only where the two sides' names mean the same code."""
 
+import numpy as np
 import pytest
 
 from popassess.core.context import RunContext, Shape
+from popassess.core.quantity import Quantity
 from popassess.core.settings import Subject
 from popassess.metrics import assess
 from popassess.metrics.comparison import compare
@@ -88,3 +90,69 @@ def test_a_region_of_the_main_threads_is_not_spread_over_unseen_ones():
     lead = compare(measured({STRETCH: 10}, **hybrid), measured({STRETCH: 14}, **hybrid)).lead
     assert [region.change_s for region in lead.regions] == [3, 1]
     assert lead.unattributed_s == 0
+
+
+def waiting_for(work, *, threads=1, **fields):
+    """Ranks that wait in one collective for the slowest. `work` holds seconds by call path and rank."""
+    times = {f"main/{path}": np.array(seconds, float) for path, seconds in work.items()}
+    busy = sum(times.values())
+    times["main/residual/MPI_Allreduce"] = busy.max() - busy + fields.pop("transfer", 0)
+    return assess([made(times, threads=threads, **fields)])
+
+
+def as_released(assessment):
+    points = tuple(point.model_copy(update={"call_tree": ()}) for point in assessment.points)
+    return assessment.model_copy(update={"points": points})
+
+
+EVEN = {"solve": [20] * 8, "boundary": [1] * 8}
+
+
+@pytest.mark.parametrize("stored", [lambda each: each, as_released], ids=["call tree", "as released"])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_function_that_changed_on_one_rank_is_named_and_not_the_waiting(stored, reverse):
+    slower = {"solve": [21] * 8, "boundary": [1, 1, 1, 6, 1, 1, 1, 1]}
+    sides = [stored(waiting_for(EVEN)), stored(waiting_for(slower))]
+    result = compare(*(sides[::-1] if reverse else sides))
+    assert f"changed most is boundary ({'-' if reverse else '+'}5 s)" in result.summary
+    assert (result.regions[0].name, result.lead.cause.call) == ("boundary", "MPI_Allreduce")
+
+
+def test_work_that_was_only_spread_better_is_named():
+    result = compare(waiting_for({**EVEN, "flux": [8, 0] * 4}), waiting_for({**EVEN, "flux": [4] * 8}))
+    assert "changed most is flux (-4 s)" in result.summary
+
+
+def test_unchanged_work_of_the_newly_slowest_rank_is_not_named():
+    same = {"left": [9, 0], "right": [0, 8]}
+    result = compare(waiting_for({**same, "flux": [1, 1]}), waiting_for({**same, "flux": [1, 5]}))
+    assert result.lead.cause.name == "flux"
+
+
+@pytest.mark.parametrize(
+    ("changed", "named"), [(["b/spin"], "b"), (["output/write"], "output"), (["output/dgemm_"], "output")]
+)
+def test_a_helper_or_a_library_is_not_named_for_its_caller(changed, named):
+    work = {f"{name}/spin": [9, 9] for name in "abcd"} | {"output/write": [1, 1], "output/dgemm_": [0.5, 0.5]}
+    slower = work | {path: [work[path][0], 15] for path in changed}
+    assert compare(waiting_for(work), waiting_for(slower)).lead.cause.name == named
+
+
+def test_a_worker_threads_function_is_named_and_not_the_barrier():
+    def run(seconds):
+        team = {"flux": [2, seconds], "smooth": [5, 5], "barrier": [seconds - 2, 0]}
+        return assess([made({f"main/solve/parallel/{name}": row for name, row in team.items()}, threads=2)])
+
+    assert "changed most is flux (+4 s)" in compare(run(2), run(6)).summary
+
+
+def test_slower_transfer_names_the_call_and_its_caller():
+    old, new = (waiting_for(EVEN, transfer=each, stated={Quantity.IDEAL_RUNTIME: 21}) for each in (1, 6))
+    assert "in moving data with MPI_Allreduce, called from residual (+5 s)" in compare(old, new).summary
+
+
+def test_time_in_a_call_that_nothing_explains_blames_no_function():
+    sides = [waiting_for(EVEN, transfer=1), waiting_for({**EVEN, "solve": [20.1] * 8}, transfer=6)]
+    result = compare(*sides)
+    assert "No function's own time explains the change" in result.summary
+    assert result.lead.cause.culprit is None
