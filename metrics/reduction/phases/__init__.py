@@ -36,7 +36,9 @@ def find_main_loop(times: Times, values: Mapping[Quantity, float], trace: Trace 
         or not profile.regions_by_thread
     ):
         return None
-    split = split_by_events(trace, profile.tree) if trace and times.mpi.any() else split_by_visits(times)
+    # Without MPI, only a sampling profiler's events show more than its call tree.
+    has_events = trace and (times.mpi.any() or profile.estimated)
+    split = split_by_events(trace, profile.tree) if trace and has_events else split_by_visits(times)
     if split is None or split.once_s > (1 - _MIN_LOOP) * runtime:
         return None
 

@@ -21,12 +21,8 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     paths = select(trace, WHOLE)
     is_call, counts = paths.of(Kind.MPI) & ~paths.nested, ~paths.of(Kind.MPI_STARTUP)
     searched = trace.ranks[:: -(-len(trace.ranks) // _RANKS_SEARCHED)]
-    # Where the callers have no names, the calls of the start-up cannot be told from those of the loop.
-    is_named = np.array([not is_unnamed_code(region.name) for region in trace.tree.regions])[
-        trace.tree.region
-    ]
-    has_place = is_call & (trace.tree.parent > 0) & is_named[trace.tree.parent]
-    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, has_place))]
+    marker = _markers(trace.tree, is_call)
+    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, marker))]
     if 2 * len(found) <= len(searched):
         return None
     rhythm, typical = sorted(found, key=lambda each: each[0].length)[len(found) // 2]
@@ -53,6 +49,19 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
         for interval in ((-np.inf, start), (end, np.inf))
     )
     return Split(_shares(trace, tree, inside, total), before + after, before)
+
+
+def _markers(tree: CallTree, is_call: Mask) -> Ints:
+    """For each path its MPI call or, in a program that has none, its outermost parallel region; or -1."""
+    marker = np.where(is_call, np.arange(len(is_call)), -1)
+    if not is_call.any():
+        for path, parent in enumerate(tree.parent.tolist()[1:], 1):
+            opens = marker[parent] < 0 and tree.regions[tree.region[path]].opens_team
+            marker[path] = path if opens else marker[parent]
+    # Where the callers have no names, the calls of the start-up cannot be told from those of the loop.
+    is_named = np.array([not is_unnamed_code(region.name) for region in tree.regions])[tree.region]
+    callers = tree.parent[marker]
+    return np.where((callers > 0) & is_named[callers], marker, -1)
 
 
 def _seconds(rank: RankEvents, start: float, end: float, paths: int) -> Floats:

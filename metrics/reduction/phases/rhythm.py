@@ -1,13 +1,12 @@
-"""The main loop as the MPI call that keeps recurring for the longest time."""
+"""The main loop as the MPI call or parallel region that keeps recurring for the longest time."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from popassess.core.arrays import Floats
+from popassess.core.arrays import Floats, Ints
 from popassess.core.trace import RankEvents
-from popassess.metrics.reduction.focus import Mask
 from popassess.metrics.reduction.phases.split import MIN_REPEATS
 
 _MAX_PAUSE = 0.4  # of a loop's length, between two of its calls
@@ -38,10 +37,14 @@ class Rhythm:
         return float(np.diff(self.beats)[1:-1].max())
 
 
-def main_rhythm(rank: RankEvents, is_call: Mask) -> Rhythm | None:
-    """None also when the rank runs loops of similar weight one after the other."""
-    leaves = is_call[rank.path] & np.append(rank.path[1:] != rank.path[:-1], True)
-    paths, times = rank.path[leaves], rank.time[1:][leaves]
+def main_rhythm(rank: RankEvents, marker: Ints) -> Rhythm | None:
+    """None also when the rank runs loops of similar weight one after the other.
+
+    `marker` holds, for each call path, the call or region that it is part of, or -1.
+    """
+    steps = marker[rank.path]
+    leaves = (steps >= 0) & np.append(steps[1:] != steps[:-1], True)
+    paths, times = steps[leaves], rank.time[1:][leaves]
     order = np.argsort(paths, kind="stable")
     by_path = np.split(times[order], np.flatnonzero(np.diff(paths[order])) + 1)
     rhythms = [rhythm for beats in by_path if (rhythm := _rhythm(beats))]
