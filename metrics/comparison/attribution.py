@@ -46,7 +46,7 @@ def find_cause(
     work = work_changes(old, new, regions)
     transfer_s = sum(factor.change_s for factor in factors if factor.key == "transfer")
     if not (call and transfer_s / change_s > _MOSTLY):
-        changes = {"work": work, "waiting": loss_changes(old, new)}
+        changes = {"work": work, "waiting": loss_changes(old, new, regions)}
         for what, candidates in changes.items():
             # Beside a call that holds most of the change, a function's small one is no explanation.
             least = _MIN_EXPLAINED if call or what == "waiting" else 0

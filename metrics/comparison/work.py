@@ -11,9 +11,8 @@ import numpy as np
 from popassess.core.arrays import Floats
 from popassess.core.comparison import RegionChange
 from popassess.core.kind import Kind
-from popassess.core.point import PathResult, Point
+from popassess.core.point import PathResult, Point, path_names
 from popassess.metrics.attribution.places import NOWHERE, Places
-from popassess.metrics.comparison.regions import stem
 
 _WAITING = (Kind.MPI, Kind.MPI_STARTUP, Kind.OPENMP_BARRIER, Kind.MEASUREMENT)
 Key = tuple[str, ...]
@@ -29,10 +28,10 @@ def work_changes(old: Point, new: Point, regions: Sequence[RegionChange]) -> lis
         old_column = new_column = int(((after.sum(axis=0) - before.sum(axis=0)) * direction).argmax())
     else:
         old_column, new_column = int(before.sum(axis=0).argmax()), int(after.sum(axis=0).argmax())
-    return list(_by_function(old, new, before[:, old_column], after[:, new_column]))
+    return list(_by_function(old, new, regions, before[:, old_column], after[:, new_column]))
 
 
-def loss_changes(old: Point, new: Point) -> list[RegionChange]:
+def loss_changes(old: Point, new: Point, regions: Sequence[RegionChange]) -> list[RegionChange]:
     """In the waiting that each function causes, as when it takes as long as before but in other steps."""
     if not (old.call_tree and new.call_tree) or len({_is_replayed(old), _is_replayed(new)}) > 1:
         return []
@@ -40,7 +39,7 @@ def loss_changes(old: Point, new: Point) -> list[RegionChange]:
         np.array([each.loss_s * (each.kind not in _WAITING) for each in point.call_tree])
         for point in (old, new)
     )
-    return list(_by_function(old, new, *losses))
+    return list(_by_function(old, new, regions, *losses))
 
 
 def _is_replayed(point: Point) -> bool:
@@ -73,27 +72,30 @@ def _own_times(point: Point) -> Floats:
     return np.asarray(own * np.array([each.kind not in _WAITING for each in tree])[:, None])
 
 
-def _by_function(old: Point, new: Point, before: Floats, after: Floats) -> Iterator[RegionChange]:
+def _by_function(
+    old: Point, new: Point, regions: Sequence[RegionChange], before: Floats, after: Floats
+) -> Iterator[RegionChange]:
     """Time in helpers, libraries and I/O calls goes to the function that they work for."""
-    sides = [(Places(point.call_tree), seconds) for point, seconds in ((old, before), (new, after))]
+    moved = {region.old_name: region.name for region in regions if region.old_name}
+    old_tree = [each.model_copy(update={"name": moved.get(each.name, each.name)}) for each in old.call_tree]
+    # The new side decides first, and a path that both have is given to the same function in both.
+    sides = [(new.call_tree, after.tolist()), (old_tree, before.tolist())]
     by_path: dict[Key, float] = defaultdict(float)
-    for sign, (places, seconds) in zip((-1, 1), sides, strict=True):
-        for names, own_s in zip(places.names, seconds.tolist(), strict=True):
-            by_path[_key(names)] += sign * own_s
+    for sign, (tree, seconds) in zip((1, -1), sides, strict=True):
+        for names, own_s in zip(path_names(tree), seconds, strict=True):
+            by_path[names] += sign * own_s
 
     holders: dict[Key, PathResult] = {}
-    totals: list[dict[str, float]] = []
     functions: dict[str, PathResult] = {}
-    # The new side decides first, and a path that both have is given to the same function in both.
-    for places, seconds in reversed(sides):
-        changed = np.array([abs(by_path[_key(names)]) for names in places.names])
-        totals.append(defaultdict(float))
-        for path, holder in enumerate(Places(places.tree, changed).holder.tolist()):
+    new_s: dict[str, float] = defaultdict(float)
+    old_s: dict[str, float] = defaultdict(float)
+    for totals, (tree, seconds) in zip((new_s, old_s), sides, strict=True):
+        places = Places(tree, np.array([abs(by_path[names]) for names in path_names(tree)]))
+        for names, holder, own_s in zip(places.names, places.holder.tolist(), seconds, strict=True):
             if holder != NOWHERE:
-                function = holders.setdefault(_key(places.names[path]), places.tree[holder])
-                functions.setdefault(stem(function.name), function)
-                totals[-1][stem(function.name)] += seconds[path]
-    new_s, old_s = totals
+                function = holders.setdefault(names, tree[holder])
+                functions.setdefault(function.name, function)
+                totals[function.name] += own_s
     for name, function in functions.items():
         yield RegionChange(
             name=function.name,
@@ -104,7 +106,3 @@ def _by_function(old: Point, new: Point, before: Floats, after: Floats) -> Itera
             file=function.file,
             line=function.line,
         )
-
-
-def _key(names: Sequence[str]) -> Key:
-    return tuple(map(stem, names))

@@ -90,7 +90,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         timeline=profile.timeline or (split.replay.timeline if split.replay else None),
         file_io=measure_file_io(times),
         resources=measure_resources(profile.resources),
-        main_loop=find_main_loop(times, found.values, profile.trace if split.is_trace_sound else None),
+        main_loop=find_main_loop(times, paths, found.values, profile.trace if split.is_trace_sound else None),
         devices=devices.devices,
         kernels=devices.kernels,
         device_work=devices.work,

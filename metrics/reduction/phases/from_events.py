@@ -29,7 +29,7 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     quarter = rhythm.length / 4
     middle = rhythm.first + quarter, rhythm.last - quarter
     seconds = _seconds(typical, *middle, len(counts))
-    holds_loop = inclusive(trace.tree, seconds) >= _NEARLY_ALL * seconds.sum()
+    holds_loop = inclusive(trace.tree.parent, seconds) >= _NEARLY_ALL * seconds.sum()
     branch = _branches(trace.tree, holds_loop)
     # Between samples, a thread's waiting for its team is booked to one of the functions above the loop.
     is_neutral = holds_loop & any(region.opens_team for region in tree.regions)
@@ -103,7 +103,7 @@ def _lowest(times: Floats, score: Floats, start: float, end: float) -> float:
 
 def _shares(trace: Trace, tree: CallTree, inside: Floats, total: Floats) -> Floats:
     """A path that no main thread ran takes the share of the nearest caller that one did."""
-    inside_below, total_below = inclusive(trace.tree, inside), inclusive(trace.tree, total)
+    inside_below, total_below = inclusive(trace.tree.parent, inside), inclusive(trace.tree.parent, total)
     children = {
         (parent, trace.tree.regions[region].name): path
         for path, (region, parent) in enumerate(zip(trace.tree.region, trace.tree.parent, strict=True))

@@ -19,7 +19,7 @@ def split_by_visits(times: Times) -> Split | None:
     tree = profile.tree
     count, parents = len(tree.parent), tree.parent.tolist()
     opens_team = np.array([region.opens_team for region in tree.regions])[tree.region]
-    is_parallel = inclusive(tree, (select(profile, WHOLE).of(Kind.MPI) | opens_team).astype(float)) > 0
+    is_parallel = inclusive(tree.parent, (select(profile, WHOLE).of(Kind.MPI) | opens_team).astype(float)) > 0
     # A path's owner is the function that holds its loop: the last above it that is called only once.
     visits, owner = np.zeros(count), np.full(count, -1)
     for path, parent in enumerate(parents):
@@ -36,11 +36,13 @@ def split_by_visits(times: Times) -> Split | None:
     loops = [each for each, length in lengths.items() if length > _RIVAL * longest]
     if len(loops) != 1 or visits[is_parallel & (owner == loops[0])].max() < MIN_REPEATS:
         return None
-    holds_loop = inclusive(tree, (np.arange(count) == loops[0]).astype(float)) > 0
+    holds_loop = inclusive(tree.parent, (np.arange(count) == loops[0]).astype(float)) > 0
+    if (holds_loop & (visits == 0) & (tree.parent >= 0)).any():  # sampled, and so perhaps called in the loop
+        return None
     # The own time of the functions above the loop could lie on either side, and is not claimed to be one-off.
     once = np.zeros(count, bool)
     for path, parent in enumerate(parents):
         if parent >= 0:
-            once[path] = once[parent] or (holds_loop[parent] and not holds_loop[path] and visits[path] <= 1)
+            once[path] = once[parent] or (holds_loop[parent] and not holds_loop[path] and visits[path] == 1)
     once_s = times.total(Measure.TIME, once[times.selection.paths])[main].max()
     return Split((~once).astype(float), float(once_s))

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from popassess.core.arrays import Floats
-from popassess.core.call_tree import CallTree
+from popassess.core.arrays import Floats, Ints
 
 MIN_REPEATS = 4  # fewer are no evidence of a loop
 
@@ -17,10 +16,10 @@ class Split:
     start_up_s: float | None = None
 
 
-def inclusive(tree: CallTree, own: Floats) -> Floats:
+def inclusive(parents: Ints, own: Floats) -> Floats:
     """Each call path's value with those of the paths below it."""
     sums = own.tolist()
-    for path, parent in reversed(list(enumerate(tree.parent.tolist()))):
+    for path, parent in reversed(list(enumerate(parents.tolist()))):
         if parent >= 0:
             sums[parent] += sums[path]
     return np.array(sums)

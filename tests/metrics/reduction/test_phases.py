@@ -34,6 +34,9 @@ def traced(script, *, events=True):
     for path in sorted(visits, key=len, reverse=True):
         while (caller := path.rpartition("/")[0]).count("/") > 1 and "minimise" not in caller:
             visits[caller], path = np.maximum(visits.get(caller, 0), visits[path]), caller
+    for path in list(visits):
+        while path := path.rpartition("/")[0]:
+            visits.setdefault(path, np.ones(len(seconds)))
     profile = made(times, measures={Measure.VISITS: visits})
     if not events:
         return profile
@@ -119,8 +122,23 @@ def test_nothing_is_said_where_the_calls_have_no_named_callers():
 
 
 def test_samples_without_events_do_not_say_what_ran_once():
-    sampled = replace(traced(START_UP + 10 * STEP, events=False), estimated=True)
+    times = {"app/main/flux": [9, 5], "app/main/residual/MPI_Allreduce": [3, 7]}
+    sampled = made(times, measures={Measure.VISITS: {"app/main/residual/MPI_Allreduce": [10, 10]}})
     assert assess([sampled]).points[0].main_loop is None
+
+
+def test_a_larger_one_off_loss_comes_after_what_limits_the_loop():
+    first, second = assess(
+        [traced([("main/read_mesh", 20, 0), (START_UP[1][0], 0, 20), *10 * STEP])]
+    ).findings
+    assert [(each.region, each.once) for each in (first, second)] == [("flux", False), ("read_mesh", True)]
+    assert second.loss_s > first.loss_s
+
+
+def test_parallel_regions_mark_the_loop_of_a_program_without_mpi():
+    step = [("main/flux/parallel/cell", 0.5), ("main/flux/parallel", 0.25), ("main/boundary", 0.25)]
+    loop = loop_of([("main/read_mesh", 6), *10 * step])
+    assert (loop.start_up_s, loop.runtime_s) == pytest.approx((6, 10))
 
 
 def test_a_chosen_focus_is_not_divided():
