@@ -32,7 +32,7 @@ class Score:
             and path[-1] in answer.functions
             and answer.functions[0] in path
             and first.symptom.startswith(answer.symptom)
-            and (not answer.ranks or tuple(first.to_dict().get("ranks", ())) == answer.ranks)
+            and (not answer.ranks or first.ranks == answer.ranks)
         )
 
     @property
@@ -48,8 +48,7 @@ class Score:
             "doubt" if self.doubts else "WRONG" if not self.is_right else "EXTRA" if self.innocent else "ok"
         )
         found = "; ".join(
-            f"{each.symptom} {each.region} {each.to_dict().get('ranks', '')} {each.share:.0%}"
-            for each in self.findings
+            f"{each.symptom} {each.region} {list(each.ranks)} {each.share:.0%}" for each in self.findings
         )
         wanted = " or ".join(answer.functions) or "nothing"
         return f"{verdict:5} {answer.name}: {wanted} {list(answer.ranks)} <- {found or ' '.join(self.doubts)}"
@@ -78,5 +77,5 @@ def percentages(scores: Sequence[Score]) -> tuple[float, float]:
 
 def _functions(finding: Finding) -> list[str]:
     """An OpenMP construct stands for the function that holds it."""
-    path = finding.to_dict().get("path") or ([finding.region] if finding.region else [])
+    path = finding.path or ([finding.region] if finding.region else [])
     return [name for name in path if not name.startswith(("!$omp", "omp_"))]
