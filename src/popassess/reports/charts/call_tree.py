@@ -20,13 +20,13 @@ _CHARACTERS = 118  # across the chart
 _MIN_CHARACTERS = 6
 _RUNTIME = "#dcdfe2"
 _LOSSES = (
-    (0.15, ACCENT, "Causes a loss of 15% or more"),
-    (0.05, "#f08c3c", "5% or more"),
-    (0.01, "#fbd58a", "1% or more"),
+    (0.15, ACCENT, "Loss from 15%"),
+    (0.05, "#f08c3c", "From 5%"),
+    (0.01, "#fbd58a", "From 1%"),
 )
 _LEGEND = {
     **{colour: label for _, colour, label in _LOSSES},
-    kinds.USEFUL.colour: "Other computation",
+    kinds.USEFUL.colour: "Computation",
     _RUNTIME: "MPI, OpenMP, I/O",
 }
 
