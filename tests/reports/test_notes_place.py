@@ -67,6 +67,12 @@ def test_notes_apply_under_a_former_id(old):
     assert [each.code for each in check_against(basis, changed, parse_notes(text))[0]] == ["notes_outdated"]
 
 
+def test_a_note_follows_a_finding_that_names_no_code_any_more_but_not_one_that_names_other_code():
+    notes = parse_notes("# Finding imbalance:assemble\nTitle: Mine")
+    assert findings_meant(notes, with_finding(id="imbalance", region=None).findings)
+    assert not findings_meant(notes, with_finding(former_ids=("imbalance",)).findings)
+
+
 def test_a_dropped_symptom_does_not_take_a_reworded_cause_with_it():
     assessment = with_finding(former_ids=("a", "b"))
     notes = parse_notes("# Drop a\n# Finding b\nTitle: Mine")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from popassess.core.assessment import Assessment
-from popassess.core.diagnosis import Finding
+from popassess.core.diagnosis import PLACEMENT, Finding
 from popassess.core.point import Point
 from popassess.core.stretch import stretch
 from popassess.reports import formats, kinds
@@ -59,10 +59,7 @@ class EvidencePanels:
     def _evidence(self, finding: Finding) -> Iterator[tuple[str, Panel | None]]:
         """Best first."""
         point, symptom = self._sizes.of(finding), finding.symptom
-        if symptom in _BETWEEN_RANKS or (finding.ranks and symptom != "slow_node"):
-            yield f"by_rank:{finding.path}", spread.over_ranks(point, finding)
-        if symptom in _BETWEEN_THREADS:
-            yield f"by_thread:{finding.path}", spread.over_threads(point, finding)
+        yield from _by_member(point, finding)
         if symptom == "slow_node":
             hosts = [(host.name, host.useful_mean_s) for host in point.hosts]
             yield (
@@ -96,6 +93,18 @@ class EvidencePanels:
         if symptom in _CALLS:
             yield f"calls:{_CALLS[symptom].label}", _calls(point, finding)
         yield f"loss:{finding.id}", _against_the_rest(point, finding)
+
+
+def _by_member(point: Point, finding: Finding) -> Iterator[tuple[str, Panel | None]]:
+    """The loss on each rank or thread."""
+    symptom = finding.symptom
+    if symptom in _BETWEEN_RANKS or (finding.ranks and symptom != "slow_node"):
+        yield f"by_rank:{finding.path}", spread.over_ranks(point, finding)
+    if symptom in _BETWEEN_THREADS:
+        yield f"by_thread:{finding.path}", spread.over_threads(point, finding)
+    if symptom in (*PLACEMENT, "disturbed") and point.resources:
+        waits = [(f"Rank {rank.rank}", rank.core_wait_s) for rank in point.resources.ranks]
+        yield f"core_wait:{point.label}", ranked("Waiting for a core", waits)
 
 
 def _named(finding: Finding, key: str) -> str | None:

@@ -15,7 +15,11 @@ def findings_meant(notes: Notes, findings: Sequence[Finding]) -> dict[str, Findi
     meant = {finding.id: finding for finding in findings if finding.id in written}
     for key in written:
         spellings = {key, _STRETCH.sub("", key)}
-        match = next((each for each in findings if spellings & {each.id, *each.former_ids}), None)
+        known = [each for each in findings if spellings & {each.id, *each.former_ids}]
+        unplaced = [
+            each for each in findings if each.id == key.partition(":")[0]
+        ]  # it names no code any more
+        match = next(iter(known + unplaced), None)
         if match and key not in meant and match not in meant.values():
             meant[key] = match
     return meant

@@ -10,7 +10,7 @@ from popassess.reports.tables import table as column
 from popassess.reports.tables.table import Column, Table
 
 SHOWN = 12
-_NEGLIGIBLE = 0.002
+_NEGLIGIBLE = 0.005
 _AROUND = "inner loop was already vectorized"
 _PATTERNS = {"late_sender": "Late sender", "wait_at_collective": "Wait at collective"}
 

@@ -8,7 +8,7 @@ from popassess.reports.tables.table import Column, Table
 
 _SHOWN = 6
 _NEGLIGIBLE = 0.01  # of all time in file calls
-_VISIBLE = 0.002  # of the runtime
+_VISIBLE = 0.01  # of the runtime
 _NONE = FileIo(totals={}, files=(), ranks=())
 _LABELS = {Operation.READ: "Reading", Operation.WRITE: "Writing", Operation.METADATA: "Metadata"}
 
