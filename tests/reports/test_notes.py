@@ -141,7 +141,7 @@ def test_a_link_keeps_its_address_in_plain_text():
 
 def test_findings_are_reworded_dropped_and_added():
     assessment = series(2, 1024)
-    assert [finding.id for finding in assessment.findings] == ["communication:main", IMBALANCE]
+    assert [finding.id for finding in assessment.findings] == ["communication", IMBALANCE]
     text = summary_text(
         assessment,
         f"# Drop communication:main\n# Finding {IMBALANCE}\nAction: Use *METIS*.\n"
