@@ -55,7 +55,7 @@ def measure_devices(times: Times) -> FocusedDevices:
     for each in issued:
         copied[each.device] += each.bytes if each.kind is OperationKind.COPY else 0
     devices = tuple(
-        _focused(device, probes, ranks.any(axis=0), runtime, size)
+        _focused(device, probes, np.logical_or.reduce(ranks), runtime, size)
         for device, probes, ranks, size in zip(profile.devices, detail.probes, inside, copied, strict=True)
     )
     busy = [device.kernel_s + (device.exposed_transfer_s or 0) for device in devices]

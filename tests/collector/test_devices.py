@@ -10,7 +10,7 @@ from popassess.core.quantity import Quantity
 from popassess.profiles import read
 from popassess.profiles.intervals import device_from_intervals
 from tests.helpers.profilers import compiled
-from tests.helpers.recording import SOURCES, point_of
+from tests.helpers.recording import SOURCES, point_of, profile_of
 
 pytestmark = pytest.mark.slow
 TWO_COPIES = ("mpiexec", "-n", 2)
@@ -101,3 +101,13 @@ def test_a_file_that_is_cut_in_its_device_tables_is_refused(tmp_path, streams):
         path.write_bytes(content[:length])
         with pytest.raises(ProfileError, match="cut off"):
             read(tmp_path / "recording")
+
+
+def test_a_driver_that_is_not_measured_is_named(tmp_path):
+    library, program = tmp_path / "libamdhip64.so.c", tmp_path / "hip.c"
+    library.write_text('#include "burn.h"\nvoid hipDeviceSynchronize(void) { BURN(0.15); }\n')
+    program.write_text("void hipDeviceSynchronize(void);\nint main(void) { hipDeviceSynchronize(); }\n")
+    built = compiled(tmp_path, library, "-shared", "-fPIC", "-I", SOURCES, compiler="gcc")
+    point = point_of(profile_of(tmp_path, compiled(tmp_path, program, built, compiler="gcc")))
+    assert "through HIP" in point.metrics["device_parallel_efficiency"].reason
+    assert point.value("offload_efficiency") is None

@@ -1,6 +1,7 @@
 """The ranks' accelerators as physical devices. Ranks that share one are merged on the time of day."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -41,6 +42,10 @@ _KINDS, _DIRECTIONS = tuple(OperationKind), (None, *Direction)  # in the order o
 _MAX_PROBES, _MAX_PROBES_IN_RUN = 2**16, 2**24
 _LATE = 0.001  # of a device's busy time
 _UNREPORTED = 0.05  # of the run
+_UNSEEN_DRIVERS = {
+    "/libamdhip64.": "through HIP: run with Score-P",
+    "/libze_intel_gpu.": "through Level Zero: set ONEAPI_DEVICE_SELECTOR=opencl:gpu, or run with VTune",
+}
 _BUSY_SETS = (1, 2, 3)  # as bits of a probe: in a kernel, in a transfer, in either
 
 
@@ -166,7 +171,16 @@ class Devices:
             if _KINDS[self._operations[number][1] & 0xFF] is OperationKind.COPY:
                 physical.bytes += amounts[-1]
 
-    def limits(self) -> list[Limit]:
+    def limits(self, binaries: Collection[str]) -> list[Limit]:
+        """`binaries` are those that the program's stacks led into."""
+        unseen = (
+            advice for name, advice in _UNSEEN_DRIVERS.items() if any(name in each for each in binaries)
+        )
+        if not self._missing and not self._sums and (advice := next(unseen, None)):
+            reason = (
+                f"the device is not measured, and waiting for it counts as work, since it is driven {advice}"
+            )
+            return [Limit("devices_missed", reason, (*DEVICE_TIMES, Quantity.ACCELERATOR_API_MEAN))]
         if self._were_used and not self._missing and not self._sums:
             reason = "the program started an accelerator's runtime, but ran nothing on a device"
             return [Limit("devices_unused", reason, DEVICE_TIMES)]

@@ -80,7 +80,11 @@ def read_run(folder: Path, shape: Shape) -> Profile:
         | ({"mpi": " ".join(first.library.split())} if first.library else {}),
         context=RunContext(shape=Shape(ranks=len(processes), threads=shape.threads)),
     )
-    limits = [*find_limits(facts), *devices.limits(), *_limits_in_times(profile, processes)]
+    limits = [
+        *find_limits(facts),
+        *devices.limits(files.symbols.binaries),
+        *_limits_in_times(profile, processes),
+    ]
     gaps = {quantity: limit.reason for limit in reversed(limits) for quantity in limit.withheld}
     if not is_counted:
         gaps = dict.fromkeys((Quantity.INSTRUCTIONS, Quantity.CYCLES), _NO_COUNTERS) | gaps
