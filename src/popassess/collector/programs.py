@@ -45,7 +45,9 @@ class Program:
         uses_mpi = first.flags & (Flag.USES_MPI | Flag.USES_SESSIONS)
         if not uses_mpi and len(self.by_rank) < first.ranks:  # a tool that some ranks started
             return Standing.SERIAL
-        if (uses_mpi and first.ranks > 1) or first.flags & (Flag.HAS_WORKERS | Flag.SPAWNS):
+        if (uses_mpi and first.ranks > 1) or first.flags & (
+            Flag.HAS_WORKERS | Flag.SPAWNS | Flag.USES_DEVICES
+        ):
             return Standing.PARALLEL
         if uses_mpi or first.cpu_ns > _THREADS_EVIDENT * first.elapsed_ns:
             return Standing.MAYBE_PARALLEL
@@ -64,6 +66,10 @@ def process_files(folder: Path) -> list[Path]:
 def find_programs(folder: Path) -> list[Program]:
     """In the order in which they started, without a script's helpers."""
     programs = group_processes(map(read_process, process_files(folder)))
+    if any(program.first.flags & Flag.USES_PYTORCH for program in programs):
+        programs = [
+            each for each in programs if each.first.flags & (Flag.USES_DEVICES | Flag.USES_MPI)
+        ] or programs
     parallel = [program for program in programs if program.standing >= Standing.MAYBE_PARALLEL]
     return parallel or ([main_program(programs)] if programs else [])
 
@@ -73,8 +79,10 @@ def group_processes(processes: Iterable[Process]) -> list[Program]:
     launches: dict[tuple[object, ...], list[Program]] = defaultdict(list)
     for process in sorted(processes, key=lambda each: each.init_end or each.start):
         uses_mpi = bool(process.flags & Flag.USES_MPI)
-        # The ranks of one MPI program may be different executables.
-        key = (process.launch, process.ranks, process.flags & Flag.WAS_SPAWNED, uses_mpi or process.program)
+        # The ranks of one MPI program may be different executables. A data loader's workers have
+        # their rank's executable and variables, but no GPU.
+        kind = uses_mpi or (process.program, process.flags & Flag.USES_DEVICES)
+        key = (process.launch, process.ranks, process.flags & Flag.WAS_SPAWNED, kind)
         fitting = (
             program
             for program in launches[key]

@@ -61,10 +61,24 @@ void pop_activities(struct thread *thread, int depth)
     if (depth < thread->depth) thread->depth = depth;
 }
 
+static void start_in(struct thread *thread, node_id node)
+{
+    struct cell *scope = cell_at(node, thread->slot);
+    thread->activities[0] = (struct activity){ .cell = scope, .kind = USEFUL, .scope = scope };
+}
+
 void start_activities(struct thread *thread, enum phase phase)
 {
-    struct cell *root = cell_at(child_of(NO_PARENT, make_frame(ROOT, 0, phase)), thread->slot);
-    thread->activities[0] = (struct activity){ .cell = root, .kind = USEFUL, .scope = root };
+    node_id node = child_of(NO_PARENT, make_frame(ROOT, 0, phase));
+    for (int i = 0; i < thread->range_count; i++) node = child_of(node, make_frame(RANGE, thread->ranges[i], 0));
+    start_in(thread, node);
+}
+
+void set_scope(struct thread *thread, node_id node)
+{
+    if (thread->depth || top(thread)->scope->node == node) return;
+    book_time(thread, now());
+    start_in(thread, node);
 }
 
 __attribute__((no_sanitize_address))

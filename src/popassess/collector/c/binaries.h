@@ -3,7 +3,7 @@
 #define BINARIES_H
 #include "collector.h"
 
-enum binary_role { PROGRAM_CODE, COLLECTOR_CODE, C_LIBRARY, OPENMP_RUNTIME, PYTHON_INTERPRETER };
+enum binary_role { PROGRAM_CODE, COLLECTOR_CODE, C_LIBRARY, OPENMP_RUNTIME, PYTHON_INTERPRETER, CUDA_RUNTIME, PYTORCH };
 
 struct binary {
     uintptr_t start, end; /* of one executable mapping; `end` is 0 once it is unloaded */

@@ -219,6 +219,8 @@ void flush_devices(void)
     STORE(is_flushed, true);
 }
 
+void note_reported(uint64_t time) { STORE(reported_until, time); }
+
 static void describe_device(struct device *device, struct device_record *record, size_t room)
 {
     struct device_entry *entry = &record->devices[record->header.devices++];

@@ -46,6 +46,9 @@ void add_operation(const struct operation *);
 void flush_at_exit(void (*flush)(void));
 void flush_devices(void);
 
+/* All operations that ended before `time` have been added. Safe in a signal handler. */
+void note_reported(uint64_t time);
+
 /* The rest is the file format, for output.c. */
 enum busy_set { IN_KERNELS, IN_TRANSFERS, IN_EITHER, BUSY_SETS };
 enum { MAX_LOGGED = 1 << 15 };

@@ -21,6 +21,21 @@ static bool only_starts_others(const char *name)
     return is_mpiexec(name) || !strncmp(name, "hydra_", 6);
 }
 
+/* `python .../torchrun`, or `python -m torch.distributed.run`. */
+static bool is_torchrun(void)
+{
+    char line[4096];
+    int file = open_file("/proc/self/cmdline", O_RDONLY);
+    long length = file < 0 ? 0 : read_file(file, line, sizeof line - 1);
+    if (file >= 0) close_file(file);
+    line[length > 0 ? length : 0] = 0;
+    const char *argument = line + strlen(line) + 1;
+    while (argument < line + length && *argument == '-') argument += strlen(argument) + 1;
+    if (argument >= line + length) return false;
+    const char *slash = strrchr(argument, '/'), *name = slash ? slash + 1 : argument;
+    return !strcmp(name, "torchrun") || !strcmp(name, "torch.distributed.run") || !strcmp(name, "torch.distributed.launch");
+}
+
 bool is_launcher(void)
 {
     char path[4096], launch[20];
@@ -31,7 +46,7 @@ bool is_launcher(void)
         append_number(launch, mix(read_clock(CLOCK_REALTIME), getpid()), 16);
         setenv("POPASSESS_LAUNCH", launch, true);
     }
-    return only_starts_others(name);
+    return only_starts_others(name) || (!strncmp(name, "python", 6) && is_torchrun());
 }
 
 static name_id launch_name(void)
@@ -45,16 +60,18 @@ static name_id launch_name(void)
     return intern_string(step);
 }
 
-/* mpiexec's come first, because its helpers on other nodes may have been started by srun. */
+/* A launcher's come before those of the launchers that may have started it: torchrun, mpiexec, srun. */
 static void find_rank(void)
 {
     static const char *const variables[][2] = {
+        { "RANK", "WORLD_SIZE" },
         { "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE" },
         { "PMI_RANK", "PMI_SIZE" },
         { "SLURM_PROCID", "SLURM_STEP_NUM_TASKS" },
     };
     process.ranks = 1;
-    for (size_t i = 0; i < COUNT(variables); i++) {
+    /* torchrun's names are so plain that they count only with its third. */
+    for (size_t i = getenv("LOCAL_RANK") ? 0 : 1; i < COUNT(variables); i++) {
         const char *rank = getenv(variables[i][0]), *ranks = getenv(variables[i][1]);
         if (!rank || !ranks || atoi(rank) < 0 || atoi(rank) >= atoi(ranks)) continue;
         process.rank = atoi(rank);

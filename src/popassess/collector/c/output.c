@@ -1,6 +1,7 @@
 /* The process's file, in the format of rank_file.py. A new version takes the old one's place only when whole. */
 #include "process.h"
 
+#include "cuda.h"
 #include "devices.h"
 #include "events.h"
 #include "system.h"
@@ -216,6 +217,7 @@ void save_record(void)
 {
     int saved = errno, self = syscall(SYS_gettid);
     if (!is_worth_keeping()) return;
+    collect_cuda_operations();
     /* A signal that ends the process never returns to a write that it interrupted. */
     for (uint64_t give_up = now() + 10 * SECOND; !claim_output(self) && LOAD(writer) != self; pause_for(MILLISECOND))
         if (now() > give_up) return;

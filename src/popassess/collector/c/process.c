@@ -1,6 +1,7 @@
 /* The start and the end of a measured process. */
 #include "process.h"
 
+#include "cuda.h"
 #include "devices.h"
 #include "events.h"
 #include "python.h"
@@ -53,6 +54,7 @@ __attribute__((constructor)) void start_process(void)
         process.program = intern_string(program_invocation_short_name);
         start_marks(process.ranks);
         find_python();
+        offer_injection();
         pthread_atfork(NULL, NULL, leave_child_alone);
         install_signal_handlers();
         process.main = start_thread();

@@ -26,6 +26,7 @@ enum flag {
     HAS_WORKERS = 1 << 18,
     USES_DEVICES = 1 << 19,
     DEVICES_MISSED = 1 << 20,
+    USES_PYTORCH = 1 << 21, /* on a GPU */
 };
 
 extern struct process {

@@ -4,8 +4,8 @@
 #include "python.h"
 #include "system.h"
 
-enum { MAX_FRAMES = 192, MAX_STEPS = 4096, KNOWN_ADDRESSES = 512, BUCKETS = 256, MAX_CANDIDATES = 16 };
-enum { MAIN_MEMORY = 1 << 20, WORKER_MEMORY = 1 << 15 };
+enum { MAX_FRAMES = 192, MAX_SLOTS = 512, MAX_STEPS = 4096, KNOWN_ADDRESSES = 512, BUCKETS = 1024, MAX_CANDIDATES = 16 };
+enum { MAIN_MEMORY = 1 << 20, WORKER_MEMORY = 1 << 15, LAUNCHING_MEMORY = 1 << 23 };
 
 struct known_address {
     uintptr_t address;
@@ -21,6 +21,7 @@ struct known_call {
     const struct site *site;
     struct caller caller;
     struct cell *scope, *cell;
+    uint64_t python_hash; /* different Python code runs on the same native stack */
     size_t slot_count;
     struct return_slot slots[];
 };
@@ -31,9 +32,9 @@ struct stack_cache {
     struct known_call *calls[BUCKETS];
     frame frames[MAX_FRAMES + 2]; /* here, since a thread's stack may be small */
     struct python_frame python_frames[MAX_FRAMES];
-    struct return_slot slots[MAX_FRAMES];
+    struct return_slot slots[MAX_SLOTS];
     size_t memory_size, memory_used;
-    char memory[];
+    char *memory, first_memory[];
 };
 
 struct walk {
@@ -47,7 +48,9 @@ struct stack_cache *make_stack_cache(bool is_main)
 {
     size_t size = is_main ? MAIN_MEMORY : WORKER_MEMORY;
     struct stack_cache *cache = allocate_pages(sizeof *cache + size);
-    if (cache) cache->memory_size = size;
+    if (!cache) return NULL;
+    cache->memory = cache->first_memory;
+    cache->memory_size = size;
     return cache;
 }
 
@@ -55,6 +58,15 @@ static void forget_calls(struct stack_cache *cache)
 {
     memset(cache->calls, 0, sizeof cache->calls);
     cache->memory_used = 0;
+}
+
+/* A framework launches its kernels from thousands of deep stacks, on any of its threads. */
+static void enlarge(struct stack_cache *cache)
+{
+    char *memory = allocate_pages(LAUNCHING_MEMORY);
+    if (!memory) return;
+    cache->memory = memory;
+    cache->memory_size = LAUNCHING_MEMORY;
 }
 
 static struct stack_cache *fresh_cache(const struct thread *thread)
@@ -107,6 +119,12 @@ static void add_native_frame(struct walk *walk, const struct known_address *know
     }
 }
 
+/* Above a timed call, a runtime's own frames would fill the tree and tell nothing. */
+static bool is_shown(const struct walk *walk, enum binary_role role)
+{
+    return walk->is_interrupted || !(role == OPENMP_RUNTIME || role == CUDA_RUNTIME || (role == PYTORCH && walk->python_count));
+}
+
 static void walk_native_frames(const struct thread *thread, struct walk *walk, struct registers at, uintptr_t anchor)
 {
     bool has_left_runtime = false;
@@ -122,10 +140,10 @@ static void walk_native_frames(const struct thread *thread, struct walk *walk, s
         }
         if (role == COLLECTOR_CODE) {
             walk->began_in_collector |= !step;
-        } else if (role != OPENMP_RUNTIME || walk->is_interrupted) {
+        } else if (is_shown(walk, role)) {
             add_native_frame(walk, known);
         }
-        if (role == PROGRAM_CODE || role == PYTHON_INTERPRETER) {
+        if (role == PROGRAM_CODE || role == PYTHON_INTERPRETER || role == PYTORCH) {
             has_left_runtime = true;
             if (!walk->caller_stack) walk->caller_stack = stack;
         }
@@ -136,7 +154,7 @@ static void walk_native_frames(const struct thread *thread, struct walk *walk, s
         if (is_assembly && result == STEPPED) add_frame(walk, make_frame(CUT, 0, 0));
         walk->is_complete = result == OUTERMOST;
         if (result != STEPPED) return;
-        if (walk->slots < MAX_FRAMES) walk->cache->slots[walk->slots].place = slot;
+        if (walk->slots < MAX_SLOTS) walk->cache->slots[walk->slots].place = slot;
         walk->slots++;
     }
 }
@@ -174,7 +192,10 @@ static void remember(struct known_call **bucket, const struct known_call *call, 
 {
     struct stack_cache *cache = walk->cache;
     size_t size = sizeof *call + walk->slots * sizeof(struct return_slot);
-    if (cache->memory_used + size > cache->memory_size) forget_calls(cache);
+    if (cache->memory_used + size > cache->memory_size) {
+        if (call->site->kind == ACCELERATOR && cache->memory == cache->first_memory) enlarge(cache);
+        forget_calls(cache);
+    }
     struct known_call *added = (void *)&cache->memory[cache->memory_used];
     cache->memory_used += size;
     *added = *call;
@@ -194,22 +215,31 @@ __attribute__((no_sanitize_address)) static bool is_same_stack(const struct know
     return true;
 }
 
+static uint64_t hash_python_frames(struct stack_cache *cache)
+{
+    uint64_t hash = 0;
+    for (size_t i = python_frames(cache->python_frames, MAX_FRAMES, false); i--;)
+        hash = mix(hash, (uint64_t)cache->python_frames[i].name << 32 | cache->python_frames[i].line);
+    return hash;
+}
+
 struct cell *cell_of_call(struct thread *thread, const struct site *site, struct caller caller)
 {
     struct stack_cache *cache = fresh_cache(thread);
     struct cell *scope = top(thread)->scope;
-    struct known_call **bucket = &cache->calls[((uintptr_t)caller.address ^ caller.stack >> 4) % BUCKETS];
+    bool has_python = python.loop_start && !top(thread)->anchor, is_remembered = !has_python || site->kind == ACCELERATOR;
+    uint64_t python_hash = has_python && is_remembered ? hash_python_frames(cache) : 0;
+    struct known_call **bucket = &cache->calls[((uintptr_t)caller.address ^ caller.stack >> 4 ^ python_hash ^ scope->node) % BUCKETS];
     size_t tried = 0;
     for (const struct known_call *known = *bucket; known && tried++ < MAX_CANDIDATES; known = known->next)
         if (known->caller.address == caller.address && known->caller.stack == caller.stack && known->site == site
-            && known->scope == scope && is_same_stack(known))
+            && known->scope == scope && known->python_hash == python_hash && is_same_stack(known))
             return known->cell;
     bool is_posix = (site->kind < MPI || site->kind > MPI_METADATA) && site->kind != ACCELERATOR;
     struct walk walk = { .cache = cache, .may_be_in_handler = is_posix };
     struct cell *cell = cell_from_here(thread, &walk, make_frame(CALL, intern_string(site->name), site->kind));
-    /* Different Python code runs on the same native stack. */
-    if (walk.is_complete && walk.slots <= MAX_FRAMES && !(python.loop_start && !top(thread)->anchor))
-        remember(bucket, &(struct known_call){ .site = site, .caller = caller, .scope = scope, .cell = cell }, &walk);
+    struct known_call call = { .site = site, .caller = caller, .scope = scope, .cell = cell, .python_hash = python_hash };
+    if (walk.is_complete && walk.slots <= MAX_SLOTS && is_remembered) remember(bucket, &call, &walk);
     return cell;
 }
 

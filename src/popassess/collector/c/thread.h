@@ -5,6 +5,7 @@
 #include "unwind.h"
 
 enum { MAX_THREADS = 1024, MAX_ACTIVITIES = 2048, MAX_TEAM_LEVELS = 4, REMEMBERED_TEAMS = 64, CPU_WORDS = 16 };
+enum { MAX_RANGES = 8 };
 
 /* A thread's column is its slot, except that worker N of the main thread's teams has this column plus N. */
 enum { WORKER_COLUMNS = MAX_THREADS };
@@ -25,7 +26,7 @@ struct caller {
 struct activity {
     struct cell *cell;
     enum kind kind;
-    struct cell *scope; /* the ROOT or TEAM that it belongs to, in the column that it has there */
+    struct cell *scope; /* the scope that it belongs to, in the column that it has there */
     uintptr_t anchor; /* in a team: the frames from here up are already in the scope's path */
     struct caller caller; /* of a call that an exception or a longjmp may leave */
     const void *resumes; /* of an OpenMP task: the task that it suspended */
@@ -67,6 +68,9 @@ struct thread {
     int team_levels;
     struct team teams[MAX_TEAM_LEVELS]; /* as a master */
 
+    int range_count;
+    name_id ranges[MAX_RANGES]; /* outermost first */
+
     uintptr_t stack_bottom, stack_top;
     struct stack_cache *stacks;
 
@@ -103,6 +107,7 @@ void book_time(struct thread *, uint64_t time);
 struct activity *push_activity(struct thread *, struct cell *, enum kind);
 void pop_activities(struct thread *, int depth); /* leaves that depth on top */
 void start_activities(struct thread *, enum phase);
+void set_scope(struct thread *, node_id); /* of a thread that is in no team or call */
 bool is_in_own_code(struct thread *, uintptr_t stack);
 struct activity *begin_call(struct thread *, const struct site *, struct caller); /* NULL inside another */
 struct activity *end_call(struct thread *, int depth, struct caller); /* NULL if it was given up */

@@ -19,6 +19,8 @@ enum frame_type {
     FILE_NAME, /* the file that the call above it worked on */
     TEAM, /* an OpenMP parallel region */
     DEVICE_OPERATION, /* what the call above it made a device do; see devices.c */
+    RANGE, /* a named part of the run, from NVTX */
+    ON_BEHALF, /* what another thread did for the main one, during the wait above it */
 };
 
 enum phase { UNMARKED, SWITCHED_ON, SWITCHED_OFF };
@@ -37,8 +39,8 @@ struct node {
     node_id parent, padding;
 };
 
-/* At a ROOT or TEAM, `ns` is the exact useful time, and at a CALL or FILE_NAME the call's exact time.
- * Elsewhere it is the weight of the samples that divide the useful time of the nearest ROOT or TEAM. */
+/* At a scope (ROOT, TEAM, RANGE or ON_BEHALF), `ns` is the exact useful time, and at a CALL or FILE_NAME the call's
+ * exact time. Elsewhere it is the weight of the samples that divide the useful time of the nearest scope. */
 struct cell {
     node_id node;
     uint32_t column;
@@ -50,6 +52,7 @@ enum { MAX_CELLS = 1 << 17 }; /* and as many nodes */
 
 node_id child_of(node_id parent, frame);
 node_id parent_of(node_id);
+bool is_call_of_kind(node_id, enum kind);
 struct cell *cell_at(node_id, uint32_t column);
 
 /* The cell of `frames`, innermost first, below `scope`. A crowded tree keeps only the innermost `kept`. */

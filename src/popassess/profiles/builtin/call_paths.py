@@ -47,7 +47,7 @@ ROOT_PATH, OFF_PATH = 0, 1
 class Role(IntEnum):
     """What the time in a node's cells is."""
 
-    SCOPE = 0  # the exact useful time of a thread in a parallel region, or outside all
+    SCOPE = 0  # the exact useful time of a thread in a parallel region or a range, or outside all
     SAMPLE = 1  # a weight, by which the time of its scope is divided
     CALL = 2  # exact
 
@@ -74,6 +74,7 @@ class CallPaths:
         self._symbols, self._measured = symbols.binaries, measured
         self._number_of_hash: dict[int, int] = {}
         self._nodes: list[Node] = []
+        self._above_stub: dict[Node, Node] = {}
         self._table = np.zeros(1024, NODE)
         self._regions: dict[tuple[str, Kind, bool], int] = {}
         self._region_list: list[Region] = []
@@ -154,6 +155,12 @@ class CallPaths:
         if kind == FrameType.TEAM:
             path = self.child(above.path, Region(self.region_of(above.caller).name, opens_team=True))
             return Node(path, path, path, above.line, above.line, len(self._nodes), Role.SCOPE)
+        if kind == FrameType.RANGE:
+            path = self.child(above.path, Region(rank.name(name)))
+            return Node(path, path, path, 0, 0, len(self._nodes), Role.SCOPE)
+        if kind == FrameType.ON_BEHALF:
+            path = above.caller
+            return Node(path, path, path, above.line, above.line, len(self._nodes), Role.SCOPE)
         above = above._replace(role=Role.SAMPLE)
         if kind == FrameType.PYTHON:
             source = frames.python_source(rank.name(name), value)
@@ -176,10 +183,21 @@ class CallPaths:
         if frames.starts_program(sources):
             return self._nodes[above.scope]._replace(role=Role.SAMPLE)
         library = frames.library_of(binary)
+        if library is frames.Library.PYTORCH:
+            return self._in_functions(above, frames.pytorch_sources(sources))
         if library is frames.Library.PROGRAM:
-            return self._in_functions(above, frames.native_sources(binary, sources))
+            above = self._in_program(above, sources, frames.native_sources(binary, sources))
         region = frames.runtime_region(library, sources) if above.path == above.caller else None
         return above._replace(path=self.child(above.path, region)) if region else above
+
+    def _in_program(self, above: Node, sources: tuple[Source, ...], shown: list[Source]) -> Node:
+        """nvcc's stub for a launch has the kernel's name and line. Only its callee tells what it is."""
+        if frames.launches_kernel(sources, self.region_of(above.caller).name):
+            above = self._above_stub.get(above, above)
+        node = self._in_functions(above, shown)
+        if shown and shown[-1].file.endswith((".cu", ".cuh")):
+            self._above_stub[node] = self._in_functions(above, shown[:-1])
+        return node
 
     def _in_functions(self, above: Node, sources: list[Source]) -> Node:
         if not sources:

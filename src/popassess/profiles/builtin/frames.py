@@ -18,6 +18,8 @@ class Library(Enum):
     LANGUAGE_RUNTIME = auto()
     OPENMP_RUNTIME = auto()
     MPI = auto()
+    CUDA = auto()
+    PYTORCH = auto()
 
 
 _VERSION = r"(-[\w.]+)*\.so[\d.]*"
@@ -26,6 +28,8 @@ _LIBRARIES = {
     Library.MPI: re.compile(
         rf"/(mca_\w+|lib(mpi(ch|cxx|fort|_\w+)?|open-(pal|rte)|mca_common_\w+|pmix|uc[mpst]|fabric)){_VERSION}$"
     ),
+    Library.CUDA: re.compile(rf"/lib(cuda|cudart|cupti|nvidia){_VERSION}$"),
+    Library.PYTORCH: re.compile(rf"/lib(torch|c10)\w*{_VERSION}$"),
     Library.LANGUAGE_RUNTIME: re.compile(
         rf"/intel-ocl-cpu/|/lib(OpenCL|sycl|ur_\w+|intelocl|igdrcl|pocl|nvidia-opencl|amdocl64){_VERSION}$|"
         r"^\[vdso\]$|/(mpi4py|lib-dynload)/|/(ld|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|gfortran"
@@ -43,6 +47,10 @@ _MPI_COMMUNICATION = re.compile(
     r"|i?scatter|win_fence)",
     re.IGNORECASE,
 )
+# nvcc links CUDA's runtime into the program, and writes a stub that launches each kernel.
+_CUDA_RUNTIME = re.compile(r"(__)?cuda[A-Z]|__cudart\d|libcudart_static_|cudart::")
+_CUDA_STUB = re.compile(r"\.cudafe\d\.stub\.c$|/include/(crt/|cuda_runtime|nvtx3/)")
+_PYTORCH_OPERATOR = re.compile(r"torch::autograd::generated::(\w+)::apply|(at::native::\w+)$")
 _PYTHON_MACHINERY = re.compile(r"^<frozen |/mpi4py/|/runpy\.py$")
 _COMPREHENSION = re.compile(r"<(listcomp|dictcomp|setcomp|genexpr)>$")
 _PYTHON_LIBRARY = re.compile(r".*/(?:(?:site|dist)-packages|python3[\d.]*)/(.+?)(?:/__init__)?\.py$")
@@ -72,6 +80,8 @@ def runtime_region(library: Library, sources: tuple[Source, ...]) -> Region | No
         return Region("Fortran I/O formatting", Kind.IO_DATA)
     if library is Library.MPI and _MPI_COMMUNICATION.match(function):  # by a name that has no wrapper
         return UNWRAPPED_MPI
+    if library is Library.CUDA or (library is Library.PROGRAM and any(map(_is_cuda_runtime, sources))):
+        return Region("CUDA (sampled)", Kind.ACCELERATOR_API)
     return None
 
 
@@ -90,7 +100,30 @@ def native_sources(binary: str, sources: tuple[Source, ...]) -> list[Source]:
         and source.function != "_start"
         and not source.function.startswith(_STANDARD_LIBRARY)
         and not _SYSTEM_SOURCE.search(source.file)
+        and not (_is_cuda_runtime(source) or _is_cuda_stub(source))
     ]
+
+
+def _is_cuda_runtime(source: Source) -> bool:
+    return not source.file and bool(_CUDA_RUNTIME.match(source.function))
+
+
+def _is_cuda_stub(source: Source) -> bool:
+    return "__device_stub_" in source.function or bool(_CUDA_STUB.search(source.file))
+
+
+def launches_kernel(sources: tuple[Source, ...], name: str) -> bool:
+    """Whether this is nvcc's code to launch the kernel of that name."""
+    if not sources or "__device_stub_" not in sources[0].function:
+        return False
+    name = name.partition("<")[0].rpartition("::")[2]
+    return f"{len(name)}{name}" in sources[0].function or sources[0].function.endswith(f"_stub_{name}")
+
+
+def pytorch_sources(sources: tuple[Source, ...]) -> list[Source]:
+    """Its operators, without the dozens of frames that dispatch each."""
+    found = (_PYTORCH_OPERATOR.match(source.function) for source in sources)
+    return [Source(function=match[1] or match[2]) for match in found if match]
 
 
 def is_in_header(source: Source) -> bool:

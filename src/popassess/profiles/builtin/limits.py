@@ -123,7 +123,7 @@ def _ending(process: Process) -> str:
 
 def _unseen_work(ranks: Sequence[RankFacts]) -> Iterator[Limit]:
     first = ranks[0].process
-    if first.ranks > 1 and not first.flags & (Flag.USES_MPI | Flag.USES_SESSIONS):
+    if first.ranks > 1 and not first.flags & (Flag.USES_MPI | Flag.USES_SESSIONS | Flag.USES_PYTORCH):
         reason = (
             f"{first.ranks} copies of {first.program} ran without a call to a shared MPI library, so any "
             "waiting for one another cannot be told from work: link MPI dynamically"
@@ -148,7 +148,9 @@ def _unseen_work(ranks: Sequence[RankFacts]) -> Iterator[Limit]:
             f"processes that {parent.program} started used {parent.children_cpu_ns / 1e9:.3g} s of CPU time, "
             "and are not measured"
         )
-        yield Limit("child_processes", reason, _USEFUL if parent.children_cpu_ns > parent.elapsed_ns else ())
+        # Those of a program on a GPU feed it, as a data loader's workers do.
+        do_the_work = parent.children_cpu_ns > parent.elapsed_ns and not parent.flags & Flag.USES_DEVICES
+        yield Limit("child_processes", reason, _USEFUL if do_the_work else ())
 
 
 def _off_core(ranks: Sequence[RankFacts]) -> Iterator[Limit]:

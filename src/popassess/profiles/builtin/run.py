@@ -115,7 +115,11 @@ def _measured_phases(folder: Path, processes: Sequence[Process]) -> set[Phase]:
 def _has_team(rank: RankFile, shape: Shape) -> bool:
     """A library may start a team of every core for a moment, in a job for which nobody asked for threads."""
     process = rank.process
-    if max(shape.threads or 0, process.requested_threads, process.requested_cpus) > 1 or process.ranks == 1:
+    is_asked_for = max(shape.threads or 0, process.requested_threads, process.requested_cpus) > 1
+    # A job on a GPU asks for cores for other reasons too, such as loading its data.
+    if (is_asked_for or process.ranks == 1) and not process.flags & Flag.USES_DEVICES:
+        return True
+    if max(shape.threads or 0, process.requested_threads) > 1 and not process.flags & Flag.USES_PYTORCH:
         return True
     cells = rank.cells[rank.cells["column"] >= WORKER_COLUMNS]
     return bool(np.bincount(cells["column"], cells["ns"], 1).max() > _INCIDENTAL_TEAM * process.elapsed_ns)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from popassess.collector.rank_file import WORKER_COLUMNS, Activity, RankFile, Table, joined
+from popassess.collector.rank_file import WORKER_COLUMNS, Activity, Flag, RankFile, Table, joined
 from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import Region
 from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.profiles.builtin.call_paths import OFF_PATH, ROOT_PATH, CallPaths, Role
+from popassess.profiles.builtin.stand_ins import StandIns
 
 _SAMPLE_NS = 5e6  # about the time between two samples
 _STEAL_ALLOWED = 1.15  # interrupts and a hypervisor take time that no thread's clock shows
@@ -51,8 +52,9 @@ def rank_times(rank: RankFile, numbers: Ints, paths: CallPaths, *, has_team: boo
 
     workers = np.unique(column[column >= WORKER_COLUMNS]).tolist() if has_team else []
     timed = [rank.process.main_column, *workers]
+    stand_ins = StandIns(rank, numbers, cells, nodes)
     others = _busy_threads(rank, _by_column(column, cells["ns"] * is_sample))
-    is_timed = np.isin(column, timed)
+    is_timed = np.isin(column, timed) | stand_ins.works
     division = _divide(rank, cells, nodes, is_timed)
     values["ns"] = np.where(is_sample & is_timed, cells["ns"] * division.scale, values["ns"])
     values["visits"][nodes["role"] != Role.CALL] = 0
@@ -68,6 +70,7 @@ def rank_times(rank: RankFile, numbers: Ints, paths: CallPaths, *, has_team: boo
     columns = timed + others
     thread[columns] = np.arange(len(columns))
     values["thread"] = thread[column]
+    stand_ins.replace_waits(values)
     # Of other threads only what they did on a core, or with files and MPI, is known to be their own doing.
     is_idle = ~is_timed & np.isin(nodes["activity"], (Activity.SLEEP, Activity.THREAD_WAIT))
     values = values.compress((values["thread"] >= 0) & ~is_idle & (values["path"] != OFF_PATH))
@@ -98,6 +101,8 @@ def _with_open_cells(rank: RankFile, numbers: Ints, paths: CallPaths) -> Table:
 
 def _busy_threads(rank: RankFile, sampled_ns: Floats) -> list[int]:
     """The columns of threads outside the main one's teams, busiest first, if they matter."""
+    if rank.process.flags & Flag.USES_PYTORCH:  # they pin memory and watch NCCL, and are not the job's
+        return []
     share = (sampled_ns * _core_waits(rank)[1])[:WORKER_COLUMNS] / rank.process.elapsed_ns
     share[rank.process.main_column] = 0
     busy = np.flatnonzero(share > _BUSY_THREAD)
