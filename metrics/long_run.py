@@ -44,8 +44,10 @@ def for_long_run(findings: Sequence[Finding], point: Point) -> tuple[Finding, ..
 
 
 def _is_one_off(finding: Finding, loop: MainLoop) -> bool:
-    if finding.region in loop.once_functions or any(
-        finding.path[: len(path)] == path for path in loop.once_paths
+    if (
+        finding.symptom == "device_setup"
+        or finding.region in loop.once_functions
+        or any(finding.path[: len(path)] == path for path in loop.once_paths)
     ):
         return True
     # Start-up that is written into the loop's own function has no path, but a loss that the loop cannot hold.

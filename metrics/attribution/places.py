@@ -55,6 +55,11 @@ class Places:
     def of(self, *kinds: Kind) -> Mask:
         return np.array([each.kind in kinds for each in self.tree], bool)
 
+    @cached_property
+    def rows(self) -> dict[tuple[str, ...], int]:
+        """By the names on each path. A function comes before the parallel region that is named after it."""
+        return {names: row for row, names in reversed(list(enumerate(self.names)))}
+
     def called(self, name: str) -> Mask:
         return np.array([each.name == name for each in self.tree], bool)
 

@@ -16,6 +16,8 @@ def in_calls(case: Case) -> Iterator[Cause]:
     yield Cause(
         "other_runtime", ("outside_mpi_efficiency",), loss, region, case.call_evidence(call), (), path
     )
+    if case.point.device_work and Quantity.DEVICE_BUSY_MAX in case.values:  # devices.py can tell more
+        return
     offload = _offload(case)
     yield offload
     if Quantity.KERNEL_MAX in case.values:

@@ -67,7 +67,7 @@ def measure_devices(times: Times) -> FocusedDevices:
             for kind in OperationKind
             if (own := [each for each in issued if each.kind is kind])
         },
-        operations=_operations(profile.tree, issued),
+        operations=_operations(profile.tree, issued, [device.kernel_s for device in devices]),
         busiest_device=devices[busiest].name,
         idle_s=idle_s,
         while_idle=_activities(
@@ -101,11 +101,17 @@ def _sums(issued: Sequence[Issued]) -> dict[str, float]:
     return {name: sum(getattr(each, name) for each in issued) for name in OperationTotal.model_fields}
 
 
-def _operations(tree: CallTree, issued: Iterable[Issued]) -> tuple[DeviceOperation, ...]:
+def _operations(
+    tree: CallTree, issued: Iterable[Issued], kernel_s: Sequence[float]
+) -> tuple[DeviceOperation, ...]:
     alike: dict[Issued, list[Issued]] = defaultdict(list)
     for each in issued:
         alike[each._replace(device=0, time_s=0, calls=0, bytes=0)].append(each)
     sums = {key: _sums(own) for key, own in alike.items()}
+    fullest = int(np.argmax(kernel_s))
+    for key, own in alike.items():
+        on_fullest = sum(each.time_s for each in own if each.device == fullest)
+        sums[key]["excess_s"] = on_fullest - sums[key]["time_s"] / len(kernel_s)
     by_time = sorted(sums, key=lambda key: -sums[key]["time_s"])
     by_calls = sorted(sums, key=lambda key: -sums[key]["calls"])
     kept = {*by_time[:MAX_OPERATIONS], *by_calls[:MAX_OPERATIONS]}

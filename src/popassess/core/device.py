@@ -67,6 +67,7 @@ class DeviceOperation(OperationTotal):
     name: str = ""  # of a kernel
     direction: Direction | None = None
     pageable: bool = False  # the host's memory in a copy
+    excess_s: float = 0.0  # on the device with most kernel time, less the devices' mean
 
 
 class HostActivity(Record):

@@ -84,7 +84,7 @@ class EvidencePanels:
         if symptom == "device_imbalance":
             devices = [(device.name, device.kernel_s) for device in point.devices]
             yield "devices", ranked("Kernel time", devices, _named(finding, "device"))
-        if symptom in ("device_idle", "device_transfer"):
+        if symptom.startswith(("device_", "data_loader")) and symptom != "device_imbalance":
             yield "device_times", ranks.device_times(point)
         if symptom == "call_overhead":
             often = max((region.visits or 0 for region in point.regions), default=0) / 100

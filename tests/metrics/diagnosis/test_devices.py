@@ -1,0 +1,60 @@
+"""A planted cause of an idle device comes first, with its function. An imitation of OpenCL is the device."""
+
+from dataclasses import replace
+
+import pytest
+
+from popassess.metrics import assess
+from tests.helpers.profilers import compiled
+from tests.helpers.recording import SOURCES, line_of, profile_of
+
+pytestmark = pytest.mark.slow
+HABITS = SOURCES / "opencl/habits.c"
+
+
+@pytest.fixture(scope="module")
+def habits(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("build")
+    library = compiled(folder, SOURCES / "opencl/imitation.c", "-O2", "-shared", "-fPIC", compiler="gcc")
+    return compiled(folder, HABITS, "-O2", "-g", library, compiler="gcc")
+
+
+def profile_with(habit, habits, folder):
+    return profile_of(folder, habits, habit, IMITATION_LOG=str(folder / "log"))
+
+
+@pytest.mark.parametrize(
+    ("function", "symptom"),
+    [
+        ("update_mesh", "device_idle"),
+        ("scale_each_cell", "device_launches"),
+        ("check_each_row", "device_sync"),
+        ("upload_field", "device_transfer"),
+        ("refine", "device_imbalance"),
+    ],
+)
+def test_the_planted_function_comes_first(tmp_path, habits, function, symptom):
+    assessment = assess([profile_with(function, habits, tmp_path)])
+    first = assessment.findings[0]
+    assert (first.symptom, first.path) == (symptom, ("main", function))
+    assert first.line == line_of(HABITS, f"FUNCTION({function},")
+    assert not {"advance", "write_log"} & {finding.region for finding in assessment.findings}
+    assert sum(finding.loss_s for finding in assessment.findings) <= assessment.points[0].runtime_s
+
+
+def test_a_host_that_waits_for_a_busy_device_is_no_finding(tmp_path, habits):
+    assert [each for each in assess([profile_with("none", habits, tmp_path)]).findings if each.region] == []
+
+
+def test_waiting_below_pytorchs_loader_is_the_loaders(tmp_path, habits):
+    profile = profile_with("update_mesh", habits, tmp_path)
+    loader = {
+        "name": "torch.utils.data.dataloader._BaseDataLoaderIter.__next__",
+        "file": "/site-packages/a.py",
+    }
+    regions = tuple(
+        replace(each, **loader) if each.name == "update_mesh" else each for each in profile.tree.regions
+    )
+    first = assess([replace(profile, tree=replace(profile.tree, regions=regions))]).findings[0]
+    assert first.symptom == "data_loader"
+    assert first.loss_s == pytest.approx(0.3, abs=0.1)
