@@ -13,7 +13,9 @@ from benchmarks.recordings import SHARED_CORES
 from popassess.app.cli import app
 from popassess.experiments.config.site import load_site
 from popassess.experiments.config.study import load_study
+from popassess.reports.advice.codes import Code
 from popassess.reports.notes.parse import parse_notes
+from popassess.support.yaml_file import parse_yaml
 from tests.helpers.mail_server import mail_server  # noqa: F401 (a fixture)
 from tests.helpers.manual import PAGES, PRINTED, blocks, run_example  # noqa: F401 (a fixture)
 from tests.helpers.paths import ROOT
@@ -91,7 +93,7 @@ def test_the_python_examples(page, run_example):  # noqa: F811
     assert PRINTED[page.stem] in run_example("".join(blocks(page, "python")))
 
 
-def test_the_study_and_site_examples_are_valid(tmp_path):
+def test_the_yaml_examples_are_valid(tmp_path):
     """An example may leave out the required keys that are not its subject."""
     required = {"code": "app", "command": "./app", "points": "[1]"}
     (tmp_path / "logo.svg").touch()
@@ -99,7 +101,9 @@ def test_the_study_and_site_examples_are_valid(tmp_path):
     (tmp_path / "src").mkdir()
     for example in (example for page in PAGES for example in blocks(page, "yaml")):
         file, keys = tmp_path / "example.yaml", set(re.findall(r"(?m)^\w+", example))
-        if keys & {"machine", "branding"}:
+        if "switches" in keys:
+            assert parse_yaml(example, Code, "example").switches
+        elif keys & {"machine", "branding"}:
             file.write_text(example)
             load_site(file)
         else:
