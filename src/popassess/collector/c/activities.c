@@ -2,10 +2,9 @@
 #include "process.h"
 
 #include "events.h"
+#include "probes.h"
 
 #define SHORTEST_MARKED_WAIT (100 * MICROSECOND)
-
-#include "probes.h"
 
 PER_THREAD struct thread *current;
 
@@ -26,8 +25,10 @@ uint64_t unbooked_ns(struct thread *thread, uint64_t time)
     return kind != IDLE && time > thread->since ? time - thread->since : 0;
 }
 
-void book_time(struct thread *thread, uint64_t time)
+static inline void book(struct thread *thread)
 {
+    uint64_t time = read_fast_clock(&thread->clock);
+    if (time <= thread->since) time = thread->since + 1; /* setting the clock may turn it back */
     if (thread->counting.cell) stop_counting(thread);
     uint64_t ns = unbooked_ns(thread, time);
     top(thread)->cell->ns += ns;
@@ -35,6 +36,8 @@ void book_time(struct thread *thread, uint64_t time)
     if (thread == process.main) probe_activity(thread, time);
     thread->since = time;
 }
+
+void book_time(struct thread *thread) { book(thread); }
 
 struct activity *push_activity(struct thread *thread, struct cell *cell, enum kind kind)
 {
@@ -55,7 +58,7 @@ static bool is_marked(enum kind kind, uint64_t ns)
 void pop_activities(struct thread *thread, int depth)
 {
     uint64_t start = thread->since;
-    book_time(thread, now());
+    book(thread);
     if (is_marked(top(thread)->kind, thread->since - start) && thread == process.main)
         mark_work(top(thread)->cell->node, start, thread->since - start);
     if (depth < thread->depth) thread->depth = depth;
@@ -77,7 +80,7 @@ void start_activities(struct thread *thread, enum phase phase)
 void set_scope(struct thread *thread, node_id node)
 {
     if (thread->depth || top(thread)->scope->node == node) return;
-    book_time(thread, now());
+    book_time(thread);
     start_in(thread, node);
 }
 
@@ -104,7 +107,7 @@ bool is_in_own_code(struct thread *thread, uintptr_t stack)
 struct activity *begin_call(struct thread *thread, const struct site *site, struct caller caller)
 {
     if (!is_in_own_code(thread, caller.stack)) return NULL;
-    book_time(thread, now());
+    book(thread);
     struct activity *call = push_activity(thread, cell_of_call(thread, site, caller), site->kind);
     if (call) call->caller = caller;
     return call;

@@ -18,7 +18,7 @@ struct log {
 };
 
 static struct log events = { .entry_size = sizeof(struct event) }, marks = { .entry_size = sizeof(struct span) };
-static uint64_t last_call_end;
+uint64_t last_call_end, events_paused_until;
 
 static void start_log(struct log *log, size_t capacity)
 {
@@ -95,6 +95,7 @@ void add_event(const struct event *event)
     if (!events.entries) return;
     if (events.used == events.capacity) thin_out(&events, event->span.end);
     append(&events, &event->span, sizeof *event);
+    events_paused_until = events.in_period == SIZE_MAX ? events.period_end : 0;
 }
 
 uint64_t resume_wait(uint64_t start)

@@ -38,6 +38,15 @@ void start_marks(int ranks);
 void start_events(int ranks);
 void add_event(const struct event *);
 
+extern uint64_t last_call_end, events_paused_until;
+
+/* Most events of a long run fall into a gap, and need not even be made. */
+static inline bool is_event_wanted(uint64_t end)
+{
+    last_call_end = end;
+    return end >= events_paused_until;
+}
+
 /* Removes the last event if it is that of a poll that found nothing, and gives the start of the wait. */
 uint64_t resume_wait(uint64_t start);
 

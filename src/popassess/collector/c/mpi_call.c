@@ -17,9 +17,10 @@ static function bind(struct mpi_symbol *symbol, const void *caller, uint64_t *se
         if (described->layout[i] != '.') described->position[described->layout[i] - 'A'] = i + 1;
     /* The search takes up to milliseconds, which belong to the call and not to the program. */
     struct thread *thread = lock_thread();
-    if (thread) book_time(thread, now());
+    if (thread) book_time(thread);
     function real = find_mpi_function(caller, symbol->name);
-    if (thread && top(thread)->kind == USEFUL) thread->since += *search_ns = now() - thread->since;
+    uint64_t end = now();
+    if (thread && top(thread)->kind == USEFUL && end > thread->since) thread->since += *search_ns = end - thread->since;
     if (thread) unlock_thread(thread);
     if (real) STORE(symbol->real, real);
     return real ? real : missing_function;
@@ -42,13 +43,6 @@ uint64_t bytes_of(const struct mpi_call *call, int64_t count)
     int size = 0;
     if (count > 0) PMPI(Type_size)(handle(call, 't', DATATYPE), &size);
     return size > 0 ? (uint64_t)count * size : 0;
-}
-
-void record_event(struct mpi_call *call, struct event event)
-{
-    event.span = (struct span){ call->span.start, call->span.end, call->span.node, event.span.sequence };
-    call->has_event = true;
-    add_event(&event);
 }
 
 /* The call is booked below its own node, at its file's. */
@@ -82,7 +76,7 @@ static void finish(struct thread *thread, struct mpi_call *call, int depth, stru
         called->after(call);
     }
     if (called->traits & POLLS) poll_ended(thread, call->cell, call->found_nothing);
-    if (call->is_main && !call->has_event) record_event(call, (struct event){ .type = PLAIN });
+    if (call->is_main && !call->has_event && wants_event(call)) record_event(call, (struct event){ .type = PLAIN });
     if (thread->since >= process.next_checkpoint) save_checkpoint();
 }
 

@@ -54,8 +54,19 @@ struct mpi_call {
 
 /* mpi_call.c */
 word call_mpi(struct mpi_symbol *, word *arguments, struct caller);
-void record_event(struct mpi_call *, struct event);
 uint64_t bytes_of(const struct mpi_call *, int64_t count);
+
+static inline bool wants_event(struct mpi_call *call)
+{
+    call->has_event = true;
+    return is_event_wanted(call->span.end);
+}
+
+static inline void record_event(struct mpi_call *call, struct event event)
+{
+    event.span = (struct span){ call->span.start, call->span.end, call->span.node, event.span.sequence };
+    add_event(&event);
+}
 
 static inline bool has(const struct mpi_call *call, char letter) { return call->function->position[letter - 'A']; }
 

@@ -71,7 +71,7 @@ void end_collective(struct mpi_call *call, const struct operation *operation)
     if (traits & NEIGHBOURS) {
         for (int i = 0; i < on->sources.count; i++)
             record_message(call, RECEIVE, on, on->sources.each[i], NEIGHBOUR_TAG, operation->posted, 0);
-    } else if (on->size + on->remote_size > 1) {
+    } else if (on->size + on->remote_size > 1 && wants_event(call)) {
         record_event(call, (struct event){
             .span.sequence = operation->sequence,
             .posted = operation->posted,

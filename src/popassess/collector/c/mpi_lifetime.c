@@ -104,7 +104,7 @@ static void switch_measurement(int level)
 {
     struct thread *thread = (level == 0 || level == 1) && current == process.main ? lock_thread() : NULL;
     if (!thread) return;
-    book_time(thread, now());
+    book_time(thread);
     stop_polling(thread);
     if (process.phase == UNMARKED) set_flag(level ? PCONTROL_ON_FIRST : PCONTROL_OFF_FIRST);
     process.phase = level ? SWITCHED_ON : SWITCHED_OFF;

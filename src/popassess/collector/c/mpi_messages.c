@@ -1,6 +1,8 @@
 /* Point-to-point messages. */
 #include "mpi_call.h"
 
+#define SPREAD UINT64_C(0xC2B2AE3D27D4EB4F) /* odd, so that no two tags meet */
+
 static struct sequences channels;
 
 uint32_t record_message(struct mpi_call *call, enum event_type type, const struct communicator *on, int peer, int tag,
@@ -10,10 +12,11 @@ uint32_t record_message(struct mpi_call *call, enum event_type type, const struc
     bool is_outgoing = type == SEND || type == SEND_MATCHED;
     uint64_t ends = is_outgoing ? (uint64_t)on->rank << 32 | peer : (uint64_t)peer << 32 | on->rank;
     bool is_from_remote_group = on->remote_size && on->is_remote_group == is_outgoing;
-    uint64_t channel = mix(mix(on->id, ends), (uint64_t)(unsigned)tag << 1 | is_from_remote_group);
+    uint64_t channel = mix(on->id + ((uint64_t)(unsigned)tag << 1 | is_from_remote_group) * SPREAD, ends);
     if (type != SEND_MATCHED)
         sequence = next_in_sequence(&channels, is_outgoing ? channel : ~channel, type == SEND || type == RECEIVE);
-    record_event(call, (struct event){ .span.sequence = sequence, .posted = posted, .channel = channel, .type = type });
+    if (wants_event(call))
+        record_event(call, (struct event){ .span.sequence = sequence, .posted = posted, .channel = channel, .type = type });
     return sequence;
 }
 

@@ -58,7 +58,7 @@ static name_id range_name(const char *text)
 /* As at MPI_Pcontrol, two events tell the reader where the work before and after belongs. */
 static void change_ranges(struct thread *thread, int count)
 {
-    book_time(thread, now());
+    book_time(thread);
     stop_polling(thread);
     node_id before = thread->activities[0].cell->node;
     thread->range_count = count;

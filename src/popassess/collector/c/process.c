@@ -52,6 +52,7 @@ __attribute__((constructor)) void start_process(void)
         process.id = getpid();
         describe_launch();
         process.program = intern_string(program_invocation_short_name);
+        start_clock();
         start_marks(process.ranks);
         find_python();
         offer_injection();

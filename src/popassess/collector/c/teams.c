@@ -12,7 +12,7 @@ static struct team *start_team(struct thread *thread)
     static name_id fork_name;
     if (thread->team_levels == MAX_TEAM_LEVELS) return NULL;
     if (!is_in_own_code(thread, (uintptr_t)__builtin_frame_address(0))) return NULL;
-    book_time(thread, now());
+    book_time(thread);
     struct team *team = &thread->teams[thread->team_levels];
     struct cell *scope = cell_of_team(thread, &team->anchor);
     struct cell *forking = cell_below(scope, "omp fork and join", OPENMP_MANAGEMENT, &fork_name);
@@ -58,7 +58,7 @@ void join_team(const struct team *team, unsigned number, uintptr_t anchor)
     }
     uint32_t column = top(thread)->scope->column;
     if (thread == team->master) {
-        book_time(thread, now());
+        book_time(thread);
         if (!anchor) anchor = team->anchor;
     } else {
         thread->activities[0].kind = IDLE; /* between regions, a worker belongs to the runtime */
@@ -84,7 +84,7 @@ void wait_for_team(const struct team *team)
     static name_id barrier_name;
     struct thread *thread = lock_thread();
     if (!thread) return;
-    book_time(thread, now());
+    book_time(thread);
     if (top(thread)->scope->node == team->node) {
         struct cell *barrier = cell_below(top(thread)->scope, "omp implicit barrier", OPENMP_BARRIER, &barrier_name);
         barrier->visits++;
@@ -100,7 +100,7 @@ int begin_task(uintptr_t anchor, const void *resumes)
     int depth = thread->depth;
     /* Outside any team, and inside MPI, a task is a plain function call. */
     bool is_in_team = top(thread)->anchor && (top(thread)->kind < MPI || top(thread)->kind > MPI_METADATA);
-    book_time(thread, now());
+    book_time(thread);
     struct activity *task = is_in_team ? push_activity(thread, top(thread)->scope, USEFUL) : NULL;
     if (task && anchor) task->anchor = anchor;
     if (task) task->resumes = resumes;

@@ -1,6 +1,7 @@
 /* What a thread is doing. At every moment its time runs on one cell: that of the top of its activities. */
 #ifndef THREAD_H
 #define THREAD_H
+#include "clock.h"
 #include "tree.h"
 #include "unwind.h"
 
@@ -59,6 +60,7 @@ struct thread {
     volatile sig_atomic_t is_busy; /* in the collector, where a signal handler must not enter it again */
     int depth;
     uint64_t since;
+    struct fast_clock clock;
     struct lane *lane;
     struct polling polling;
     struct activity activities[MAX_ACTIVITIES];
@@ -103,7 +105,7 @@ static inline void unlock_thread(struct thread *thread)
 
 /* activities.c. These need the thread locked. */
 uint64_t unbooked_ns(struct thread *, uint64_t time);
-void book_time(struct thread *, uint64_t time);
+void book_time(struct thread *); /* up to now */
 struct activity *push_activity(struct thread *, struct cell *, enum kind);
 void pop_activities(struct thread *, int depth); /* leaves that depth on top */
 void start_activities(struct thread *, enum phase);

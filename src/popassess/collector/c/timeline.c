@@ -18,7 +18,7 @@ static void widen(struct lane *lane)
     lane->widenings++;
 }
 
-static inline void spread(struct lane *lane, enum kind kind, uint64_t start, uint64_t end, int sign)
+__attribute__((noinline)) static void spread(struct lane *lane, enum kind kind, uint64_t start, uint64_t end, int sign)
 {
     start -= process.start;
     end -= process.start;
@@ -34,7 +34,9 @@ static enum kind shown(enum kind kind) { return kind == SLEEP ? USEFUL : kind; }
 
 void add_to_timeline(struct lane *lane, enum kind kind, uint64_t start, uint64_t end)
 {
-    if (start >= process.start) spread(lane, shown(kind), start, end, 1);
+    uint64_t bits = FIRST_WIDTH_BITS + lane->widenings, bin = (start - process.start) >> bits;
+    if (bin == (end - process.start) >> bits && bin < TIMELINE_BINS) lane->bins[bin][shown(kind)] += end - start;
+    else if (start >= process.start) spread(lane, shown(kind), start, end, 1);
 }
 
 void move_in_timeline(struct lane *lane, enum kind from, enum kind to, uint64_t start, uint64_t end)
