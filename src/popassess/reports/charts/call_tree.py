@@ -21,8 +21,8 @@ _MIN_CHARACTERS = 6
 _RUNTIME = "#dcdfe2"
 _LOSSES = (
     (0.15, ACCENT, "Loss from 15%"),
-    (0.05, "#f08c3c", "From 5%"),
-    (0.01, "#fbd58a", "From 1%"),
+    (0.05, "#f08c3c", "Loss from 5%"),
+    (0.01, "#fbd58a", "Loss from 1%"),
 )
 _LEGEND = {
     **{colour: label for _, colour, label in _LOSSES},
@@ -116,4 +116,6 @@ def _label(box: Box, name: str, number: int | None) -> str:
         name = "::".join(name.split("::")[-2:])
     if room - len(mark) >= min(_MIN_CHARACTERS, len(name)):
         return mark + formats.short_name(name, room - len(mark))
-    return f"({number})" if number and room >= 2 else ""
+    if number and room >= 0:
+        return f"({number})" if room >= 2 else str(number)
+    return ""
