@@ -35,6 +35,13 @@ def drawn(panel):
     return axes
 
 
+def bars(panel):
+    """Their heights, and which are red."""
+    (shapes,) = drawn(panel).collections
+    red = [index for index, colour in enumerate(shapes.get_facecolors()) if to_hex(colour) == ACCENT]
+    return [path.vertices[:, 1].max() for path in shapes.get_paths()], red
+
+
 def test_a_box_lies_below_its_caller_and_is_as_wide_as_its_time():
     boxes = {TREE[box.path].name: (box.row, box.left, box.width) for box in call_tree.lay_out(TREE, 1)}
     assert boxes == {
@@ -68,11 +75,24 @@ def test_a_small_cause_at_the_bottom_of_a_deep_tree_is_drawn():
 def test_a_finding_shows_its_own_path_by_rank(size, at_fault):
     assessment = with_point(call_tree=TREE, ranks=size)
     finding = assessment.findings[0].model_copy(
-        update={"path": ("main", "step", "compute_flux"), "ranks": (at_fault,)}
+        update={"path": ("main", "step", "compute_flux"), "ranks": (at_fault,), "evidence": {}}
     )
-    bars = drawn(spread.over_ranks(assessment.points[0], finding)).patches
-    assert [bar.get_height() for bar in bars] == [10, 10, 30, 10]
-    assert [to_hex(bar.get_facecolor()) == ACCENT for bar in bars] == [False, False, True, False]
+    assert bars(spread.over_ranks(assessment.points[0], finding)) == ([10, 10, 30, 10], [2])
+    one_of_many = finding.model_copy(update={"evidence": {"ranks_at_fault": 2}})
+    assert bars(spread.over_ranks(assessment.points[0], one_of_many))[1] == []
+
+
+def test_a_finding_on_files_shows_the_file_calls_without_the_work_around_them():
+    calls = [
+        PathResult(parent=3, name=name, kind=Kind.IO_DATA, time_s=2, by_rank_s=(2, 0, 0, 0))
+        for name in ("read", "write")
+    ]
+    elsewhere = calls[0].model_copy(update={"parent": 0})
+    assessment = with_point(call_tree=(*TREE, *calls, elsewhere))
+    finding = assessment.findings[0].model_copy(
+        update={"path": ("main", "step"), "ranks": (0,), "evidence": {}}
+    )
+    assert bars(spread.file_calls_over_ranks(assessment.points[0], finding)) == ([4, 0, 0, 0], [0])
 
 
 def test_the_timeline_has_a_lane_for_each_thread():

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #define DIFFUSIVITY 0.2 /* the explicit scheme is stable up to 0.25 */
-#define FUELLED_SHARE 0.55
+#define FUELLED_SHARE 0.65
 #define ACTIVATION 2.0
 #define BURN_RATE 0.02
 #define BURN_SUBSTEPS 6 /* the reaction is faster than conduction */

@@ -13,7 +13,7 @@ from popassess.reports.charts.canvas import Panel
 from popassess.reports.sizes import Sizes
 
 _GROWTH = ("replicated_work", "memory_bound", "frequency", "computation_growth")
-_BETWEEN_RANKS = ("imbalance", "serialisation", "io", "io_metadata")
+_BETWEEN_RANKS = ("imbalance", "serialisation")
 _BETWEEN_THREADS = ("serial_region", "thread_imbalance")
 _CALLS = {
     **dict.fromkeys(
@@ -98,7 +98,9 @@ class EvidencePanels:
 def _by_member(point: Point, finding: Finding) -> Iterator[tuple[str, Panel | None]]:
     """The loss on each rank or thread."""
     symptom = finding.symptom
-    if symptom in _BETWEEN_RANKS or (finding.ranks and symptom != "slow_node"):
+    if _CALLS.get(symptom) is kinds.IO:
+        yield f"io_by_rank:{finding.path}", spread.file_calls_over_ranks(point, finding)
+    elif symptom in _BETWEEN_RANKS or (finding.ranks and symptom != "slow_node"):
         yield f"by_rank:{finding.path}", spread.over_ranks(point, finding)
     if symptom in _BETWEEN_THREADS:
         yield f"by_thread:{finding.path}", spread.over_threads(point, finding)
