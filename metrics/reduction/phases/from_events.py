@@ -45,8 +45,8 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     # The loop starts when the last rank enters it, and ends when the last one leaves.
     start, end = np.max(edges, axis=0)
     before, after = (
-        max(float(_seconds(rank, *interval, len(counts))[counts].sum()) for rank in trace.ranks)
-        for interval in ((-np.inf, start), (end, np.inf))
+        max(float(_seconds(rank, low, high, len(counts))[counts].sum()) for rank in trace.ranks)
+        for low, high in ((-np.inf, start), (end, np.inf))
     )
     return Split(_shares(trace, tree, inside, total), before + after, before)
 

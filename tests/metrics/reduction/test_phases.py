@@ -141,6 +141,13 @@ def test_parallel_regions_mark_the_loop_of_a_program_without_mpi():
     assert (loop.start_up_s, loop.runtime_s) == pytest.approx((6, 10))
 
 
+@pytest.mark.parametrize(("traced_s", "found"), [(6, True), (12, False)])
+def test_events_of_a_part_of_the_run_count_only_if_the_profile_agrees(traced_s, found):
+    trace = traced([("main/read_mesh", traced_s, 0), (START_UP[1][0], 0, traced_s), *10 * STEP]).trace
+    profile = replace(traced(START_UP + 10 * STEP), trace=replace(trace, share=0.5))
+    assert bool(assess([profile]).points[0].main_loop) is found
+
+
 def test_a_chosen_focus_is_not_divided():
     assert assess([traced(START_UP + 10 * STEP)], focus="main").points[0].main_loop is None
 
