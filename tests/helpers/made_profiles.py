@@ -14,6 +14,7 @@ _KINDS = {
     "MPI_Init": Kind.MPI_STARTUP,
     "MPI_Finalize": Kind.MPI_STARTUP,
     "MPI_File_write": Kind.MPI_IO_DATA,
+    "MPI_File_write_all": Kind.MPI_IO_DATA,
     "barrier": Kind.OPENMP_BARRIER,
     "write": Kind.IO_DATA,
     "open": Kind.IO_METADATA,
