@@ -119,7 +119,7 @@ class _Search:
         candidates[place] = False
         fitting = []
         for name in dict.fromkeys(
-            places.tree[each].name for each in np.flatnonzero(candidates & (whole > 0))
+            places.tree[each].name for each in np.flatnonzero(candidates & (whole > 0)).tolist()
         ):
             if (uses := candidates & places.called(name)).sum() > 1:
                 held = places.below[uses].any(axis=0)

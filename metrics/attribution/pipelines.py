@@ -36,7 +36,9 @@ def pipelines(tree: Sequence[PathResult], work: Floats, waiting: Floats) -> Iter
         stage = _stage(places, by_path, caller, stage_s)
         inside = places.below[caller if stage is None else stage]
         # A pipeline in blocks fills in a part of its stage's time, which then only its place can identify.
-        sends = any(_SENDS.search(tree[each].name) for each in np.flatnonzero(inside & ~places.is_useful))
+        sends = any(
+            _SENDS.search(tree[each].name) for each in np.flatnonzero(inside & ~places.is_useful).tolist()
+        )
         seconds = by_path * inside
         if (stage is None and not sends) or np.ptp(work[inside].sum(axis=0)) > 2 * _TOLERANCE * stage_s:
             continue

@@ -92,7 +92,7 @@ class Places:
         return not _has_own_source(node) or bool(inlined and is_all_of_caller)
 
     def _is_small(self, path: int) -> bool:
-        inside = [self.tree[each] for each in np.flatnonzero(self.below[path])]
+        inside = [self.tree[each] for each in np.flatnonzero(self.below[path]).tolist()]
         functions = [each for each in inside if each.kind is Kind.USEFUL and not is_construct(each.name)]
         return len(functions) <= _MAX_HELPER_SIZE and not any(each.kind.is_mpi for each in inside)
 
@@ -126,9 +126,11 @@ class Places:
         place = int(self.holder[call])
         while place != NOWHERE and (parent := self.tree[place].parent) >= 0:
             calls = self.below[place] & ~self.is_useful
-            wraps = len({self.tree[each].name for each in np.flatnonzero(calls)}) == 1
+            wraps = len({self.tree[each].name for each in np.flatnonzero(calls).tolist()}) == 1
             is_thin = self.useful_s[place] < 0.1 * (self.own_s @ calls)
-            callers = {self.names[each][-2:] for each in np.flatnonzero(self.called(self.tree[place].name))}
+            callers = {
+                self.names[each][-2:] for each in np.flatnonzero(self.called(self.tree[place].name)).tolist()
+            }
             if not (wraps and is_thin and len(callers) >= 3) or self.holder[parent] == NOWHERE:
                 break
             place = int(self.holder[parent])

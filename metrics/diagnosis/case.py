@@ -127,13 +127,13 @@ class Case:
     def place_of(self, region: RegionResult | None) -> Place | None:
         """Where it takes longest; for a helper, that is the function which calls it."""
         if region is None or (row := self.longest_path(region)) is None:
-            return region and self._region_named(region.name)
+            return self._region_named(region.name) if region else None
         return self.place(int(self.places.holder[row]), row)
 
     def caller_of(self, call: RegionResult | None, caller: str = "") -> Place | None:
         """The code that makes the call for longest, or the named `caller`."""
         if call is None or (row := self.longest_path(call, caller)) is None:
-            return call and self._region_named(caller or call.caller)
+            return self._region_named(caller or call.caller) if call else None
         return self.place(self.places.caller_of(row), row)
 
     def path_of(self, call: RegionResult | None, caller: str = "") -> tuple[str, ...]:

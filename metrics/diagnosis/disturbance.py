@@ -6,11 +6,21 @@ from popassess.metrics.diagnosis.ranks import slow_transfer_s
 
 DISTURBED = "disturbed"
 _UNEXPLAINED = (Part.OPENMP, Part.THREAD_IMBALANCE, Part.SERIALISATION, Part.IMBALANCE)
+_BEYOND_NOISE = 0.2  # of a place's own time
 
 
 def noise_s(case: Case) -> float:
     """How far the machine may have moved any loss."""
-    return max(case.core_wait_s, slow_transfer_s(case))
+    waiting = sum(case.ledger[part] for part in (Part.TRANSFER, Part.COMMUNICATION, *_UNEXPLAINED))
+    for delay in case.point.delays:
+        if (
+            delay.among != "serial"
+            and delay.io_share < 0.5
+            and delay.time_s >= _BEYOND_NOISE * delay.mean_s > 0
+        ):
+            waiting -= delay.time_s
+    # A rank that has no core while it spins in MPI harms nobody.
+    return max(min(case.core_wait_s, waiting), slow_transfer_s(case))
 
 
 def disturbance(case: Case, rest: Ledger) -> Cause:

@@ -2,12 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
+
+import numpy as np
 
 from popassess.metrics.diagnosis.case import Case, Cause
 
 _MAX_SLUG_LENGTH = 60
 # Line numbers, addresses and parameter lists change from one version of a code to the next.
 _UNSTABLE = re.compile(r"(?<=\w)\(.*|:\d+\b|\+?0x[0-9a-f]+|@\d+\b")
+_CONTRIBUTION = {  # the field by which the region was chosen
+    "imbalance": "rank_excess_s",
+    "thread_imbalance": "thread_excess_s",
+    "serial_region": "serial_s",
+    "computation_growth": "time_s",
+}
 _SHOWS_AS = {
     "imbalance": ("serialisation", "communication"),
     "serialisation": ("communication",),
@@ -39,6 +48,11 @@ def _id(symptom: str, name: str) -> str:
 def _by_own_symptom(case: Case, cause: Cause) -> Iterator[str]:
     """It was named after the longest region, after a call's caller, or not at all."""
     names = [*(cause.region.inner if cause.region else ()), ""]
+    if cause.region and cause.region.row is not None and (seconds := _CONTRIBUTION.get(cause.symptom)):
+        places = case.places
+        inside = {places.tree[row].name for row in np.flatnonzero(places.below[cause.region.row]).tolist()}
+        regions = (region for region in case.useful.values() if region.name in inside)
+        names += [each.name for each in nlargest(1, regions, key=lambda each: getattr(each, seconds) or 0)]
     if not cause.region:
         names += cause.waits_in[-2:-1]
     if cause.symptom == "serialisation":

@@ -35,9 +35,10 @@ def between_threads(case: Case) -> Iterator[Cause]:
 
 
 def _locks(case: Case) -> Cause:
-    lock = next(iter(case.of(Kind.OPENMP_LOCK)), None)
+    locks = case.of(Kind.OPENMP_LOCK)
+    lock = next((each for each in locks if case.path_of(each)), next(iter(locks), None))
     evidence = {**case.call_evidence(lock), "threads": case.point.threads}
-    region = lock and _guarded_by(case, lock)
+    region = _guarded_by(case, lock) if lock else None
     return Cause("locks", _OVERHEAD, case.ledger[Part.LOCKS], region, evidence, (), case.path_of(lock))
 
 
@@ -55,7 +56,7 @@ def _guarded_by(case: Case, lock: RegionResult) -> Place | None:
 def _overhead(case: Case) -> Cause:
     loss = case.ledger[Part.OPENMP]
     call = next(iter(case.of(Kind.OPENMP_BARRIER, Kind.OPENMP_MANAGEMENT)), None)
-    row = call and case.longest_path(call)
+    row = case.longest_path(call) if call else None
     is_main = row is not None and case.places.own_s[row] / case.summed_threads > loss / 2
     evidence = {**case.call_evidence(call), "threads": case.point.threads}
     region = case.caller_of(call) if is_main else None

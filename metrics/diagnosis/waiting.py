@@ -81,7 +81,7 @@ def _may_be_forking(case: Case, delay: Delay) -> bool:
     """Score-P books the time that a team takes to start and to end to the function around it."""
     tree = case.point.call_tree
     teams = [row for row, each in enumerate(tree) if each.parent == delay.hottest and is_construct(each.name)]
-    return delay.max_s < case.places.useful_s[teams].sum() / case.point.cores
+    return bool(delay.max_s < case.places.useful_s[teams].sum() / case.point.cores)
 
 
 def _merged(case: Case, delays: list[Delay], rest: Ledger) -> Iterator[Cause]:
@@ -109,6 +109,7 @@ def _sources(delay: Delay) -> tuple[Part, ...]:
 def _cause(case: Case, delay: Delay, taken: Ledger) -> Cause:
     loss, threads = sum(taken.values()), case.point.threads
     evidence: dict[str, float | str | None]
+    metrics: tuple[str, ...]
     if delay.among == "serial":
         symptom, metrics, evidence = "serial_region", SERIAL, {"serial_s": delay.max_s, "threads": threads}
     elif delay.among == "threads":

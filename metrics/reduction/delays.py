@@ -57,7 +57,7 @@ class _Delays:
         trace = self._times.profile.trace
         if self._times.layout.ranks == 1:
             return []
-        if trace is None or split.dependencies is None:
+        if trace is None or split.ideal_run is None:
             return list(self._from_totals())
         replayed = list(self._from_events(trace, split))
         if trace.share == 1:
@@ -86,14 +86,14 @@ class _Delays:
     def _from_events(self, trace: Trace, split: Split) -> Iterator[Delay]:
         from popassess.metrics.replay.delays import measure_lateness
 
-        assert split.dependencies
+        assert split.ideal_run
         focus = self._times.focus
         selection = select(trace, None if focus == trace.program else focus)
         working = selection.paths[~selection.of(*_COMMUNICATION)]
         row_of = np.full(len(trace.tree.region), -1)
         row_of[working] = self._paths.rows_of(trace.tree)[working]
         row_of[self._communicates[row_of]] = -1
-        lateness = measure_lateness(trace, split.dependencies, row_of, len(self._tree))
+        lateness = measure_lateness(trace, split.ideal_run, row_of, len(self._tree))
         excess = self._behind_barriers(lateness.excess)
         for culprit in explain_excess(self._tree, excess):
             by_site = dict.fromkeys(lateness.sites, 0.0)

@@ -18,7 +18,7 @@ from popassess.metrics.reduction.transfers import longest_transfer
 from popassess.metrics.repeats import REPLAY, ideal_between
 
 if TYPE_CHECKING:
-    from popassess.metrics.replay.dependencies import Dependencies
+    from popassess.metrics.replay.clocks import IdealRun
 
 WAIT_STATES = "wait states"
 _NOTICEABLE = 0.01  # of the runtime
@@ -35,7 +35,7 @@ class Split:
     replay: Replay | None = None
     replayed_share: float | None = None
     is_trace_sound: bool = False  # if there is one
-    dependencies: "Dependencies | None" = None
+    ideal_run: "IdealRun | None" = None
 
 
 def add_ideal_runtime(found: Quantities, times: Times) -> Split:
@@ -60,7 +60,7 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
         found.withhold(reason, Quantity.IDEAL_RUNTIME)
         return Split()
     if profile.trace and (matched := _replay(found, times)):
-        (replayed, dependencies), share = matched, profile.trace.share
+        (replayed, ideal_run), share = matched, profile.trace.share
         found.values[Quantity.IDEAL_RUNTIME] = _ideal_runtime(found.values, replayed, share)
         return Split(
             REPLAY,
@@ -68,7 +68,7 @@ def add_ideal_runtime(found: Quantities, times: Times) -> Split:
             replayed,
             share if share < 1 else None,
             is_trace_sound=True,
-            dependencies=dependencies,
+            ideal_run=ideal_run,
         )
     if Measure.MPI_WAIT in profile.values:
         remaining = times.total(Measure.MPI_WAIT, times.selection.of(*MPI_KINDS)) + times.of(Kind.MPI_IO_DATA)
@@ -113,14 +113,14 @@ def _ideal_runtime(values: Values, replayed: Replay, share: float) -> float:
     )
 
 
-def _replay(found: Quantities, times: Times) -> "tuple[Replay, Dependencies] | None":
+def _replay(found: Quantities, times: Times) -> "tuple[Replay, IdealRun] | None":
     profile = times.profile
     if profile.trace is None:
         return None
     from popassess.metrics.replay import match_and_replay
 
     try:
-        replayed, dependencies = match_and_replay(profile.trace, times.focus)
+        replayed, ideal_run = match_and_replay(profile.trace, times.focus)
     except ProfileError as error:
         _skip_replay(found, "replay_failed", f"the trace {error.cause} {error.fix}".strip())
         return None
@@ -139,7 +139,7 @@ def _replay(found: Quantities, times: Times) -> "tuple[Replay, Dependencies] | N
             "Read transfer efficiency beside I/O efficiency."
         )
         found.notices.append(Notice(code="io_in_transfer", message=message))
-    return replayed, dependencies
+    return replayed, ideal_run
 
 
 def _skip_replay(found: Quantities, code: str, reason: str) -> None:

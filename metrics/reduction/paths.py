@@ -21,7 +21,8 @@ MAX_PATHS = 300  # and one more below each for every other kind of time than use
 MAX_BANDS = 32
 OTHER_CALLS = "(other calls)"
 THREAD_WAITS = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
-_MAX_COLUMNS = 8192  # threads whose times are kept for the search for causes
+_WORTH_CUTTING = 400  # paths; choosing among them takes another pass over the profile
+_MAX_COLUMNS = 1024  # threads whose times are kept for the search for causes
 _ROOT = -1
 _NO_FUNCTION = (OUTSIDE_ANY_REGION, "[application]")
 _INSTANCE = re.compile(r"instance=\d+")  # Score-P numbers a dynamic region's clusters anew on each rank
@@ -102,7 +103,7 @@ class PathReader:
         keys, total = self._keys[paths], None
         for key in set(keys.tolist()):
             seconds = self._times.profile.values[Measure.TIME].total(paths[keys == key])
-            self._spread.add(*divmod(key, 2), seconds)
+            self._spread.add(key // 2, key % 2, seconds)
             total = seconds if total is None else total + seconds
         return np.zeros(len(self._times.profile.thread)) if total is None else total
 
@@ -138,7 +139,7 @@ def _list_longest(times: Times, nodes: _Nodes, node_of: Ints, listed: _Nodes) ->
     for node in reversed(range(len(nodes.parent))):
         is_used[nodes.parent[node]] |= is_used[node]
     used = np.flatnonzero(is_used[:-1]).tolist()
-    longest = set(used) if len(used) <= MAX_PATHS else _longest(times, nodes, node_of, used)
+    longest = set(used) if len(used) <= _WORTH_CUTTING else _longest(times, nodes, node_of, used)
     rows = [-1] * (len(nodes.parent) + 1)
     caller = rows.copy()  # the nearest listed path
     for node in used:
@@ -184,7 +185,7 @@ class _Spread:
     def __init__(self, times: Times, rows: int) -> None:
         self._times, layout, profile = times, times.layout, times.profile
         ranks, threads = len(layout.main), profile.threads
-        even = np.linspace(0, ranks - 1, min(ranks, max(_MAX_COLUMNS // threads, 2))).round().astype(np.int64)
+        even = np.linspace(0, ranks - 1, min(ranks, max(_MAX_COLUMNS // threads, 8))).round().astype(np.int64)
         chosen = np.union1d(even, [times.outside_mpi.argmax()])
         rank = np.cumsum(profile.thread == 0) - 1
         self._columns = np.flatnonzero(np.isin(rank, chosen))
@@ -201,8 +202,13 @@ class _Spread:
         self._time_s[row] += seconds.sum()
         self._by_rank[row] += _band_means(seconds[main], self._rank_bands)
         if len(self._thread_bands) > 1:
-            by_number = np.bincount(self._times.profile.thread, seconds) / len(main)
-            self._by_thread[row] += _band_means(by_number, self._thread_bands)
+            self._by_thread[row] += _band_means(self._by_number(seconds) / len(main), self._thread_bands)
+
+    def _by_number(self, seconds: Floats) -> Floats:
+        ranks = len(self._times.layout.main)
+        if len(seconds) == ranks * self.sample.shape[3]:  # many times as fast as bincount
+            return np.asarray(np.einsum("rt->t", seconds.reshape(ranks, -1)))
+        return np.asarray(np.bincount(self._times.profile.thread, seconds), np.float64)
 
     def results(self, listed: _Nodes) -> tuple[PathResult, ...]:
         by_rank, by_thread = self._by_rank, self._by_thread.copy()

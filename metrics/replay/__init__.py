@@ -12,8 +12,8 @@ from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
 from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, Selection, select
 from popassess.metrics.reduction.transfers import longest_transfer
-from popassess.metrics.replay.clocks import ideal_run
-from popassess.metrics.replay.dependencies import Dependencies, find_dependencies, replay_error
+from popassess.metrics.replay.clocks import IdealRun, ideal_run
+from popassess.metrics.replay.dependencies import find_dependencies, replay_error
 from popassess.metrics.replay.timeline import timeline
 
 MAX_WAITS = 200
@@ -24,7 +24,7 @@ def replay(trace: Trace, focus: str | None = None) -> Replay:
     return match_and_replay(trace, focus)[0]
 
 
-def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, Dependencies]:
+def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, IdealRun]:
     if trace.obstacle:
         raise replay_error(trace, trace.obstacle)
     selection, kind = _select(trace, focus), select(trace, WHOLE).kind
@@ -38,12 +38,13 @@ def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, Dependenc
         raise replay_error(trace, f"no main thread spends time in {focus or 'the run'}")
 
     dependencies = find_dependencies(trace)
-    waiting, by_path = _waiting(trace, dependencies, outside_mpi, in_focus)
+    run = ideal_run(trace, dependencies, outside_mpi)
+    waiting, by_path = _waiting(trace, run, in_focus)
     # Waiting that the real network hid, or that took place outside the focus, can move into it.
     ideal = min(runtime.max(), (outside + waiting).max())
     ideal_with_io = ideal
     if file_io.any():
-        waiting, _ = _waiting(trace, dependencies, outside_mpi | file_io, in_focus)
+        waiting, _ = _waiting(trace, ideal_run(trace, dependencies, outside_mpi | file_io), in_focus)
         ideal_with_io = np.clip((with_io + waiting).max(), ideal, runtime.max())
     replayed = Replay(
         runtime_s=runtime.max(),
@@ -54,7 +55,7 @@ def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, Dependenc
         longest_transfer=longest_transfer(trace.tree, selection, (measured - by_path.sum(axis=1))[in_focus]),
         timeline=timeline(trace, kind, *_timeline_span(trace, kind, in_focus)),
     )
-    return replayed, dependencies
+    return replayed, run
 
 
 def _has_kind(kind: Ints, *wanted: Kind) -> Mask:
@@ -80,13 +81,13 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
     return np.array(by_rank).T, by_path
 
 
-def _waiting(trace: Trace, dependencies: Dependencies, kept: Mask, in_focus: Mask) -> tuple[Floats, Floats]:
+def _waiting(trace: Trace, run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
     """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
     by_rank = np.zeros(len(trace.ranks))
     by_path = np.zeros((len(in_focus), 2))
-    run = ideal_run(trace, dependencies, kept)
+    dependencies = run.dependencies
     for rank, waits in enumerate(np.split(run.waits, run.bounds[1:-1])):
-        operations, waited = dependencies.ranks[rank], np.flatnonzero(waits)
+        operations, waited = dependencies.ranks[rank], np.flatnonzero(waits[:-1])  # the last is at the end
         path = trace.ranks[rank].path[operations.step[waited]]
         seconds = waits[waited] * in_focus[path]
         collective = ~operations.slot[waited] >= dependencies.messages

@@ -18,6 +18,8 @@ _NOBODY = -1
 class IdealRun:
     """Operations are numbered through all ranks; those of rank `r` start at `bounds[r]`."""
 
+    dependencies: Dependencies
+    kept: NDArray[np.bool_]  # the call paths that take any time
     bounds: Ints
     waits: Floats
     cause: Indices  # for an operation that waits: the last of those that it needs
@@ -25,12 +27,11 @@ class IdealRun:
 
 
 def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_]) -> IdealRun:
-    """Only the `kept` call paths take any time."""
     bounds = np.cumsum([0, *(len(rank.step) for rank in dependencies.ranks)], dtype=np.int64)
     seconds = np.empty(bounds[-1])
     by_rank = np.split(seconds, bounds[1:-1])
     for events, operations, work in zip(trace.ranks, dependencies.ranks, by_rank, strict=True):
-        work[:] = np.cumsum(np.diff(events.time) * kept[events.path])[operations.step]
+        work[:] = np.cumsum(np.append(0, np.diff(events.time) * kept[events.path]))[operations.step + 1]
 
     slot = np.concatenate([rank.slot for rank in dependencies.ranks])
     position, end = bounds[:-1].copy(), bounds[1:]
@@ -43,7 +44,7 @@ def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_])
     cause, order = np.empty((2, len(slot)), np.int32)
     run(slot, seconds, dependencies.chained, position, end, cause, order)
 
-    if (stuck := np.flatnonzero(position < end)).size:
+    if (stuck := np.flatnonzero(position < end - 1)).size:
         rank = stuck[0]
         step = dependencies.ranks[rank].step[position[rank] - bounds[rank]]
         call = trace.tree.regions[trace.tree.region[trace.ranks[rank].path[step]]].name
@@ -51,7 +52,7 @@ def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_])
             trace,
             f"its events deadlock; {len(stuck)} of {len(end)} ranks wait for ever, rank {rank} in {call}",
         )
-    return IdealRun(bounds, seconds, cause, order)
+    return IdealRun(dependencies, kept, bounds, seconds, cause, order)
 
 
 def _run(

@@ -15,8 +15,8 @@ from scipy.sparse import csr_array
 from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.trace import Indices, Trace
-from popassess.metrics.replay.clocks import ideal_run
-from popassess.metrics.replay.dependencies import Dependencies, RankDependencies
+from popassess.metrics.replay.clocks import IdealRun, ideal_run
+from popassess.metrics.replay.dependencies import Dependencies
 
 _MAX_SITES = 6
 _MAX_BANDS = 8
@@ -37,10 +37,11 @@ class Lateness:
     sites: tuple[Site, ...]  # by column
 
 
-def measure_lateness(trace: Trace, dependencies: Dependencies, row_of: Ints, rows: int) -> Lateness:
+def measure_lateness(trace: Trace, run: IdealRun, row_of: Ints, rows: int) -> Lateness:
     """`row_of` gives each call path's row, or -1 if it takes no time."""
-    joined = _with_final_barrier(trace, dependencies)
-    run = ideal_run(trace, joined, row_of >= 0)
+    joined = run.dependencies
+    if not np.array_equal(run.kept, row_of >= 0):
+        run = ideal_run(trace, joined, row_of >= 0)
     step = np.concatenate([rank.step for rank in joined.ranks])
     waits = np.flatnonzero(run.waits > 0)
     # Only waits, their causes and each rank's end change the count of paths.
@@ -49,7 +50,7 @@ def measure_lateness(trace: Trace, dependencies: Dependencies, row_of: Ints, row
     kept, number = np.flatnonzero(is_kept), np.cumsum(is_kept, dtype=np.int32) - np.int32(1)
     bounds = np.searchsorted(kept, run.bounds)
 
-    sites, columns = _columns(trace, dependencies, joined, waits, run.waits[waits], _MAX_COUNTS // len(kept))
+    sites, columns = _columns(trace, joined, waits, run.waits[waits], _MAX_COUNTS // len(kept))
     cause, column = np.full((2, len(kept)), -1, np.int32)
     cause[number[waits]], column[number[waits]] = number[run.cause[waits]], columns
     is_first = np.zeros(len(kept), bool)
@@ -68,28 +69,15 @@ def measure_lateness(trace: Trace, dependencies: Dependencies, row_of: Ints, row
     return Lateness(excess[:-1] / len(trace.ranks), sites)
 
 
-def _with_final_barrier(trace: Trace, dependencies: Dependencies) -> Dependencies:
-    """A rank that ends early waits for the last one."""
-    first, size = len(dependencies.chained), len(trace.ranks)
-    ranks = tuple(
-        RankDependencies(
-            np.append(own.step, np.full(2, len(events.path) - 1, np.int32)),
-            np.append(own.slot, np.array([first + rank, ~(first + size - 1)], np.int32)),
-        )
-        for rank, (own, events) in enumerate(zip(dependencies.ranks, trace.ranks, strict=True))
-    )
-    return Dependencies(ranks, np.append(dependencies.chained, np.arange(size) > 0), dependencies.messages)
-
-
 def _columns(
-    trace: Trace, given: Dependencies, joined: Dependencies, waits: Ints, seconds: Floats, room: int
+    trace: Trace, joined: Dependencies, waits: Ints, seconds: Floats, room: int
 ) -> tuple[tuple[Site, ...], Ints]:
     """The site of each column, and the column of each wait."""
     pairs = zip(trace.ranks, joined.ranks, strict=True)
     path = np.concatenate([events.path[own.step] for events, own in pairs])[waits].astype(np.int64)
     slot = ~np.concatenate([own.slot for own in joined.ranks])[waits]
     rank = np.searchsorted(np.cumsum([len(own.step) for own in joined.ranks]), waits, "right")
-    key = np.where(slot < len(given.chained), 2 * path + (slot >= given.messages) + 1, 0)
+    key = np.where(slot < len(joined.chained) - len(trace.ranks), 2 * path + (slot >= joined.messages) + 1, 0)
     by_key = np.bincount(key, seconds, 1)
     longest = np.argsort(-by_key[1:], kind="stable")[: np.clip(room - 1, 1, _MAX_SITES)] + 1
     site_of_key = np.zeros(len(by_key), np.int64)

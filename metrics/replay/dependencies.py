@@ -2,7 +2,8 @@
 
 A *slot* holds the time at which one rank starts a send or joins a collective operation. A call that needs
 that rank waits for its slot. A slot that is *chained* is ready only once the one before it is,
-so waiting for the last slot of a chain means waiting for all of them.
+so waiting for the last slot of a chain means waiting for all of them. The last chain is the end of the run:
+in its last operation, each rank waits for all to end.
 """
 
 from dataclasses import dataclass
@@ -36,7 +37,7 @@ def find_dependencies(trace: Trace) -> Dependencies:
     sent, received = _match_messages(trace)
     messages = sum(map(len, sent))
     joined, awaited, chained = _match_collectives(trace, first_slot=messages)
-    ranks = []
+    ranks, size, ending = [], len(trace.ranks), messages + len(chained)
     for rank, events in enumerate(trace.ranks):
         waits = awaited[rank] != NOTHING
         # Within one call, such as MPI_Sendrecv, all is posted before anything is awaited.
@@ -46,12 +47,15 @@ def find_dependencies(trace: Trace) -> Dependencies:
                 events.collectives.started,
                 events.receives.step,
                 events.collectives.completed[waits],
+                np.full(2, len(events.path) - 1, np.int32),
             ]
         )
-        slot = np.concatenate([sent[rank], joined[rank], ~received[rank], ~awaited[rank][waits]])
+        last = np.array([ending + rank, ~(ending + size - 1)], np.int32)
+        slot = np.concatenate([sent[rank], joined[rank], ~received[rank], ~awaited[rank][waits], last])
         order = np.argsort(step, kind="stable")
         ranks.append(RankDependencies(step[order], slot[order]))
-    return Dependencies(tuple(ranks), np.concatenate([np.zeros(messages, np.bool_), chained]), messages)
+    links = np.concatenate([np.zeros(messages, np.bool_), chained, np.arange(size) > 0])
+    return Dependencies(tuple(ranks), links, messages)
 
 
 def replay_error(trace: Trace, reason: str) -> ProfileError:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from popassess.metrics.replay.clocks import ideal_run
 from popassess.metrics.replay.delays import measure_lateness
 from popassess.metrics.replay.dependencies import find_dependencies
 from tests.helpers.simulated import receive, reduce_all, ring_exchange, send, simulate, work
@@ -15,7 +16,9 @@ def charged(programs):
     trace = simulate(programs).trace
     names = [trace.tree.names(path)[-1] for path in range(len(trace.tree.region))]
     rows = np.array([-1 if name.startswith("MPI_") else path for path, name in enumerate(names)])
-    excess = measure_lateness(trace, find_dependencies(trace), rows, len(rows)).excess.sum(axis=1)
+    excess = measure_lateness(
+        trace, ideal_run(trace, find_dependencies(trace), rows >= 0), rows, len(rows)
+    ).excess.sum(axis=1)
     return {name: seconds for name, seconds in zip(names, excess, strict=True) if abs(seconds) > 1e-12}, trace
 
 
