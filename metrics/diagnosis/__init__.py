@@ -2,6 +2,7 @@
 
 from popassess.core.assessment import Assessment
 from popassess.metrics.diagnosis.case import Case
+from popassess.metrics.diagnosis.disturbance import code_first
 from popassess.metrics.diagnosis.findings import charged_tree, find
 from popassess.metrics.diagnosis.ledger import split_runtime
 from popassess.metrics.diagnosis.sizing import recommend
@@ -18,6 +19,7 @@ def diagnose(assessment: Assessment) -> Assessment:
     cases = [Case(point, reference, split_runtime(point, reference)) for point in points]
     trusted = [point for point in points if not point.doubts]
     largest = _diagnosed([case for case in cases if case.ledger])
+    findings = for_long_run(find(largest, assessment), largest.point) if largest else ()
     return assessment.model_copy(
         update={
             "points": tuple(
@@ -26,7 +28,7 @@ def diagnose(assessment: Assessment) -> Assessment:
                 )
                 for case in cases
             ),
-            "findings": for_long_run(find(largest, assessment), largest.point) if largest else (),
+            "findings": code_first(findings),
             "recommendation": recommend(points, trusted, assessment.thresholds.good),
             "forecast": forecast(trusted),
         }

@@ -84,18 +84,21 @@ def _merged(case: Case, uses: Sequence[_Use]) -> list[_Use]:
 
 
 def _cause(case: Case, use: _Use, seconds: Floats) -> Cause:
-    places, call = case.places, int(seconds.argmax())
+    places = case.places
     metadata = float(seconds @ places.of(*_METADATA))
     data = float(seconds.sum()) - metadata
+    formatting = sum(delay.mean_s * (1 - delay.io_share) for delay in use.delays[:1])
+    is_metadata = metadata > data + formatting
     late = next((delay for delay in use.delays if delay.among == "ranks"), Delay(among="ranks", time_s=0))
+    call = int((seconds * np.where(places.of(*_METADATA) == is_metadata, 1, 1e-9)).argmax())
     name = places.tree[call].name
     operation = Operation.WRITE if _WRITES.search(name) else Operation.READ if _READS.search(name) else None
     evidence = {
         "call": name,
         "data_s": data,
         "metadata_s": metadata,
-        "operation": Operation.METADATA.value if metadata > data else operation and operation.value,
-        **_files(case, use.paths, is_metadata=metadata > data),
+        "operation": Operation.METADATA.value if is_metadata else operation and operation.value,
+        **_files(case, use.paths, is_metadata=is_metadata),
     }
     if late.ranks:
         evidence |= {
@@ -104,7 +107,7 @@ def _cause(case: Case, use: _Use, seconds: Floats) -> Cause:
             "ranks_at_fault": late.ranks_at_fault,
             "funnelled_ratio": late.max_s / late.mean_s,
         }
-    symptom = "io_metadata" if metadata > data else "io"
+    symptom = "io_metadata" if is_metadata else "io"
     place = case.place(use.place, call)
     return Cause(symptom, ("io_efficiency",), use.loss_s, place, evidence, late.ranks, late.waits_in)
 

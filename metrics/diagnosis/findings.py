@@ -10,7 +10,6 @@ from popassess.metrics.diagnosis.calls import in_calls, unattributed
 from popassess.metrics.diagnosis.case import Case, Cause
 from popassess.metrics.diagnosis.computation import in_computation
 from popassess.metrics.diagnosis.devices import DEVICE_SETUP, with_devices
-from popassess.metrics.diagnosis.disturbance import DISTURBED
 from popassess.metrics.diagnosis.ids import identify
 from popassess.metrics.diagnosis.ledger import core_hours
 from popassess.metrics.diagnosis.ranks import between_ranks
@@ -28,7 +27,7 @@ _IN_TEAMS = ("locks", "thread_imbalance")
 def find(case: Case, assessment: Assessment) -> tuple[Finding, ...]:
     least = max(assessment.thresholds.finding, _MIN_SHARE) * (case.point.runtime_s or 0.0)
     causes = [_limited_to_region(cause, least) for cause in _causes(case) if cause.loss_s >= least]
-    causes.sort(key=lambda cause: (cause.symptom in (DISTURBED, DEVICE_SETUP), -cause.loss_s))
+    causes.sort(key=lambda cause: (cause.symptom == DEVICE_SETUP, -cause.loss_s))
     shown = {row.key for row in assessment.tree}
     pairs = zip(causes, identify(case, causes), strict=True)
     return tuple(_finding(case, cause, shown, *ids) for cause, ids in pairs)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from popassess.core.assessment import Assessment
 from popassess.core.diagnosis import Finding
@@ -26,7 +27,7 @@ class Crowd:
 
 
 def with_placement(assessment: Assessment) -> Assessment:
-    """A finding of each kind, at the largest point that has it. It leads those about the same point."""
+    """A finding of each kind, at the largest point that has it. It leads lesser ones about that point."""
     known = assessment.cluster.cores_per_node if assessment.cluster else 0
     found = {
         finding.symptom: finding
@@ -44,7 +45,9 @@ def with_placement(assessment: Assessment) -> Assessment:
         for each in assessment.findings
         if each.point not in skewed and (each.symptom != DISTURBED or each.point not in crowded)
     ]
-    return assessment.model_copy(update={"findings": (*before, *others, *after)})
+    crowding_s = max((each.loss_s for each in before), default=0.0)
+    larger = list(takewhile(lambda each: each.region and each.loss_s > crowding_s, others))
+    return assessment.model_copy(update={"findings": (*larger, *before, *others[len(larger) :], *after)})
 
 
 def _is_uneven(finding: Finding) -> bool:

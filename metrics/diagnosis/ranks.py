@@ -114,8 +114,10 @@ def _transfer(case: Case) -> Cause:
     symptom = "transfer" if size is None else "latency" if size < _LARGE_MESSAGE_BYTES else "bandwidth"
     evidence = {**case.call_evidence(call), "message_bytes": size}
     loss, path = case.ledger[Part.TRANSFER], case.path_of(call, caller)
-    region = None if slow_transfer_s(case) else case.caller_of(call, caller)
-    return Cause(symptom, _TRANSFER, loss, region, evidence, (), path)
+    if call and call.visits and slow_transfer_s(case):
+        stall = {"stall_s": loss * case.point.ranks / call.visits}
+        return Cause(symptom, _TRANSFER, loss, None, {**evidence, **stall}, (), path)
+    return Cause(symptom, _TRANSFER, loss, case.caller_of(call, caller), evidence, (), path)
 
 
 def slow_transfer_s(case: Case) -> float:

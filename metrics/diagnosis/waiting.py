@@ -127,6 +127,7 @@ def _cause(case: Case, delay: Delay, taken: Ledger) -> Cause:
             "ranks_at_fault": delay.ranks_at_fault or None,
             "ranks_running": delay.ranks_at_fault if case.is_on_few_ranks(delay) else None,
             "pattern": None if delay.is_steady else delay.pattern,
+            "order": None if delay.is_steady else delay.order,
         }
     if delay.own_share < 0.9:
         evidence["region_s"] = delay.own_share * loss

@@ -81,7 +81,9 @@ class _Delays:
                 unexplained[site] = 0
         for culprit, site in pipelines(self._tree, work, unexplained):
             waits_in = self._places.names[site]
-            yield self._rank_delay(culprit, work.mean(axis=1), waits_in=waits_in, pattern="late_sender")
+            yield self._rank_delay(
+                culprit, work.mean(axis=1), waits_in=waits_in, pattern="late_sender", order="chain"
+            )
 
     def _from_events(self, trace: Trace, split: Split) -> Iterator[Delay]:
         from popassess.metrics.replay.delays import measure_lateness
@@ -96,16 +98,13 @@ class _Delays:
         lateness = measure_lateness(trace, split.ideal_run, row_of, len(self._tree))
         excess = self._behind_barriers(lateness.excess)
         for culprit in explain_excess(self._tree, excess):
-            by_site = dict.fromkeys(lateness.sites, 0.0)
-            for site, seconds in zip(lateness.sites, culprit.loss, strict=True):
-                by_site[site] += seconds
-            # A chain of messages also shows at the collective call that follows it, and for as long.
-            site = max(by_site, key=lambda each: by_site[each] * (1 if each.is_collective else 1.5))
+            site, order = lateness.main_site(culprit.loss)
             yield self._rank_delay(
                 culprit,
                 excess.sum(axis=1),
                 waits_in=() if site.path is None else trace.tree.names(site.path)[1:],
                 pattern="wait_at_collective" if site.is_collective else "late_sender",
+                order=order,
             )
 
     def _behind_barriers(self, by_path: Floats) -> Floats:
@@ -130,15 +129,16 @@ class _Delays:
             by_thread = times.total(Measure.TIME, working[self._paths.row_of])
             by_rank = np.maximum.reduceat(by_thread, times.layout.main)
         numbers = times.profile.rank[times.layout.main]
-        at_fault = numbers[by_rank > max(by_rank.mean(), (by_rank.min() + by_rank.max()) / 2)]
+        count = int((by_rank > max(by_rank.mean(), (by_rank.min() + by_rank.max()) / 2)).sum())
+        latest = numbers[np.argsort(-by_rank, kind="stable")[: min(count, MAX_RANKS)]]
         delay = self._delay("ranks", culprit, by_path, by_rank.max(), by_rank.mean(), **shown)
         if not delay.is_steady:
             return delay
         return delay.model_copy(
             update={
                 "slowest_rank": int(numbers[by_rank.argmax()]),
-                "ranks": tuple(at_fault[:MAX_RANKS].tolist()),
-                "ranks_at_fault": len(at_fault),
+                "ranks": tuple(sorted(latest.tolist())),
+                "ranks_at_fault": count,
             }
         )
 

@@ -7,6 +7,7 @@ because it waited passes the blame on. One backward pass counts the paths that r
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from popassess.metrics.replay.dependencies import Dependencies
 
 _MAX_SITES = 6
 _MAX_BANDS = 8
+_NOTABLE = 0.25  # of a loss
+_FIRST_TO_SHOW = 1.5  # an exchange's weight against the collective call, which only sees what it leaves
 _MAX_COUNTS = 20_000_000  # operations times columns
 
 
@@ -34,7 +37,30 @@ class Lateness:
     """A column holds the waits of a band of ranks at one site, in seconds for the average rank."""
 
     excess: Floats  # by row and column: the late side's time less the waiting side's
-    sites: tuple[Site, ...]  # by column
+    sites: tuple[Site, ...]  # each has as many columns
+
+    def main_site(self, loss: Floats) -> tuple[Site, Literal["chain", "moving"] | None]:
+        """Where a loss shows, given by column, and what its spread over the ranks says of it."""
+        by_site = loss.reshape(len(self.sites), -1)
+        shares = by_site.sum(axis=1) / loss.sum()
+        # The next meeting evens a chain out, so it shows as much there. The first rank never waits in it.
+        chains = [
+            number
+            for number, (site, by_band) in enumerate(zip(self.sites, by_site, strict=True))
+            if not site.is_collective and shares[number] >= _NOTABLE and _is_ramp(by_band)
+        ]
+        if chains:
+            return self.sites[min(chains, key=lambda each: self.sites[each].path or 0)], "chain"
+        is_collective = np.array([site.is_collective for site in self.sites])
+        main = int((shares * np.where(is_collective, 1, _FIRST_TO_SHOW)).argmax())
+        is_even = by_site[main].min() >= by_site[main].max() / 3
+        return self.sites[main], "moving" if is_even or is_collective[main] else None
+
+
+def _is_ramp(by_band: Floats) -> bool:
+    steps, tolerance = np.diff(by_band), 0.05 * by_band.max()
+    is_monotonic = (steps >= -tolerance).all() or (steps <= tolerance).all()
+    return bool(is_monotonic and by_band.min() <= by_band.max() / 4)
 
 
 def measure_lateness(trace: Trace, run: IdealRun, row_of: Ints, rows: int) -> Lateness:
@@ -50,18 +76,18 @@ def measure_lateness(trace: Trace, run: IdealRun, row_of: Ints, rows: int) -> La
     kept, number = np.flatnonzero(is_kept), np.cumsum(is_kept, dtype=np.int32) - np.int32(1)
     bounds = np.searchsorted(kept, run.bounds)
 
-    sites, columns = _columns(trace, joined, waits, run.waits[waits], _MAX_COUNTS // len(kept))
+    sites, bands, columns = _columns(trace, joined, waits, run.waits[waits], _MAX_COUNTS // len(kept))
     cause, column = np.full((2, len(kept)), -1, np.int32)
     cause[number[waits]], column[number[waits]] = number[run.cause[waits]], columns
     is_first = np.zeros(len(kept), bool)
     is_first[bounds[:-1]] = True
-    counts = np.zeros((len(kept), len(sites)), np.int32)
+    counts = np.zeros((len(kept), len(sites) * bands), np.int32)
     count = _count_paths
     if jit.worth_compiling(len(kept)):
         count = jit.compiled(count, "void(int32[::1], int32[::1], int32[::1], boolean[::1], int32[:, ::1])")
     count(number[run.order[is_kept[run.order]][::-1]], cause, column, is_first, counts)
 
-    excess = np.zeros((rows + 1, len(sites)))  # the last row takes the paths without time
+    excess = np.zeros((rows + 1, counts.shape[1]))  # the last row takes the paths without time
     row_of = np.where(row_of < 0, rows, row_of).astype(np.int32)
     for events, first, last in zip(trace.ranks, bounds[:-1], bounds[1:], strict=True):
         steps = (np.diff(events.time), row_of[events.path], np.append(0, step[kept[first:last]] + 1))
@@ -71,8 +97,8 @@ def measure_lateness(trace: Trace, run: IdealRun, row_of: Ints, rows: int) -> La
 
 def _columns(
     trace: Trace, joined: Dependencies, waits: Ints, seconds: Floats, room: int
-) -> tuple[tuple[Site, ...], Ints]:
-    """The site of each column, and the column of each wait."""
+) -> tuple[tuple[Site, ...], int, Ints]:
+    """The sites, the number of bands at each, and the column of each wait."""
     pairs = zip(trace.ranks, joined.ranks, strict=True)
     path = np.concatenate([events.path[own.step] for events, own in pairs])[waits].astype(np.int64)
     slot = ~np.concatenate([own.slot for own in joined.ranks])[waits]
@@ -85,7 +111,7 @@ def _columns(
     sites = [Site(None, True), *(Site((each - 1) // 2, each % 2 == 0) for each in longest.tolist())]
     bands = int(np.clip(room // len(sites), 1, min(_MAX_BANDS, len(trace.ranks))))
     column = site_of_key[key] * bands + rank * bands // len(trace.ranks)
-    return tuple(site for site in sites for _ in range(bands)), column
+    return tuple(sites), bands, column
 
 
 def _count_paths(

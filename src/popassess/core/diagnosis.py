@@ -34,10 +34,11 @@ class Delay(Record):
     mean_s: float = 0.0
     io_share: float = 0.0  # of that time
     slowest_rank: int | None = None
-    ranks: tuple[int, ...] = ()  # the first of those at fault
+    ranks: tuple[int, ...] = ()  # the latest of those at fault
     ranks_at_fault: int = 0
     waits_in: tuple[str, ...] = ()
-    pattern: Literal["late_sender", "wait_at_collective"] | None = None  # from a replay
+    pattern: Literal["late_sender", "wait_at_collective"] | None = None
+    order: Literal["chain", "moving"] | None = None  # ranks run it one after another, or the slow one changes
 
     @property
     def is_steady(self) -> bool:

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from popassess.core.assessment import Assessment
 from popassess.core.point import path_names
+from popassess.core.profile import Measure
+from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.core.resources import RankResources
 from popassess.core.settings import Thresholds
@@ -130,7 +132,10 @@ def test_a_pipeline_is_charged_to_its_stage(traced):
         after = [send("main/step/sweep", rank + 1)] * (rank < RANKS - 1)
         return [*before, work("main/step/sweep/block", 2), *after]
 
-    assert named(looping(step, traced=traced)) == [("serialisation", "main/step/sweep/block", (), 48)]
+    run = looping(step, traced=traced)
+    assert named(run) == [("serialisation", "main/step/sweep/block", (), 48)]
+    [finding] = assess([run]).findings
+    assert (finding.evidence["order"], finding.waits_in[-2:]) == ("chain", ("sweep", "MPI_Recv"))
 
 
 @with_and_without_events
@@ -154,6 +159,30 @@ def test_one_ranks_writing_is_one_finding_about_io(traced, formatting, writing):
     assert (finding.id, finding.ranks, finding.evidence["operation"]) == ("io:dump", (0,), "write")
     assert finding.loss_s == pytest.approx(STEPS * (writing + 0.75 * formatting))
     assert "imbalance:dump" in finding.former_ids
+
+
+def test_formatting_counts_as_writing_though_opening_the_file_outlasts_the_write():
+    times = {"main/dump": [3, 0], "main/dump/open": [0.3, 0], "main/dump/write": [0.1, 0]}
+    [finding] = assess([made(times | {"main/solve": [5, 5], "main/MPI_Barrier": [0, 3.4]})]).findings
+    assert (finding.id, finding.evidence["operation"]) == ("io:dump", "write")
+
+
+def test_a_few_small_messages_that_take_long_name_no_code_and_come_last():
+    times = {"main/big": [9, 9], "main/edge": [0, 2], "main/norm/MPI_Barrier": [4, 2]}
+    visits = {Measure.VISITS: {path: [200, 200] for path in times}}
+    run = made(times, measures=visits, stated={Quantity.IDEAL_RUNTIME: 11})
+    assert named(run) == [("imbalance", "main/edge", (1,), 1), ("transfer", "", (), 2)]
+
+
+def test_a_moving_cause_that_shows_in_a_halo_exchange_is_no_pipeline():
+    def step(rank, step):
+        return [
+            work("main/step/refine", 4 * (rank == step % RANKS)),
+            *ring_exchange("main/halo", rank, RANKS),
+        ]
+
+    [finding] = assess([looping(step)]).findings
+    assert (finding.evidence["order"], finding.waits_in[-2]) == ("moving", "halo")
 
 
 def test_work_after_the_last_call_is_a_cause_too():
@@ -299,6 +328,14 @@ def test_a_job_too_large_to_keep_every_rank_still_lists_those_at_fault():
     late = np.arange(20_000) == 12_345
     run = made({"main/big": np.full(20_000, 9), "main/edge": 1 + 2 * late, "main/MPI_Barrier": 2 * ~late})
     assert named(run) == [("imbalance", "main/edge", (12_345,), pytest.approx(2, 1e-3))]
+
+
+def test_of_many_ranks_at_fault_the_latest_are_listed():
+    edge = np.arange(400) / 100
+    [finding] = assess(
+        [made({"main/big": np.full(400, 9), "main/edge": edge, "main/MPI_Barrier": 4 - edge})]
+    ).findings
+    assert (finding.ranks, finding.evidence["ranks_at_fault"]) == (tuple(range(336, 400)), 200)
 
 
 def test_a_stored_assessment_gives_the_same_findings_again():
