@@ -25,6 +25,7 @@ _POOR_SPEEDUP = 0.5  # of the ideal
 # Total work grows as cores to a power: 0 in ideal strong scaling and 1 in ideal weak scaling.
 _LOOKS_WEAK = 0.75
 _LOOKS_STRONG = 0.25
+_WORK_KEPT = ("device_computation_scaling", "instruction_scaling", "computation_scaling")
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,8 @@ def _contradicted_scaling(points: Sequence[Point], scaling: Scaling) -> Iterator
     growths = []
     for point in points:
         size = point.cores / reference.cores
-        kept = point.value("instruction_scaling") or point.value("computation_scaling")
+        # A host that only drives its device does as much however many there are.
+        kept = next(filter(None, map(point.value, _WORK_KEPT)), None)
         if kept and max(size, 1 / size) >= 1.5:
             growth = point.work / kept
             growths.append(

@@ -24,7 +24,7 @@ _POSTPROCESSING_TOOLS = ("vtune", "nsys")
 # What, besides ranks and threads, keeps two runs from being repeats; each as the words for a label.
 _QUALIFIERS: tuple[Callable[[Point], str], ...] = (
     lambda run: _counted(_chosen_nodes(run.runs[0]), "node"),
-    lambda run: _counted(run.runs[0].context.gpus, "GPU"),
+    lambda run: _counted(run.gpus, "GPU"),
     lambda run: "" if (work := run.runs[0].context.work) is None else f"work {work:.15g}",
     lambda run: _counted(run.cores, "core"),
     lambda run: run.runs[0].tool,

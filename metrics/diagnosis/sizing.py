@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from popassess.core.diagnosis import Recommendation, SizeOption
+from popassess.core.diagnosis import PER_GPU, Recommendation, SizeOption
 from popassess.core.point import Point
 from popassess.core.settings import SiteFacts
 from popassess.metrics.diagnosis.ledger import core_hours
-from popassess.metrics.layouts import runtime, timed_efficiency
+from popassess.metrics.layouts import BEYOND_NOISE, runtime, timed_efficiency
 
 EFFICIENCIES = ("global_efficiency", "parallel_efficiency", "mpi_parallel_efficiency", "process_efficiency")
 
@@ -21,6 +21,8 @@ def charge(point: Point, cluster: SiteFacts | None) -> Point:
 
 def recommend(points: Sequence[Point], trusted: Sequence[Point], threshold: float) -> Recommendation | None:
     """Every point with a runtime is an option; only a trusted one is chosen."""
+    if len(trusted) > 1 and all(point.gpus and point.runtime_s for point in trusted):
+        return _by_gpus(points, trusted, threshold)
     metric = next((key for key in EFFICIENCIES if any(point.value(key) for point in trusted)), None)
     if metric is None:
         return None
@@ -31,24 +33,46 @@ def recommend(points: Sequence[Point], trusted: Sequence[Point], threshold: floa
     if all(point.charged_cores and point.runtime_s for point in rated):
         by_nodes = _by_nodes(rated, judged, threshold)
         chosen, keeps = by_cores if by_nodes[0] is chosen else by_nodes
-    options = tuple(
+    return Recommendation(
+        point=chosen.label,
+        keeps_threshold=keeps,
+        metric=metric,
+        options=_options(points, efficiency),
+        by_cost=chosen is not by_cores[0],
+    )
+
+
+def _options(points: Sequence[Point], efficiency: Mapping[str, float | None]) -> tuple[SizeOption, ...]:
+    return tuple(
         SizeOption(
             point=point.label,
             cores=point.cores,
             nodes=point.nodes,
             runtime_s=point.runtime_s,
             core_hours=core_hours(point, point.runtime_s),
-            efficiency=efficiency[point.label],
+            efficiency=efficiency.get(point.label),
+            gpus=point.gpus,
+            gpu_hours=point.gpus * point.runtime_s / 3600 if point.gpus else None,
         )
         for point in points
         if point.runtime_s is not None
     )
+
+
+def _by_gpus(points: Sequence[Point], trusted: Sequence[Point], threshold: float) -> Recommendation:
+    """A host that waits for a busy GPU loses nothing, so only time counts, also for its cores."""
+    gpus = {point.label: point.gpus for point in points if point.gpus and point.runtime_s}
+    fewest = min(gpus[point.label] for point in trusted)
+    ideal = fewest * min(_pace(point) for point in trusted if point.gpus == fewest)
+    efficiency = {
+        each.label: ideal / (_pace(each) * gpus[each.label]) for each in points if each.label in gpus
+    }
+    most = max((gpus[each.label] for each in trusted if efficiency[each.label] >= threshold), default=fewest)
+    alike = [point for point in trusted if point.gpus == most]
+    quick_enough = BEYOND_NOISE * min(map(_pace, alike))
+    chosen = min((point for point in alike if _pace(point) <= quick_enough), key=lambda point: point.cores)
     return Recommendation(
-        point=chosen.label,
-        keeps_threshold=keeps,
-        metric=metric,
-        options=options,
-        by_cost=chosen is not by_cores[0],
+        point=chosen.label, keeps_threshold=True, metric=PER_GPU, options=_options(points, efficiency)
     )
 
 

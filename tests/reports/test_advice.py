@@ -8,6 +8,7 @@ import pytest
 
 from popassess import metrics
 from popassess.core.context import Shape
+from popassess.core.device import Device
 from popassess.core.diagnosis import Finding
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
@@ -173,3 +174,38 @@ def test_a_site_adds_switches_to_a_known_code(tmp_path):
 def test_a_faulty_file_of_switches_is_named(tmp_path, switch, problem):
     with pytest.raises(InputError, match=f"(?s)ours.yaml.*{problem}"):
         summary_text(series(4), branding=site_with(tmp_path, f"name: ours\nswitches:\n- {switch}\n"))
+
+
+def on_gpus(gpus, seconds, *, ranks=None, busy=0.9):
+    """The hosts do little but wait for their kernels."""
+    ranks = ranks or gpus
+    devices = tuple(Device(name=str(index), kernel_s=busy * seconds) for index in range(gpus))
+    return made({"main/solve": [1] * ranks, "main/cudaMemcpy": [seconds - 1] * ranks}, devices=devices)
+
+
+@pytest.mark.parametrize("ranks", [None, 1])
+def test_a_series_on_gpus_is_judged_by_speed_up_for_each_gpu(ranks):
+    runs = [on_gpus(gpus, seconds, ranks=ranks) for gpus, seconds in ((1, 7200), (2, 4000), (4, 3000))]
+    assessment = metrics.assess(runs, provenance={"question": "How many GPUs should I ask for?"})
+    text = summary_text(assessment)
+
+    assert [each.efficiency for each in assessment.recommendation.options] == pytest.approx([1, 0.9, 0.6])
+    assert re.search("Use [^.]*2 GPUs.*costs 2.22 GPU-hours.*4 GPUs.* at 1.5 times the price", text)
+    assert "--gpus=2" in text
+    assert "For the consultant" not in text
+    assert "GPU-hours" in Page(render_html(assessment)).text.partition("Time and cost of each size")[2]
+
+
+def test_cores_that_do_not_speed_up_one_gpu_are_not_recommended():
+    runs = [on_gpus(1, seconds, ranks=ranks) for ranks, seconds in ((1, 150), (2, 101), (4, 100))]
+    assert metrics.assess(runs).recommendation.point == "2x1"
+
+
+def test_a_job_that_hardly_uses_its_gpu_is_told_so():
+    def said(profile):
+        return summary_text(metrics.assess([profile]))
+
+    assert "Kernels run for only 2% of the run" in said(on_gpus(1, 100, busy=0.02))
+    assert "should not ask" not in said(on_gpus(1, 100, busy=0.2))
+    assert "Ask for no GPU" in said(mpi_run([5], tool="builtin", context={"gpus": 1}))
+    assert "Ask for no GPU" not in said(mpi_run([5], tool="scorep", context={"gpus": 1}))

@@ -5,6 +5,7 @@ from typing import Literal
 from popassess.core.record import Record, left_out_when_empty
 
 PLACEMENT = ("binding", "oversubscribed")  # symptoms that may be found at any point
+PER_GPU = "gpu_scaling_efficiency"  # what a series on GPUs is judged by: speed-up for each GPU added
 OF_THE_JOB = (*PLACEMENT, "slow_node", "disturbed")
 
 
@@ -75,6 +76,8 @@ class SizeOption(Record):
     runtime_s: float
     core_hours: float
     efficiency: float | None
+    gpus: int | None = left_out_when_empty()
+    gpu_hours: float | None = left_out_when_empty()
 
 
 class Recommendation(Record):

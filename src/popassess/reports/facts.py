@@ -6,7 +6,7 @@ from typing import Literal
 
 from popassess.core.assessment import Assessment, MetricRow, VariantResult
 from popassess.core.coverage import NOT_CODE
-from popassess.core.diagnosis import PLACEMENT, Finding, LayoutResult, LedgerEntry, SizeOption
+from popassess.core.diagnosis import PER_GPU, PLACEMENT, Finding, LayoutResult, LedgerEntry, SizeOption
 from popassess.core.node_level import Indicator, NodeLevel
 from popassess.core.point import Point, RegionResult
 from popassess.reports import formats, kinds
@@ -91,6 +91,21 @@ class Facts:
         )
 
     @property
+    def kernel_share(self) -> float | None:
+        """Of the main loop, on the busiest device. 0 where GPUs were asked for and seen to be unused."""
+        point = self.largest
+        if not point.devices:
+            return 0.0 if point.gpus and self.tools == ["builtin"] else None
+        runtime = point.main_loop.runtime_s if point.main_loop else point.runtime_s
+        return max(device.kernel_s for device in point.devices) / runtime if runtime else None
+
+    @property
+    def is_judged_by_gpus(self) -> bool:
+        return (
+            self._assessment.recommendation is not None and self._assessment.recommendation.metric == PER_GPU
+        )
+
+    @property
     def shared_cores(self) -> Finding | None:
         """About the size that the report describes."""
         return next(
@@ -146,8 +161,8 @@ class Facts:
             if (point := self.sizes[option.point]).size_known and not point.doubts
         ]
         quick_enough = _BEYOND_NOISE * min(option.runtime_s for option in trusted)
-        fastest = min((each for each in trusted if each.runtime_s <= quick_enough), key=lambda o: o.cores)
-        return fastest if fastest.cores > chosen.cores else None
+        fastest = min((each for each in trusted if each.runtime_s <= quick_enough), key=_size)
+        return fastest if _size(fastest) > _size(chosen) else None
 
     @property
     def losses(self) -> list[LedgerEntry]:
@@ -305,6 +320,10 @@ class Facts:
     def shortened(self, shown: int) -> list[RegionResult]:
         """The first `shown` hot spots whose names do not fit a table."""
         return [region for region in self.hot_spots[:shown] if len(region.name) > formats.NAME_WIDTH]
+
+
+def _size(option: SizeOption) -> tuple[int, int]:
+    return option.gpus or 0, option.cores
 
 
 def _within_noise(first: Point, second: Point, ratio: float) -> bool:

@@ -49,9 +49,9 @@ def cost_unit(largest_hours: float, of: str = "core") -> tuple[float, str]:
     return (1, f"{of}-hours") if abs(largest_hours) >= 1 else (3600, f"{of}-seconds")
 
 
-def cost(core_hours: float, dearest: float = 0) -> str:
+def cost(core_hours: float, dearest: float = 0, of: str = "core") -> str:
     """In the unit that suits `dearest`, so that the costs in one document can be compared."""
-    factor, unit = cost_unit(max(core_hours, dearest))
+    factor, unit = cost_unit(max(core_hours, dearest), of)
     return f"{number(core_hours * factor)}{NBSP}{unit}"
 
 

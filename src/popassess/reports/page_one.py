@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from popassess.reports.findings import WordedFinding
 
-_ROOM = 42  # below the masthead and a title of one line, and above the signature
+_ROOM = 43.5  # below the masthead and a title of one line, and above the signature
 _TILES = 5.6
 _STRIP = 4.8
 _HEADING = 2.5
@@ -49,7 +49,7 @@ def fit_page_one(
     used = sum(_lines(text, _TEXT_WIDTH) * (2 if "headline" in text else 1.05) + 0.5 for text in paragraphs)
     used += 2 * max(_lines(subject, _TITLE_WIDTH) - 1, 0) + _lines(cautions, _TEXT_WIDTH)
     used += _lines(alerts, _TEXT_WIDTH) + 2 * _PADDING if alerts.strip() else 0
-    used += _HEADING * (1 + bool(steps or job)) + _DIRECTIVES * bool(job)
+    used += _HEADING * (1 + bool(steps or job)) + (_DIRECTIVES + (not steps)) * bool(job)
     used += sum(heights["steps"][:1] + heights["changes"][:1])
     shown = Counter(steps=1, changes=1)
     for part in ("tiles", "steps", "changes", "strip", "changes", "steps"):

@@ -57,7 +57,8 @@ class Sizes:
     def placed(self, point: Point) -> str:
         """For a sentence about what to ask of the scheduler: with the nodes, where they are known."""
         nodes = f" on {counted(point.nodes, 'node')}" if point.nodes and "node" not in point.qualifier else ""
-        return self.long(point) + nodes
+        gpus = f" with {counted(point.gpus, 'GPU')}" if point.gpus and "GPU" not in point.qualifier else ""
+        return self.long(point) + gpus + nodes
 
     def layout(self, point: Point) -> str:
         shape = f"{counted(point.ranks, 'rank')} × {counted(point.threads, 'thread')}"

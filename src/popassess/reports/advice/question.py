@@ -9,7 +9,7 @@ from popassess.core.diagnosis import Prediction
 from popassess.core.point import Point
 from popassess.reports.facts import Facts
 
-_UNITS = r"nodes?|cores?|cpus?|ranks?|(?:mpi )?(?:process(?:es|ors?)?|tasks?|ranks?)|threads?"
+_UNITS = r"nodes?|gpus?|cores?|cpus?|ranks?|(?:mpi )?(?:process(?:es|ors?)?|tasks?|ranks?)|threads?"
 _CLAUSE_END = re.compile(
     r"(?<=[?!;.])\s+|,?\s+(?:and|but)\s+(?=(?:why|how|wh[ae]\w+|which|is|does|can|should)\b)"
 )
@@ -31,7 +31,7 @@ _MEMORY = re.compile(r"\bhow much (?:memory|ram)\b")
 _FILES = re.compile(r"\bi/o\b|\b(?:output|writing|reading)\b.*\b(?:slow\w*|bottleneck|cost|problem)\b")
 # Another machine, time or problem, or something other than speed.
 _UNMEASURED = re.compile(
-    r"\b(?:gpus?|buy|price|energy|accura\w+|correct\w*|crash\w*|wrong|laptop|workstation|cloud"
+    r"\b(?:buy|price|energy|accura\w+|correct\w*|crash\w*|wrong|laptop|workstation|cloud"
     r"|upgrade\w*|update[ds]?|since|yesterday|last (?:week|month|year)|used to|previous\w*|sometimes"
     r"|port(?:ed|ing)?|rewrit\w+|versions?|compilers?"
     r"|(?:new|old|other|another|next) (?:machine|cluster|system|nodes?|release|partition)"
@@ -76,7 +76,7 @@ def _topics(clause: str, context: str, assessment: Assessment, facts: Facts, fou
         yield "variant"
         if not _SIZE.search(clause):
             return
-    elif _UNMEASURED.search(whole):
+    elif _UNMEASURED.search(whole) or ("gpu" in whole and not facts.largest.gpus):
         return
     if _LAYOUT.search(clause) and facts.layouts:
         yield "layout"
@@ -141,9 +141,17 @@ def _look_up(counts: list[tuple[int, str]], assessment: Assessment, facts: Facts
 
 
 def _count(point: Point, unit: str) -> int | None:
-    counts = {"nod": point.nodes, "cor": point.cores, "cpu": point.cores, "thr": point.threads}
+    counts = {
+        "nod": point.nodes,
+        "gpu": point.gpus,
+        "cor": point.cores,
+        "cpu": point.cores,
+        "thr": point.threads,
+    }
     return counts.get(unit[:3], point.ranks)
 
 
 def _can_say_why(facts: Facts) -> bool:
-    return bool(facts.shared_cores) or (not facts.unsettled_by and facts.situation != "unknown")
+    return bool(facts.shared_cores) or (
+        not (facts.unsettled_by or facts.largest.doubts or facts.situation == "unknown")
+    )

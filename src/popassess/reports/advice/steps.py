@@ -15,6 +15,7 @@ _OF_THREADS = ("serial_region", "thread_imbalance", "openmp_overhead", "locks")
 _OF_MESSAGES = ("latency", "bandwidth", "transfer")
 _OF_FILES = ("io", "io_metadata")
 _WORTH_A_TRIAL = 0.1  # of the runtime
+_IDLE_GPU = 0.05
 _HALF_EMPTY = 0.5
 _MUCH_MEMORY = 2**30
 
@@ -39,6 +40,8 @@ def find_steps(
         for finding in findings
         if finding.symptom in OF_THE_JOB
     ]
+    if facts.kernel_share is not None and facts.kernel_share < _IDLE_GPU:
+        faults.append(Step("idle_gpus", facts.largest))
     if facts.unsettled_by:
         return faults
     # No setting of the main loop shortens start-up or shut-down, but faster storage does.
@@ -117,7 +120,7 @@ def _file_of(finding: Finding, point: Point) -> FileUse | None:
 def _of_job(job: Job | None) -> Iterator[Step]:
     if job is None:
         return
-    if job.point.cores <= _HALF_EMPTY * job.point.paid_cores:
+    if job.point.cores <= _HALF_EMPTY * job.point.paid_cores and not job.point.gpus:
         yield Step("idle_cores", job.point)
     if (job.peak_memory_bytes or 0) > _MUCH_MEMORY and job.memory:
         yield Step("memory", job.point)

@@ -31,6 +31,7 @@ def job_sizes(assessment: Assessment, sizes: Sizes) -> Table:
             column.times("Speed-up", lambda option: sizes[option.point].speedup),
             column.times("Ideal", lambda option: if_sized(option, option.cores / assessment.reference.cores)),
             column.cost("Cost", lambda option: if_sized(option, option.core_hours), sizes.dearest),
+            Column("GPU-hours", lambda option: option.gpu_hours, formats.number, "number"),
             column.percent("Efficiency", lambda option: option.efficiency),
         ],
         marked=lambda option: recommendation is not None and option.point == recommendation.point,
