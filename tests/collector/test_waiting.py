@@ -7,6 +7,7 @@ from benchmarks.recordings import constructed_runs, factor_errors, record_constr
 from popassess.collector.recording import rank_files
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
+from popassess.core.quantity import Quantity
 from popassess.profiles import read
 from tests.helpers.profilers import by_region, compiled, mpich_bin, region_named
 from tests.helpers.recording import SOURCES, codes, point_of, profile_of
@@ -59,7 +60,7 @@ def build(tmp_path_factory):
 def test_ranks_that_take_turns(tmp_path, build, pattern, mpi):
     point = point_of(profile_of(tmp_path, *build("waits.c", mpi), pattern))
     assert point.value("serialisation_efficiency") == pytest.approx(0.5, abs=0.08)
-    assert point.value("transfer_efficiency") > 0.8
+    assert point.quantities[Quantity.IDEAL_RUNTIME] > 0.99  # all four turns, one after the other
     assert not point.metrics["transfer_efficiency"].estimated
     assert point.waits[0].path == ("main", "await_turn", WAITING_CALLS[pattern])
 
