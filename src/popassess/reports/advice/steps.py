@@ -57,7 +57,8 @@ def find_steps(
     trials = sorted(
         [*switches, *general], key=lambda step: order[step.finding.id] if step.finding else len(order)
     )
-    slight = [step for step in faults if step.finding and step.finding.share < _WORTH_A_TRIAL]
+    sound = (step for step in faults if not step.point.doubts)
+    slight = [step for step in sound if step.finding and step.finding.share < _WORTH_A_TRIAL]
     grave = [step for step in faults if step not in slight]
     return [*grave, *_measured(assessment, facts), *trials, *slight, *_of_job(job)]
 
