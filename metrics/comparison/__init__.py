@@ -26,6 +26,7 @@ from popassess.metrics.comparison.points import (
     by_size,
     common_points,
     declared_work,
+    is_in_doubt,
     judge_pairs,
     pair_up,
     point_change,
@@ -93,7 +94,7 @@ def _unjudged(
         yield UnjudgedPoint(point=point.label, reason="has no runtime in the new assessment")
     for (before, after), judgement in zip(pairs, judgements, strict=True):
         works = declared_work(before), declared_work(after)
-        if after.doubts or before.doubts:
+        if is_in_doubt((before, after)):
             reason = f"is in doubt in the {'new' if after.doubts else 'old'} assessment"
         elif all(works) and not math.isclose(*works):
             reason = "has another problem size in the new assessment"
@@ -133,7 +134,7 @@ def _lead(pairs: Sequence[Pair], judgements: Sequence[Judgement]) -> int:
     deciding = [index for index, each in enumerate(judgements) if each.verdict == verdict][::-1]
     if verdict == "unchanged":
         return deciding[0]
-    sound = [index for index, (old, new) in enumerate(pairs) if not old.doubts and not new.doubts][::-1]
+    sound = [index for index, pair in enumerate(pairs) if not is_in_doubt(pair)][::-1]
     candidates = [index for index in deciding if index in sound] or sound or deciding
     return max(candidates, key=lambda index: abs(relative_change(pairs[index])))
 

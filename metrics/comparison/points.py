@@ -15,6 +15,7 @@ from popassess.metrics.comparison.regions import region_changes
 
 Pair = tuple[Point, Point]
 Size = tuple[float | str, ...]
+_BEYOND_STARVING = 2  # times the faster side's runtime
 
 
 def by_size(assessments: Sequence[Assessment], basis: Basis) -> list[dict[Size, Point]]:
@@ -67,9 +68,19 @@ def declared_work(point: Point) -> float:
     return next((run.context.work for run in point.runs if run.context.work), 0)
 
 
+def is_in_doubt(pair: Pair) -> bool:
+    """A point in doubt may have done other work. Waiting for cores is measured, and explains only so much."""
+    doubts = {code for point in pair for code in point.doubts}
+    faster, slower = sorted(pair, key=_runtime)
+    if doubts != {"starved"} or not slower.resources:
+        return bool(doubts)
+    waited_s = max(rank.core_wait_s for rank in slower.resources.ranks)
+    return _runtime(slower) - waited_s < _BEYOND_STARVING * _runtime(faster)
+
+
 def judge_pairs(pairs: Sequence[Pair], threshold: float, overhead_limit: float) -> list[Judgement]:
-    """A point in doubt may have done other work, so its runtime proves nothing either way."""
-    sound = [not (old.doubts or new.doubts) for old, new in pairs]
+    """The runtime of a pair in doubt proves nothing either way."""
+    sound = [not is_in_doubt(pair) for pair in pairs]
     return [
         _judge_pair(pair, threshold, overhead_limit, sum(sound)) if is_sound else NOT_JUDGED
         for pair, is_sound in zip(pairs, sound, strict=True)

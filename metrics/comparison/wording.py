@@ -53,7 +53,7 @@ def _cause(cause: ChangeCause) -> str:
 
 def method(changes: Sequence[PointChange], threshold: float) -> str:
     limit = f"{threshold * 100:g}%"
-    if not (changes := [change for change in changes if not change.doubts]):
+    if not (changes := [each for each in changes if not each.doubts or each.verdict != "inconclusive"]):
         return "Every common point is in doubt, so none was tested."
     single = [change.point for change in changes if change.old.repeats == change.new.repeats == 1]
     if len(single) == len(changes):

@@ -48,10 +48,10 @@ def test_a_plan_over_budget_is_shown_and_refused(cli, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_locale_that_cannot_spell_the_command_is_named(tmp_path):
+def test_an_ascii_locale_keeps_the_commands_accents(tmp_path):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = popassess("plan", Case(tmp_path, command="./program é").study_file, env=ascii_only)
-    assert (done.returncode, "Set LC_ALL=C.UTF-8" in done.stderr) == (2, True)
+    assert (done.returncode, "é" in done.stdout) == (0, True)
 
 
 @pytest.mark.slow

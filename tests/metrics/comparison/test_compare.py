@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,8 @@ from hypothesis import strategies as st
 
 from popassess.core.errors import InputError
 from popassess.core.node_level import NOT_BROKEN_DOWN
+from popassess.core.record import Notice
+from popassess.core.resources import RankResources
 from popassess.core.settings import Subject
 from popassess.metrics import assess
 from popassess.metrics.comparison import NothingInCommonError, compare
@@ -242,3 +245,14 @@ def test_a_series_shows_the_step_that_slowed_down():
 def test_a_run_of_unknown_size_is_warned_of():
     result = compare(of(mpi_run([4])), of(mpi_run([4], shape_known=False)))
     assert "unknown_size" in [warning.code for warning in result.warnings]
+
+
+@pytest.mark.parametrize(("waited_s", "verdict"), [(6, "regression"), (9, "inconclusive")])
+def test_a_starved_run_is_slower_only_by_more_than_it_waited_for_cores(waited_s, verdict):
+    rank = RankResources(rank=0, host="a", peak_memory_bytes=1, cpu_s=1, core_wait_s=waited_s, cpus=((0,),))
+    starved = replace(
+        made({"main/solve": [10]}), resources=(rank,), notices=(Notice(code="starved", message=""),)
+    )
+    result = compare(serial(solve=1), of(starved))
+    assert result.verdict == verdict
+    assert ("solve" in result.summary) == (verdict == "regression")
