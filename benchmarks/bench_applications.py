@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.measure import Comparison
 from benchmarks.recordings import record
 from popassess.core.profile import Measure, Profile
-from popassess.metrics.reduction.focus import select
+from popassess.metrics.focus import select
 from popassess.profiles import read
 
 _PAIRS = 12

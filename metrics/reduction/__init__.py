@@ -11,12 +11,12 @@ from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 from popassess.core.settings import Thresholds
+from popassess.metrics.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.checks import RUN_DOUBTS, check_run, is_distorted_by_flushes
 from popassess.metrics.reduction.coverage import check_unrecorded_time
 from popassess.metrics.reduction.delays import measure_delays
 from popassess.metrics.reduction.devices import measure_devices
 from popassess.metrics.reduction.file_io import measure_file_io
-from popassess.metrics.reduction.focus import is_named, select, unknown_region
 from popassess.metrics.reduction.ideal import add_ideal_runtime
 from popassess.metrics.reduction.layout import job_layout
 from popassess.metrics.reduction.paths import PathReader

@@ -16,7 +16,7 @@ from popassess.metrics.attribution.descent import Culprit
 from popassess.metrics.attribution.pipelines import pipelines
 from popassess.metrics.attribution.places import Mask, Places
 from popassess.metrics.attribution.totals import explain_excess, from_totals
-from popassess.metrics.reduction.focus import select
+from popassess.metrics.focus import select
 from popassess.metrics.reduction.ideal import Split
 from popassess.metrics.reduction.paths import THREAD_WAITS, Paths
 from popassess.metrics.reduction.times import MPI_KINDS, Times

@@ -22,7 +22,7 @@ from popassess.core.device import (
     OperationTotal,
     kernels_of,
 )
-from popassess.metrics.reduction.focus import WHOLE_RUN_ONLY, Mask, is_named
+from popassess.metrics.focus import WHOLE_RUN_ONLY, Mask, is_named
 from popassess.metrics.reduction.times import Times
 
 MAX_OPERATIONS = 100  # by time, and as many again by number

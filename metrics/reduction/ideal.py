@@ -14,8 +14,8 @@ from popassess.core.record import Notice
 from popassess.core.replay import CallSite, Replay
 from popassess.metrics.reduction.quantities import Quantities, Values
 from popassess.metrics.reduction.times import MPI_KINDS, Times
-from popassess.metrics.reduction.transfers import longest_transfer
 from popassess.metrics.repeats import REPLAY, ideal_between
+from popassess.metrics.transfers import longest_transfer
 
 if TYPE_CHECKING:
     from popassess.metrics.replay.clocks import IdealRun

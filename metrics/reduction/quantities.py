@@ -10,8 +10,8 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
+from popassess.metrics.focus import WHOLE_RUN_ONLY, is_named
 from popassess.metrics.reduction.devices import FocusedDevices
-from popassess.metrics.reduction.focus import WHOLE_RUN_ONLY, is_named
 from popassess.metrics.reduction.times import Times
 
 Values = dict[Quantity, float]

@@ -9,7 +9,7 @@ from popassess.core.arrays import Floats
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure, Profile
 from popassess.core.quantity import Quantity
-from popassess.metrics.reduction.focus import KINDS, Mask, Selection, is_named
+from popassess.metrics.focus import KINDS, Mask, Selection, is_named
 from popassess.metrics.reduction.layout import Layout
 
 MPI_KINDS = tuple(kind for kind in Kind if kind.is_mpi)

@@ -10,11 +10,11 @@ from popassess.core.errors import InputError
 from popassess.core.kind import Kind
 from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
-from popassess.metrics.reduction.focus import KINDS, WHOLE, Mask, Selection, select
-from popassess.metrics.reduction.transfers import longest_transfer
+from popassess.metrics.focus import KINDS, WHOLE, Mask, Selection, select
 from popassess.metrics.replay.clocks import IdealRun, ideal_run
 from popassess.metrics.replay.dependencies import find_dependencies, replay_error
 from popassess.metrics.replay.timeline import timeline
+from popassess.metrics.transfers import longest_transfer
 
 MAX_WAITS = 200
 

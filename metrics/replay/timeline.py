@@ -7,7 +7,7 @@ from popassess.core.arrays import Floats, Ints
 from popassess.core.kind import Kind
 from popassess.core.replay import TIMELINE_BINS, Timeline, make_timeline, timeline_ranks
 from popassess.core.trace import RankEvents, Trace
-from popassess.metrics.reduction.focus import KINDS
+from popassess.metrics.focus import KINDS
 
 
 def timeline(trace: Trace, kind: Ints, start: float, end: float) -> Timeline | None:

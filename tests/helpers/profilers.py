@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.recordings import SHARED_CORES
 from popassess.core.profile import Measure
 from popassess.experiments.profilers import make_profiler
 from popassess.experiments.profilers.base import RunSpec, Trial
@@ -21,15 +22,6 @@ from tests.helpers.paths import RECORDED, ROOT
 
 PROGRAMS = RECORDED / "programs"
 HEAT = ROOT / "src/popassess/examples/heat/heat.c"
-OPEN_MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-}
 
 needs_scorep = pytest.mark.skipif(not shutil.which("scorep"), reason="Score-P is not on PATH")
 
@@ -62,7 +54,7 @@ class Bench:
         return subprocess.run(
             ["env", *words],
             cwd=cwd or self.folder,
-            env={**OPEN_MPI, **os.environ, **self.environment, **(variables or {})},
+            env={**SHARED_CORES, **os.environ, **self.environment, **(variables or {})},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

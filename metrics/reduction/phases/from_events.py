@@ -7,7 +7,7 @@ from popassess.core.call_tree import CallTree
 from popassess.core.coverage import is_unnamed_code
 from popassess.core.kind import Kind
 from popassess.core.trace import RankEvents, Trace
-from popassess.metrics.reduction.focus import WHOLE, Mask, select
+from popassess.metrics.focus import WHOLE, Mask, select
 from popassess.metrics.reduction.phases.rhythm import Rhythm, main_rhythm
 from popassess.metrics.reduction.phases.split import Split, inclusive
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
-from popassess.metrics.reduction.focus import WHOLE, select
+from popassess.metrics.focus import WHOLE, select
 from popassess.metrics.reduction.phases.split import MIN_REPEATS, Split, inclusive
 from popassess.metrics.reduction.times import Times
 

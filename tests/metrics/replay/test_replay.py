@@ -12,7 +12,7 @@ from pytest import approx  # noqa: PT013
 
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
-from popassess.metrics.reduction.focus import select
+from popassess.metrics.focus import select
 from popassess.metrics.replay import replay
 from popassess.profiles.otf2 import read_trace
 from tests.helpers.paths import RECORDED

@@ -14,7 +14,7 @@ from pytest import approx  # noqa: PT013
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.metrics import assess
-from popassess.metrics.reduction.focus import select
+from popassess.metrics.focus import select
 from popassess.profiles.cube import read_cube
 from popassess.profiles.otf2 import read_trace
 from popassess.profiles.otf2.callbacks import BATCH

@@ -6,7 +6,7 @@ from popassess.core.arrays import Floats
 from popassess.core.call_tree import CallTree
 from popassess.core.kind import Kind
 from popassess.core.replay import CallSite
-from popassess.metrics.reduction.focus import Selection
+from popassess.metrics.focus import Selection
 
 
 def longest_transfer(tree: CallTree, selection: Selection, seconds: Floats) -> CallSite | None:
