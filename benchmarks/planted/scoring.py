@@ -17,7 +17,7 @@ _ATTEMPTS = 3
 class Score:
     answer: Answer
     findings: tuple[Finding, ...]
-    doubts: tuple[str, ...] = ()  # why the run has no diagnosis, such as a busy machine
+    doubts: tuple[str, ...] = ()  # such as that of a busy machine
 
     @property
     def is_right(self) -> bool:
@@ -44,14 +44,12 @@ class Score:
 
     def __str__(self) -> str:
         answer = self.answer
-        verdict = (
-            "doubt" if self.doubts else "WRONG" if not self.is_right else "EXTRA" if self.innocent else "ok"
-        )
+        verdict = "WRONG" if not self.is_right else "EXTRA" if self.innocent else "ok"
         found = "; ".join(
             f"{each.symptom} {each.region} {list(each.ranks)} {each.share:.0%}" for each in self.findings
         )
         wanted = " or ".join(answer.functions) or "nothing"
-        return f"{verdict:5} {answer.name}: {wanted} {list(answer.ranks)} <- {found or ' '.join(self.doubts)}"
+        return f"{verdict:5} {answer.name}: {wanted} {list(answer.ranks)} <- {found} {' '.join(self.doubts)}"
 
 
 def score(recording: Path) -> Score:
@@ -61,10 +59,10 @@ def score(recording: Path) -> Score:
 
 
 def run_and_score(seed: int, profiler: str, parent: Path) -> Score:
-    """A run that the assessment puts in doubt is repeated, as its warning advises."""
+    """A run that is in doubt, or that lost most to other processes, is repeated as its report advises."""
     for _ in range(_ATTEMPTS):
         result = score(run_seed(seed, profiler, parent))
-        if not result.doubts:
+        if not result.doubts and [each.symptom for each in result.findings[:1]] != ["disturbed"]:
             break
     return result
 
