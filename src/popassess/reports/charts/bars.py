@@ -36,7 +36,6 @@ def ranked(title: str, seconds: Sequence[tuple[str, float]], highlight: str | No
         axes.set_yticks(range(len(bars)), chart_labels([name for name, _ in bars], 30))
         axes.set(title=title, xticks=[], xlim=(0, bars[0][1] * 1.3), ylim=(len(bars) - 0.5, -0.5))
         axes.spines["bottom"].set_visible(False)
-        axes.tick_params(length=0)
 
     return Panel(draw, 0.45 + 0.21 * len(bars))
 
@@ -52,7 +51,6 @@ def stacked(
         axes.set_yticks(range(len(labels)), labels)
         axes.set(xlabel=axis_names[0], ylim=(len(labels) - 0.45, -0.55))
         axes.set_ylabel(axis_names[1].replace(" × ", " ×\n") if len(labels) < 4 else axis_names[1])
-        axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
         if shares:
             axes.set_xlim(0, 1)

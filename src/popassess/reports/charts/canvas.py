@@ -43,7 +43,10 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e6e9ec",
     "grid.linewidth": 0.6,
     "xtick.color": FAINT,
-    "ytick.color": FAINT,
+    "xtick.bottom": False,  # the grid and the labels say enough, and each mark costs the PDF time
+    "ytick.left": False,
+    "xtick.major.pad": 1.5,
+    "ytick.major.pad": 1.5,
     "xtick.labelcolor": INK,
     "ytick.labelcolor": INK,
     "lines.linewidth": 1.6,

@@ -103,6 +103,7 @@ def timeline(trace: Timeline) -> Panel | None:
         axes.set_yticks(lanes, labels)
         axes.set(xlim=(0, trace.duration_s * factor), ylim=(len(trace.cells) - 0.5, -0.5))
         axes.set(xlabel=f"Time ({unit})", ylabel=axis_name)
+        axes.tick_params(bottom=True)
         legend_above(axes, 5)
 
     return Panel(draw, min(3.2, 0.9 + 0.17 * len(trace.cells)))
