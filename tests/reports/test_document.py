@@ -82,8 +82,10 @@ def test_the_contents_and_the_bookmarks_agree(folder):
         assert re.search(rf"{title}\s+{reader.get_destination_page_number(mark) + 1}\b", layout), mark.title
 
 
-def test_a_chart_that_an_earlier_finding_shows_is_pointed_to(folder):
-    page = Page((folder / "report.html").read_text())
+def test_a_chart_that_an_earlier_finding_shows_is_pointed_to():
+    assessment = series(4)
+    without_path = assessment.findings[0].model_copy(update={"path": (), "evidence": {"max_s": 30}})
+    page = Page(render_html(assessment.model_copy(update={"findings": (without_path,)})))
     assert "For the computation and MPI time of each rank, see the figure of finding 1." in page.text
     links = {values["href"] for _, values in page.tags if values.get("href", "").startswith("#")}
     assert links <= {f"#{values['id']}" for _, values in page.tags if "id" in values}
@@ -124,7 +126,11 @@ def test_rendering_again_gives_the_same_bytes_and_removes_only_stale_files(tmp_p
     (tmp_path / "figures/mine.svg").touch()
     first = write_report(series(4, skew=0), tmp_path).pdf.read_bytes()
     assert write_report(series(4, skew=0), tmp_path).pdf.read_bytes() == first
-    assert {file.name for file in (tmp_path / "figures").glob("*.svg")} == {"mine.svg", "ranks.svg"}
+    assert {file.name for file in (tmp_path / "figures").glob("*.svg")} == {
+        "mine.svg",
+        "ranks.svg",
+        "call_tree.svg",
+    }
 
 
 def test_an_approved_report_is_signed_and_no_draft():
@@ -137,7 +143,16 @@ def test_an_approved_report_is_signed_and_no_draft():
 
 def test_a_section_without_data_is_left_out():
     sections = Page(render_html(series(1))).sections
-    assert sections == ["setup", "structure", "pop", "hot_spots", "trust", "glossary", "reproduce"]
+    assert sections == [
+        "setup",
+        "structure",
+        "pop",
+        "call_tree",
+        "hot_spots",
+        "trust",
+        "glossary",
+        "reproduce",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,15 @@ def test_only_whole_images_inside_the_folder_are_read(folder, address, reason):
     assert reason in notice.message
 
 
+def test_a_jpeg_is_shown_unless_it_is_cut_short(folder):
+    Image.new("RGB", (64, 64), "red").save(folder / "whole.jpg")
+    whole = (folder / "whole.jpg").read_bytes()
+    (folder / "cut.jpg").write_bytes(whole[:-10])
+    images, (notice,) = read_images(parse_notes("# Summary\n![](whole.jpg) ![](cut.jpg)"), folder)
+    assert list(images.values()) == [whole]
+    assert "`cut.jpg` is not shown" in notice.message
+
+
 def test_the_number_of_images_is_limited(folder):
     for number in range(MAX_IMAGES + 1):
         (folder / f"{number}.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"/>')

@@ -14,6 +14,7 @@ MAX_IMAGES = 20
 MAX_MB = 10
 MAX_MEGAPIXELS = 40
 _QUOTED = 80
+_JPEG_END = b"\xff\xd9"
 _SVG_ROOT = "{http://www.w3.org/2000/svg}svg"
 Images = Mapping[str, bytes]  # by `image_key`
 
@@ -81,13 +82,16 @@ def _is_bitmap(content: bytes) -> bool:
 
     too_large = _UnusableError(f"it has more than {MAX_MEGAPIXELS} million pixels")
     try:
-        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG")) as image:
+        with Image.open(file := io.BytesIO(content), formats=("PNG", "JPEG")) as image:
             if image.width * image.height > MAX_MEGAPIXELS * 10**6:
                 raise too_large
-            image.load()
+            # Loading would prove nothing: WeasyPrint tells Pillow to accept images that are cut short.
+            if image.format != "PNG":
+                return _JPEG_END in file.read()
+            image.verify()
     except Image.DecompressionBombError as error:
         raise too_large from error
-    except (OSError, SyntaxError, ValueError):  # Pillow raises each of these for a damaged file
+    except (OSError, SyntaxError, ValueError, IndexError):  # Pillow raises each of these for a damaged file
         return False
     return True
 
