@@ -51,6 +51,19 @@ def test_a_corrected_place_reaches_page_one_and_takes_no_figures_along():
     assert "split" not in evidence
 
 
+@pytest.mark.parametrize(
+    ("field", "after"),
+    [
+        ("Where: split in mesh.c:40", "![The mesh](mesh.png)"),
+        ("Where:\nsplit in mesh.c:40", "The partitioner ignores the coast."),
+        ("Title: split in\nmesh.c:40", "![The mesh](mesh.png)"),
+    ],
+)
+def test_what_follows_a_place_or_an_image_after_a_title_is_the_comment(field, after):
+    note = parse_notes(f"# Finding {ID}\n{field}\n{after}").reworded[ID]
+    assert (list(note.fields.values()), note.comment) == (["split in mesh.c:40"], after)
+
+
 def test_an_added_finding_has_a_place():
     assert "Where fft.c:9" in Page(render_html(series(4), "# Add Use FFTW\nWhere: fft.c:9")).text
 

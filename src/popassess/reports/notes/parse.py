@@ -198,6 +198,13 @@ def _why_hidden(block: _Block) -> str:
     )
 
 
+def _continues(name: str, so_far: list[str], line: str) -> bool:
+    """A place is one line, and an image is no part of a field that cannot show it."""
+    if not line or (name == "where" and any(so_far)):
+        return False
+    return name in ILLUSTRATED or not line.startswith("![")
+
+
 def _finding_note(body: str, heading_line: int, notes: Notes) -> FindingNote:
     """A field runs from `Name:` to the next field or empty line. Prose that is given again continues."""
     lines: dict[str, list[str]] = {}
@@ -209,7 +216,7 @@ def _finding_note(body: str, heading_line: int, notes: Notes) -> FindingNote:
             if name in _SINGLE and any(lines.pop(name, ())):
                 notes.warn(heading_line, f"`{name.title()}:` is given again, and only the last counts.")
             lines.setdefault(name, []).append(found[2])
-        elif name and line.strip():
+        elif name and _continues(name, lines[name], line.strip()):
             lines[name].append(line.strip())
         else:
             name = None
