@@ -11,6 +11,7 @@ from popassess.core.context import Shape
 from popassess.core.device import Device
 from popassess.core.diagnosis import Finding
 from popassess.core.errors import InputError
+from popassess.core.file_io import FileIo, FileUse, IoTotal
 from popassess.core.record import Notice
 from popassess.core.resources import RankResources
 from popassess.core.settings import Branding, SiteFacts, Subject
@@ -137,6 +138,23 @@ def test_a_slow_read_gets_no_advice_on_writing():
 
     assert "Copy the input to faster storage" in text
     assert not re.search("dump|Write", text)
+
+
+@pytest.mark.parametrize(
+    ("call", "size", "calls", "helps"),
+    [("read", 8, 1e6, False), ("read", 8, 1e3, True), ("read", 1024, 1e6, True), ("fgets", 8, 1e6, True)],
+)
+def test_faster_storage_is_no_cure_for_tiny_reads_from_the_cache(call, size, calls, helps):
+    total = {"time_s": 1, "bytes": size * calls, "calls": calls}
+    use = FileUse(file="in.dat", path=(call,), operation="read", ranks=1, slowest_rank=0, max_s=1, **total)
+    io = FileIo(totals={"read": IoTotal(**total)}, files=(use,), ranks=())
+    loss = {"id": "io", "metric": "load_balance", "region": None, "loss_s": 1, "share": 0.1, "core_hours": 1}
+    assessment = series(4)
+    changes = {
+        "points": (assessment.points[0].model_copy(update={"file_io": io}),),
+        "findings": (Finding(symptom="io", evidence={"operation": "read"}, **loss),),
+    }
+    assert ("to faster storage" in summary_text(assessment.model_copy(update=changes))) == helps
 
 
 def test_a_dropped_finding_takes_its_advice_with_it():

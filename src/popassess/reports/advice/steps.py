@@ -18,6 +18,8 @@ _WORTH_A_TRIAL = 0.1  # of the runtime
 _IDLE_GPU = 0.05
 _HALF_EMPTY = 0.5
 _MUCH_MEMORY = 2**30
+_TINY_READ_BYTES = 128
+_CACHED_READ_S = 10e-6  # no disk or file server answers this fast
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ def _general(finding: Finding, findings: Sequence[Finding], facts: Facts) -> Ste
         operation = file.operation if file else finding.evidence.get("operation")
         is_metadata = finding.symptom == "io_metadata" or operation == Operation.METADATA
         kind = "metadata" if is_metadata else operation
+        if file and _is_from_cache(file):
+            return None
         is_curable = kind and not (finding.once and kind == Operation.WRITE)
         return Step(str(kind), point, finding, file=file) if is_curable else None
     if finding.once or finding.share < _WORTH_A_TRIAL or point.devices:
@@ -99,6 +103,12 @@ def _general(finding: Finding, findings: Sequence[Finding], facts: Facts) -> Ste
     if finding.symptom in _OF_THREADS and point.ranks > 1 < point.threads and not facts.layouts:
         return Step("more_ranks", point, finding) if finding is _first(_OF_THREADS, findings) else None
     return None
+
+
+def _is_from_cache(use: FileUse) -> bool:
+    """Tiny unbuffered reads cost a system call each, whatever the storage."""
+    is_tiny = use.bytes < _TINY_READ_BYTES * use.calls
+    return use.path[-1] in ("read", "pread") and is_tiny and use.time_s < _CACHED_READ_S * use.calls
 
 
 def _first(symptoms: Sequence[str], findings: Sequence[Finding]) -> Finding | None:
