@@ -20,7 +20,7 @@ _SERIES_DOUBTS = frozenset({"bounds", "lost_work"})
 _NOISY = 0.25  # by which the slowest repeat exceeds the fastest
 _LOST_INSTRUCTIONS = 0.1
 _LOST_TIME = 0.25
-_MAX_CACHE_GAIN = 5  # times less useful time
+MAX_CACHE_GAIN = 5  # times less useful time
 _POOR_SPEEDUP = 0.5  # of the ideal
 # Total work grows as cores to a power: 0 in ideal strong scaling and 1 in ideal weak scaling.
 _LOOKS_WEAK = 0.75
@@ -185,7 +185,7 @@ def _lost_work(points: Sequence[Point]) -> Iterator[_Problem]:
     for point in points:
         instructions, seconds = point.value("instruction_scaling"), point.value("computation_scaling")
         size = point.cores / reference.cores
-        if size >= 1 and seconds and seconds > _MAX_CACHE_GAIN:
+        if size >= 1 and seconds and seconds > MAX_CACHE_GAIN:
             evidence = f"{seconds:.3g} times less useful time than"
         elif size <= 1:
             continue

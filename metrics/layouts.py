@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from popassess.core.point import Point
+from popassess.core.quantity import Quantity
+from popassess.metrics.checks import MAX_CACHE_GAIN
 
 BEYOND_NOISE = 1.05
 
@@ -17,7 +19,13 @@ def layouts_of(point: Point, points: Sequence[Point]) -> list[Point]:
 
 def best_layout(point: Point, points: Sequence[Point]) -> Point:
     """A clearly faster one on as many nodes, or else `point`. A slow reference would be graded good."""
-    fastest = next((each for each in layouts_of(point, points) if each.nodes == point.nodes), point)
+    least_s = point.quantities.get(Quantity.USEFUL_MEAN, 0) / MAX_CACHE_GAIN  # one with less has lost work
+    fitting = (
+        each
+        for each in layouts_of(point, points)
+        if each.nodes == point.nodes and each.quantities.get(Quantity.USEFUL_MEAN, least_s) >= least_s
+    )
+    fastest = next(fitting, point)
     return fastest if runtime(fastest) * BEYOND_NOISE < runtime(point) else point
 
 

@@ -32,7 +32,8 @@ _LIBRARIES = {
     Library.PYTORCH: re.compile(rf"/lib(torch|c10)\w*{_VERSION}$"),
     Library.LANGUAGE_RUNTIME: re.compile(
         rf"/intel-ocl-cpu/|/lib(OpenCL|sycl|ur_\w+|intelocl|igdrcl|pocl|nvidia-opencl|amdocl64){_VERSION}$|"
-        r"^\[vdso\]$|/(mpi4py|lib-dynload)/|/(ld|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|gfortran"
+        r"^\[vdso\]$|/(mpi4py|lib-dynload)/|/python[\d.]*$|"
+        r"/(ld|lib(c|m|mvec|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+(abi)?|gfortran"
         rf"|quadmath|ifcore(mt)?|ifport|imf|svml|intlc|[al]san|ubsan|ffi|python[\d.]+)){_VERSION}$"
     ),
 }
