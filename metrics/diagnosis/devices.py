@@ -72,7 +72,7 @@ def _sorted_idle_time(case: Case, work: DeviceWork) -> dict[str, list[_Share]]:
             if group != "copy" and visits.get(call, 0) < _MANY:
                 group = "setup"
             group = "sync" if activity.path in fetching else group
-        elif any(name.startswith("import ") for name in activity.path):
+        elif any(name.startswith(("import ", "Py_Finalize")) for name in activity.path):
             group = "setup"
         elif any(map(_DATA_LOADER.match, activity.path)):
             group = "loader"

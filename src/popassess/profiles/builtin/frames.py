@@ -19,6 +19,7 @@ class Library(Enum):
     OPENMP_RUNTIME = auto()
     MPI = auto()
     CUDA = auto()
+    GPU_LIBRARY = auto()  # its kernels' names say what it does
     PYTORCH = auto()
 
 
@@ -29,6 +30,7 @@ _LIBRARIES = {
         rf"/(mca_\w+|lib(mpi(ch|cxx|fort|_\w+)?|open-(pal|rte)|mca_common_\w+|pmix|uc[mpst]|fabric)){_VERSION}$"
     ),
     Library.CUDA: re.compile(rf"/lib(cuda|cudart|cupti|nvidia){_VERSION}$"),
+    Library.GPU_LIBRARY: re.compile(rf"/lib(nccl|cu(blas|dnn|fft|rand|solver|sparse))\w*{_VERSION}$"),
     Library.PYTORCH: re.compile(rf"/lib(torch|c10)\w*{_VERSION}$"),
     Library.LANGUAGE_RUNTIME: re.compile(
         rf"/intel-ocl-cpu/|/lib(OpenCL|sycl|ur_\w+|intelocl|igdrcl|pocl|nvidia-opencl|amdocl64){_VERSION}$|"
