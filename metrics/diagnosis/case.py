@@ -75,7 +75,7 @@ class Case:
     def is_on_few_ranks(self, delay: Delay) -> bool:
         """Whether the ranks at fault are at most half, and the others hardly run the code."""
         few, ranks = delay.ranks_at_fault, self.point.ranks
-        return 0 < few <= ranks / 2 and delay.mean_s * ranks <= 1.1 * few * delay.max_s
+        return 0 < few <= ranks / 2 and delay.mean_s * ranks <= 1.03 * few * delay.max_s
 
     def of(self, *kinds: Kind) -> list[RegionResult]:
         """Longest first."""
