@@ -71,7 +71,8 @@ static enum binary_role role_of(const struct mapping *code)
     if (!strcmp(code->path, "[vdso]") || !strncmp(file, "libc.so", 7) || !strncmp(file, "libc-2.", 7)
         || !strncmp(file, "libpthread", 10) || !strncmp(file, "ld-", 3))
         return C_LIBRARY;
-    if (!strncmp(file, "libcuda.so", 10) || !strncmp(file, "libcudart", 9) || !strncmp(file, "libcupti", 8)) return CUDA_RUNTIME;
+    if (!strncmp(file, "libcuda.so", 10) || !strncmp(file, "libcudart", 9) || !strncmp(file, "libcupti", 8))
+        return CUDA_RUNTIME;
     if (!strncmp(file, "libtorch", 8) || !strncmp(file, "libc10", 6)) return PYTORCH;
     if (!strncmp(file, "libgomp", 7) || !strncmp(file, "libiomp5", 8)) return OPENMP_RUNTIME;
     return !strncmp(file, "libomp.", 7) || !strncmp(file, "libomp-", 7) ? OPENMP_RUNTIME : PROGRAM_CODE;

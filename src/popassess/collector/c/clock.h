@@ -1,4 +1,4 @@
-/* The time, in half of what the C library takes: the processor's counter, set by the kernel's clock every millisecond. */
+/* The time, at half the cost: the processor's counter, set by the kernel's clock every millisecond. */
 #ifndef CLOCK_H
 #define CLOCK_H
 #include "collector.h"

@@ -41,14 +41,16 @@ static int device_at(uint32_t ordinal)
 static bool is_nccl(const char *symbol)
 {
     const char *found = symbol ? strstr(symbol, "nccl") : NULL;
-    return found && (!strncmp(found, "ncclDevKernel", 13) || !strncmp(found, "ncclKernel", 10) || !strncmp(found, "ncclSym", 7));
+    return found
+        && (!strncmp(found, "ncclDevKernel", 13) || !strncmp(found, "ncclKernel", 10) || !strncmp(found, "ncclSym", 7));
 }
 
 static struct operation operation_of(const struct cupti_record *record)
 {
     /* An array is memory of the device. */
-    static const enum direction directions[] = { NO_DIRECTION, TO_DEVICE, TO_HOST, TO_DEVICE, TO_HOST, WITHIN_DEVICE,
-                                                 WITHIN_DEVICE, WITHIN_DEVICE, WITHIN_DEVICE, WITHIN_HOST, BETWEEN_DEVICES };
+    static const enum direction directions[] = { NO_DIRECTION,  TO_DEVICE,     TO_HOST,        TO_DEVICE,
+                                                 TO_HOST,       WITHIN_DEVICE, WITHIN_DEVICE,  WITHIN_DEVICE,
+                                                 WITHIN_DEVICE, WITHIN_HOST,   BETWEEN_DEVICES };
     if (record->kind == CUPTI_CONCURRENT_KERNEL) {
         STORE(has_seen_kernel, true);
         return (struct operation){

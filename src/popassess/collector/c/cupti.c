@@ -110,7 +110,8 @@ static bool find_cupti(void)
     if (try_list(getenv("LD_LIBRARY_PATH"), ".") || try_list(getenv("PATH"), "../" IN_PREFIX)) return true;
     for (size_t i = 0; i < COUNT(names); i++)
         if (fits_driver(names[i]) && try_library(names[i])) return true;
-    return try_list(getenv("NVHPC_ROOT"), "cuda/*/extras/CUPTI/lib64") || try_list("/usr/local/cuda:/opt/cuda", IN_PREFIX);
+    return try_list(getenv("NVHPC_ROOT"), "cuda/*/extras/CUPTI/lib64")
+        || try_list("/usr/local/cuda:/opt/cuda", IN_PREFIX);
 }
 
 const char *load_cupti(void)

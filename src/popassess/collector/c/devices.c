@@ -136,7 +136,8 @@ static void sort_buffer(struct device *device)
         for (size_t i = *gap; i < device->buffered; i++) {
             struct interval moved = buffer[i];
             size_t place = i;
-            for (; place >= *gap && buffer[place - *gap].start > moved.start; place -= *gap) buffer[place] = buffer[place - *gap];
+            for (; place >= *gap && buffer[place - *gap].start > moved.start; place -= *gap)
+                buffer[place] = buffer[place - *gap];
             buffer[place] = moved;
         }
     device->sorted = device->buffered;
@@ -168,7 +169,8 @@ static void add_interval(struct device *device, struct interval added)
         device->buffered = device->sorted = BUFFERED / 2;
     }
     if (added.start < device->swept.last_start) device->entry.late_ns += added.ns;
-    if (device->sorted == device->buffered && (!device->sorted || device->buffer[device->sorted - 1].start <= added.start))
+    if (device->sorted == device->buffered
+        && (!device->sorted || device->buffer[device->sorted - 1].start <= added.start))
         device->sorted++;
     device->buffer[device->buffered++] = added;
     device->entry.operations++;

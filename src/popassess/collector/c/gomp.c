@@ -189,7 +189,9 @@ static word timed_task(void (*body)(word))
     for (size_t tried = 0, start = (uintptr_t)body >> 4; tried < COUNT(tasks); tried++) {
         size_t number = (start + tried) % COUNT(tasks);
         void (*found)(word) = LOAD(task_bodies[number]);
-        if (!found && __atomic_compare_exchange_n(&task_bodies[number], &found, body, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        if (!found
+            && __atomic_compare_exchange_n(&task_bodies[number], &found, body, false, __ATOMIC_ACQ_REL,
+                                           __ATOMIC_ACQUIRE))
             found = body;
         if (found == body) return (word)tasks[number];
     }

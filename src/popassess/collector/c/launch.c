@@ -33,7 +33,8 @@ static bool is_torchrun(void)
     while (argument < line + length && *argument == '-') argument += strlen(argument) + 1;
     if (argument >= line + length) return false;
     const char *slash = strrchr(argument, '/'), *name = slash ? slash + 1 : argument;
-    return !strcmp(name, "torchrun") || !strcmp(name, "torch.distributed.run") || !strcmp(name, "torch.distributed.launch");
+    return !strcmp(name, "torchrun") || !strcmp(name, "torch.distributed.run")
+        || !strcmp(name, "torch.distributed.launch");
 }
 
 bool is_launcher(void)

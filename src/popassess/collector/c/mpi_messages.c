@@ -16,7 +16,8 @@ uint32_t record_message(struct mpi_call *call, enum event_type type, const struc
     if (type != SEND_MATCHED)
         sequence = next_in_sequence(&channels, is_outgoing ? channel : ~channel, type == SEND || type == RECEIVE);
     if (wants_event(call))
-        record_event(call, (struct event){ .span.sequence = sequence, .posted = posted, .channel = channel, .type = type });
+        record_event(call,
+                     (struct event){ .span.sequence = sequence, .posted = posted, .channel = channel, .type = type });
     return sequence;
 }
 

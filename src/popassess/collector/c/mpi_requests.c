@@ -57,7 +57,8 @@ void run_operation(struct mpi_call *call, struct operation *operation)
     if (!call->is_main) return;
     word request = handle_at(call, 'q', REQUEST, 0);
     forget(request);
-    bool needs_ending = operation->is_collective || operation->receives || operation->traits & (PERSISTENT | SYNCHRONOUS);
+    bool needs_ending =
+        operation->is_collective || operation->receives || operation->traits & (PERSISTENT | SYNCHRONOUS);
     if (needs_ending && operation->communicator) remember(request, operation);
 }
 
@@ -111,7 +112,8 @@ void will_complete(struct mpi_call *call)
     if (call->is_main) awaited.count = make_room(count) ? count : 0;
     for (size_t i = 0; call->is_main && i < awaited.count; i++) {
         struct operation *found = awaited.each[i] = operation_at(call, i);
-        if (found) needs_status |= found->is_cancelled || (found->receives && is_wildcard(found->source, found->receive_tag));
+        if (found)
+            needs_status |= found->is_cancelled || (found->receives && is_wildcard(found->source, found->receive_tag));
     }
     if (needs_status && ignores_status(call)) *argument(call, 'S') = (word)awaited.statuses;
 }

@@ -73,7 +73,8 @@ static bool open_range(struct thread *thread, const char *text)
     static uint64_t paths[2 * MAX_RANGE_PATHS];
     static size_t used;
     name_id name = thread->range_count < MAX_RANGES && !thread->depth ? range_name(text) : 0;
-    if (!name || !admit(mix(name, (uint64_t)top(thread)->scope->node << 32), paths, &used, MAX_RANGE_PATHS)) return false;
+    if (!name || !admit(mix(name, (uint64_t)top(thread)->scope->node << 32), paths, &used, MAX_RANGE_PATHS))
+        return false;
     thread->ranges[thread->range_count] = name;
     change_ranges(thread, thread->range_count + 1);
     return true;
@@ -102,7 +103,8 @@ static int pop(void)
 static const char *narrowed(const wchar_t *wide, char text[MAX_RANGE_NAME + 1])
 {
     size_t length = 0;
-    for (; wide && wide[length] && length < MAX_RANGE_NAME; length++) text[length] = wide[length] < 128 ? wide[length] : '?';
+    for (; wide && wide[length] && length < MAX_RANGE_NAME; length++)
+        text[length] = wide[length] < 128 ? wide[length] : '?';
     text[length] = 0;
     return text;
 }

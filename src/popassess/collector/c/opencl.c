@@ -54,13 +54,15 @@ static function in_loader(enum opencl_function number, const void *caller)
 function opencl(enum opencl_function number)
 {
     if (LOAD(below_layer)) return below_layer[number];
-    return LOAD(loader_functions[number]) ? loader_functions[number] : in_loader(number, loader_functions[clGetDeviceIDs]);
+    return LOAD(loader_functions[number]) ? loader_functions[number]
+                                          : in_loader(number, loader_functions[clGetDeviceIDs]);
 }
 
 function extension_of(struct queue *queue, enum opencl_function number)
 {
     function *known = &queue->extensions[number - FIRST_EXTENSION];
-    if (!LOAD(*known)) STORE(*known, (function)opencl(clGetExtensionFunctionAddressForPlatform)(queue->platform, sites[number].name));
+    if (!LOAD(*known))
+        STORE(*known, (function)opencl(clGetExtensionFunctionAddressForPlatform)(queue->platform, sites[number].name));
     return *known;
 }
 
@@ -79,7 +81,8 @@ static word run_hook(word (*hook)(struct opencl_call *), struct opencl_call *cal
     leave(depth, caller);
     return result;
 }
-#define RUN_HOOK(hook, number, real) run_hook(hook, &(struct opencl_call){ number, real, NO_PARENT, { PASS_14 } }, CALLER)
+#define RUN_HOOK(hook, number, real) \
+    run_hook(hook, &(struct opencl_call){ number, real, NO_PARENT, { PASS_14 } }, CALLER)
 
 static word create_command_buffer(struct opencl_call *call)
 {

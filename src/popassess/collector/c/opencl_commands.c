@@ -27,7 +27,8 @@ static name_id name_of(word kernel)
     size_t size = 0;
     opencl(clGetKernelInfo)(kernel, CL_KERNEL_FUNCTION_NAME, (size_t)0, NULL, &size);
     char *text = size <= sizeof name ? name : malloc(size);
-    name_id found = size && text && query(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME, size, text) ? kernel_name(text) : 0;
+    name_id found =
+        size && text && query(clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME, size, text) ? kernel_name(text) : 0;
     if (text != name) free(text);
     return found;
 }
@@ -69,7 +70,10 @@ static struct operation unmap(word address)
     return copy(TO_DEVICE, LOAD(mapping->address) == address ? LOAD(mapping->bytes) : 0);
 }
 
-static struct operation migration(uint64_t flags) { return copy(flags & CL_MIGRATE_MEM_OBJECT_HOST ? TO_HOST : TO_DEVICE, 0); }
+static struct operation migration(uint64_t flags)
+{
+    return copy(flags & CL_MIGRATE_MEM_OBJECT_HOST ? TO_HOST : TO_DEVICE, 0);
+}
 
 static struct operation unified_copy(struct queue *queue, word to, word from, uint64_t bytes)
 {
@@ -79,7 +83,8 @@ static struct operation unified_copy(struct queue *queue, word to, word from, ui
     if (!describe || (int)describe(queue->context, from, CL_MEM_ALLOC_TYPE_INTEL, sizeof source, &source, NULL)
         || (int)describe(queue->context, to, CL_MEM_ALLOC_TYPE_INTEL, sizeof target, &target, NULL))
         return copy(NO_DIRECTION, bytes);
-    struct operation operation = copy(directions[source > CL_MEM_TYPE_HOST_INTEL][target > CL_MEM_TYPE_HOST_INTEL], bytes);
+    struct operation operation =
+        copy(directions[source > CL_MEM_TYPE_HOST_INTEL][target > CL_MEM_TYPE_HOST_INTEL], bytes);
     operation.is_pageable = source == CL_MEM_TYPE_UNKNOWN_INTEL || target == CL_MEM_TYPE_UNKNOWN_INTEL;
     return operation;
 }
@@ -89,7 +94,8 @@ static struct operation operation_of(const struct opencl_call *call, struct queu
 {
     const word *a = call->arguments;
     switch (call->number) {
-    case clEnqueueNDRangeKernel: case clEnqueueTask: return (struct operation){ .class = KERNEL, .name = name_of(a[1]) };
+    case clEnqueueNDRangeKernel:
+    case clEnqueueTask: return (struct operation){ .class = KERNEL, .name = name_of(a[1]) };
     case clEnqueueReadBuffer: return copy(TO_HOST, a[4]);
     case clEnqueueWriteBuffer: return copy(TO_DEVICE, a[4]);
     case clEnqueueCopyBuffer: return copy(WITHIN_DEVICE, a[5]);

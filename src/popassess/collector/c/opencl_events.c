@@ -119,7 +119,8 @@ void follow_event(word event, const struct operation *operation, uint64_t call_s
         return;
     }
     *command = (struct command){ NULL, event, call_start, call_end, *operation };
-    while (!__atomic_compare_exchange_n(&arrived, &command->next, command, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) { }
+    while (!__atomic_compare_exchange_n(&arrived, &command->next, command, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
+    }
     size_t earlier = __atomic_fetch_add(&arrivals, 1, __ATOMIC_RELAXED);
     if (!earlier) atexit(read_at_exit);
     if (earlier >= LOAD(next_count) || call_end >= LOAD(next_time)) read_events();

@@ -25,8 +25,10 @@ static void append_identity(char *end, word platform, word device)
 {
     word listed[MAX_LISTED] = { 0 };
     size_t place = 0;
-    if (append_property(end, device, CL_DEVICE_UUID_KHR, 16) || append_property(end, device, CL_DEVICE_PCI_BUS_INFO_KHR, 16)
-        || append_property(end, device, CL_DEVICE_PCI_BUS_ID_NV, 4) || append_property(end, device, CL_DEVICE_TOPOLOGY_AMD, 24))
+    if (append_property(end, device, CL_DEVICE_UUID_KHR, 16)
+        || append_property(end, device, CL_DEVICE_PCI_BUS_INFO_KHR, 16)
+        || append_property(end, device, CL_DEVICE_PCI_BUS_ID_NV, 4)
+        || append_property(end, device, CL_DEVICE_TOPOLOGY_AMD, 24))
         return;
     opencl(clGetDeviceIDs)(platform, (word)UINT32_MAX, MAX_LISTED, listed, NULL);
     while (place < MAX_LISTED && listed[place] != device) place++;
@@ -37,7 +39,8 @@ static void append_identity(char *end, word platform, word device)
 static int number_of(word platform, word device)
 {
     char model[MAX_TEXT] = "", identity[MAX_TEXT + 2 * MAX_IDENTITY + 2];
-    for (word parent = 0; QUERY(clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE, parent) && parent && parent != device;)
+    for (word parent = 0;
+         QUERY(clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE, parent) && parent && parent != device;)
         device = parent;
     query(clGetDeviceInfo, device, CL_DEVICE_NAME, sizeof model - 1, model);
     append_identity(append_text(append_text(identity, model), " "), platform, device);
@@ -69,7 +72,9 @@ static struct queue *add_queue(word handle)
     memset(queue->extensions, 0, sizeof queue->extensions);
     if (known) return queue;
     queue->handle = handle;
-    while (!__atomic_compare_exchange_n(bucket_of(handle), &queue->next, queue, true, __ATOMIC_RELEASE, __ATOMIC_RELAXED)) { }
+    while (!__atomic_compare_exchange_n(bucket_of(handle), &queue->next, queue, true, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED)) {
+    }
     return queue;
 }
 

@@ -64,7 +64,8 @@ static size_t list_threads(uint64_t time)
         struct thread *thread = LOAD(threads[slot]);
         const struct cell *cell = thread ? top(thread)->cell : NULL;
         if (!cell) continue;
-        struct cell open = { cell->node, cell->column, LOAD(thread->is_alive) ? unbooked_ns(thread, time) : 0, 0, 0, 0, 0 };
+        struct cell open = { cell->node, cell->column, LOAD(thread->is_alive) ? unbooked_ns(thread, time) : 0, 0, 0, 0,
+                             0 };
         thread_entries[listed++] = (struct thread_entry){ resources_of(thread), open };
     }
     return listed;

@@ -109,6 +109,7 @@ size_t copy_host_probes(uint64_t end, uint32_t copy[PROBES], uint32_t *spacing_b
     uint32_t open = top(process.main)->cell->node + 1;
     mark_probes(&copied, end, end, 0);
     unsigned bits = spacing_bits_of(&copied);
-    for (size_t i = probe_from(bits, end); i-- > probe_from(bits, process.start) && !copied.values[i];) copied.values[i] = open;
+    for (size_t i = probe_from(bits, end); i-- > probe_from(bits, process.start) && !copied.values[i];)
+        copied.values[i] = open;
     return give_copy(end, copy, spacing_bits);
 }

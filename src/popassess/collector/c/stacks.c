@@ -4,7 +4,14 @@
 #include "python.h"
 #include "system.h"
 
-enum { MAX_FRAMES = 192, MAX_SLOTS = 512, MAX_STEPS = 4096, KNOWN_ADDRESSES = 512, BUCKETS = 1024, MAX_CANDIDATES = 16 };
+enum {
+    MAX_FRAMES = 192,
+    MAX_SLOTS = 512,
+    MAX_STEPS = 4096,
+    KNOWN_ADDRESSES = 512,
+    BUCKETS = 1024,
+    MAX_CANDIDATES = 16
+};
 enum { MAIN_MEMORY = 1 << 20, WORKER_MEMORY = 1 << 15, LAUNCHING_MEMORY = 1 << 23 };
 
 struct known_address {
@@ -113,7 +120,8 @@ static void add_native_frame(struct walk *walk, const struct known_address *know
     if (binary->role == PYTHON_INTERPRETER && walk->python_count) {
         if (is_python_loop(known->address)) add_python_frames(walk);
     } else if (walk->is_interrupted && !walk->frames && crowding() >= NO_LINES) {
-        add_frame(walk, make_frame(FUNCTION, binary->name, known->rule.function ? known->rule.function - binary->bias : 0));
+        add_frame(walk,
+                  make_frame(FUNCTION, binary->name, known->rule.function ? known->rule.function - binary->bias : 0));
     } else if (!walk->python_count || walk->python_used < walk->python_count) {
         add_frame(walk, make_frame(ADDRESS, binary->name, known->address - binary->bias));
     }
@@ -122,7 +130,8 @@ static void add_native_frame(struct walk *walk, const struct known_address *know
 /* Above a timed call, a runtime's own frames would fill the tree and tell nothing. */
 static bool is_shown(const struct walk *walk, enum binary_role role)
 {
-    return walk->is_interrupted || !(role == OPENMP_RUNTIME || role == CUDA_RUNTIME || (role == PYTORCH && walk->python_count));
+    return walk->is_interrupted
+        || !(role == OPENMP_RUNTIME || role == CUDA_RUNTIME || (role == PYTORCH && walk->python_count));
 }
 
 static void walk_native_frames(const struct thread *thread, struct walk *walk, struct registers at, uintptr_t anchor)
@@ -227,9 +236,11 @@ struct cell *cell_of_call(struct thread *thread, const struct site *site, struct
 {
     struct stack_cache *cache = fresh_cache(thread);
     struct cell *scope = top(thread)->scope;
-    bool has_python = python.loop_start && !top(thread)->anchor, is_remembered = !has_python || site->kind == ACCELERATOR;
+    bool has_python = python.loop_start && !top(thread)->anchor,
+         is_remembered = !has_python || site->kind == ACCELERATOR;
     uint64_t python_hash = has_python && is_remembered ? hash_python_frames(cache) : 0;
-    struct known_call **bucket = &cache->calls[((uintptr_t)caller.address ^ caller.stack >> 4 ^ python_hash ^ scope->node) % BUCKETS];
+    struct known_call **bucket =
+        &cache->calls[((uintptr_t)caller.address ^ caller.stack >> 4 ^ python_hash ^ scope->node) % BUCKETS];
     size_t tried = 0;
     for (const struct known_call *known = *bucket; known && tried++ < MAX_CANDIDATES; known = known->next)
         if (known->caller.address == caller.address && known->caller.stack == caller.stack && known->site == site
@@ -238,7 +249,9 @@ struct cell *cell_of_call(struct thread *thread, const struct site *site, struct
     bool is_posix = (site->kind < MPI || site->kind > MPI_METADATA) && site->kind != ACCELERATOR;
     struct walk walk = { .cache = cache, .may_be_in_handler = is_posix };
     struct cell *cell = cell_from_here(thread, &walk, make_frame(CALL, intern_string(site->name), site->kind));
-    struct known_call call = { .site = site, .caller = caller, .scope = scope, .cell = cell, .python_hash = python_hash };
+    struct known_call call = {
+        .site = site, .caller = caller, .scope = scope, .cell = cell, .python_hash = python_hash
+    };
     if (walk.is_complete && walk.slots <= MAX_SLOTS && is_remembered) remember(bucket, &call, &walk);
     return cell;
 }

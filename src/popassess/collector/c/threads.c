@@ -23,7 +23,8 @@ static struct thread *claim_slot(void)
     all_threads(&count);
     for (size_t slot = 1; slot < count; slot++) {
         struct thread *thread = LOAD(threads[slot]);
-        if (thread && thread != process.main && __atomic_compare_exchange_n(&thread->id, &(int){ 0 }, -1, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        if (thread && thread != process.main
+            && __atomic_compare_exchange_n(&thread->id, &(int){ 0 }, -1, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
             return thread;
     }
     size_t slot = __atomic_fetch_add(&used, 1, __ATOMIC_ACQ_REL);
@@ -106,7 +107,8 @@ static void *run_thread(void *given)
 /* The threads that MPI or an accelerator's runtime starts for itself are not the program's. */
 static bool starts_measured_threads(void)
 {
-    return current && top(current)->kind != ACCELERATOR && (top(current)->kind < MPI || top(current)->kind > MPI_METADATA);
+    return current && top(current)->kind != ACCELERATOR
+        && (top(current)->kind < MPI || top(current)->kind > MPI_METADATA);
 }
 
 WRAPPER(int, pthread_create, word thread, word attributes, void *(*routine)(void *), void *argument)

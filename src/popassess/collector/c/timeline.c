@@ -14,7 +14,8 @@ static void widen(struct lane *lane)
 {
     for (size_t bin = 0; bin < TIMELINE_BINS; bin++)
         for (size_t kind = 0; kind < KINDS; kind++)
-            lane->bins[bin][kind] = bin < TIMELINE_BINS / 2 ? lane->bins[2 * bin][kind] + lane->bins[2 * bin + 1][kind] : 0;
+            lane->bins[bin][kind] =
+                bin < TIMELINE_BINS / 2 ? lane->bins[2 * bin][kind] + lane->bins[2 * bin + 1][kind] : 0;
     lane->widenings++;
 }
 

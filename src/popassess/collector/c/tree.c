@@ -66,7 +66,10 @@ node_id child_of(node_id parent, frame frame)
 
 node_id parent_of(node_id node) { return nodes[node].parent; }
 
-bool is_call_of_kind(node_id node, enum kind kind) { return nodes[node].frame >> 60 == CALL && (uint32_t)nodes[node].frame == kind; }
+bool is_call_of_kind(node_id node, enum kind kind)
+{
+    return nodes[node].frame >> 60 == CALL && (uint32_t)nodes[node].frame == kind;
+}
 
 static struct cell *find_cell(node_id node, uint32_t column)
 {

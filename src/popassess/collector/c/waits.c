@@ -20,7 +20,8 @@ static void end_sleep(int depth, struct caller caller, uint64_t requested_ns)
     uint64_t start = thread->since;
     struct activity *call = end_call(thread, depth, caller);
     if (call && thread->polling.call) slept_while_polling(thread, call->cell, thread->since - start, requested_ns);
-    if (call && !thread->polling.call && thread == process.main) mark_work(call->cell->node, start, thread->since - start);
+    if (call && !thread->polling.call && thread == process.main)
+        mark_work(call->cell->node, start, thread->since - start);
     note_cpu(thread);
     if (thread->since >= process.next_checkpoint) save_checkpoint();
     unlock_thread(thread);

@@ -42,7 +42,8 @@ static int protection_at(const struct dl_phdr_info *object, uintptr_t address)
         if (segment->p_type == PT_GNU_RELRO && offset < ((segment->p_vaddr + segment->p_memsz) & page_mask))
             return PROT_READ;
         if (segment->p_type == PT_LOAD)
-            protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+            protection =
+                PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
     }
     return protection;
 }
