@@ -17,6 +17,17 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+LONGEST_FILES = (
+    "flows/test_service.py",
+    "test_manual.py",
+    "app/portal/test_in_browser.py",
+    "app/test_run.py",
+    "experiments/test_surviving.py",
+    "upgrades/test_study_folder.py",
+    "app/test_demo.py",
+    "collector/test_changes_nothing.py",
+)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def private_home(tmp_path_factory):
@@ -30,6 +41,22 @@ def private_home(tmp_path_factory):
         (home / "cache").symlink_to(cache)  # the collector is compiled once for all processes
         patch.setenv("POPASSESS_HOME", str(home))
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_prefect_settings_left():
+    """Importing the flows sets them, and a later test's commands would inherit its home."""
+    before = set(os.environ)
+    yield
+    for name in set(os.environ) - before:
+        if name.startswith("PREFECT_"):
+            del os.environ[name]
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no process is left working alone at the end."""
+    rank = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: rank.get(item.path, len(rank)))
 
 
 @contextlib.contextmanager

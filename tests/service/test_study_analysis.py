@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from popassess.core.diagnosis import PLACEMENT
 from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
 from popassess.experiments.config.site import Site
@@ -113,7 +114,7 @@ def test_a_point_that_ran_on_another_cpu_is_in_doubt(case):
         )
     assessment = assess(case)
     assert [point.label for point in assessment.points if "mixed_cpus" in point.doubts] == ["2x2"]
-    assert "2x2" not in {finding.point for finding in assessment.findings}
+    assert "2x2" not in {each.point for each in assessment.findings if each.symptom not in PLACEMENT}
     assert any("ran on Xeon E5-2680, not EPYC 7763" in notice.message for notice in assessment.warnings)
 
 

@@ -156,7 +156,9 @@ def _divide(rank: RankFile, cells: Table, nodes: Table, is_timed: NDArray[np.boo
     ) * (weight > 0)
     scale = divided / np.maximum(weight, 1)
     off_core = _by_column(column, np.maximum(exact - plausible, 0))
-    starved = np.minimum(off_core, queued)
+    # The kernel's own count of the wait confirms this, so it needs less room for chance.
+    unsampled = np.maximum(exact - weight - 2 * np.sqrt(weight * _SAMPLE_NS) - _SAMPLE_NS, 0)
+    starved = np.minimum(_by_column(column, unsampled), queued)
     rest = (exact - divided)[group] * cells["ns"] / np.maximum(exact[group], 1)
     return _Division(
         scale=scale[group],
