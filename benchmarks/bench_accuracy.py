@@ -13,7 +13,7 @@ from popassess.profiles import read
 def run() -> Iterator[Comparison]:
     for compiler in ("gcc", "clang"):
         errors: dict[str, float] = {}
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:  # the answers take files to be free
             for name, case in constructed_runs().items():
                 profile = read(record_constructed(case, compiler, Path(scratch)))
                 point = assess([profile], model="multiplicative").points[0]

@@ -1,7 +1,7 @@
 """The built-in profiler on Debian's LAMMPS and GROMACS: its overhead, and its times beside LAMMPS's own.
 
-Runs with and without it alternate. A shared machine only ever adds time, so the fastest third of each side is
-compared.
+Two runs on a shared machine differ by far more than 2%, so their times are not compared. Instead perf finds
+the share of a run that lies in the collector or in what it calls, less the same share of a plain run.
 """
 
 import re
@@ -19,13 +19,13 @@ from popassess.core.profile import Measure, Profile
 from popassess.metrics.focus import select
 from popassess.profiles import read
 
-_PAIRS = 12
+_PAIRS = 3
 _TWO_RANKS = ("mpiexec", "--bind-to", "core", "-n", "2")
-_TIMED = ("bash", "-c", 'TIMEFORMAT=%R; time "$@" >/dev/null 2>&1', "bash")
+_OUTSIDE_PROGRAM = re.compile(r"libpopassess|kernel\.kallsyms|/ld-linux|\[vdso\]")
 _OWN_CORES = {"OMPI_MCA_mpi_yield_when_idle": "0", "OMP_NUM_THREADS": "1", "GMX_MAXBACKUP": "-1"}
 _TIMERS = {"Pair": "LAMMPS_NS::PairLJCut::compute", "Neigh": "LAMMPS_NS::Neighbor::build"}
 _WATER = {
-    "md.mdp": "nsteps = 500\ncoulombtype = PME\ngen-vel = yes\ngen-seed = 1\nconstraints = h-bonds\n",
+    "md.mdp": "coulombtype = PME\ngen-vel = yes\ngen-seed = 1\nconstraints = h-bonds\n",
     "topol.top": '#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n'
     "[ system ]\nwater\n[ molecules ]\n",
 }
@@ -35,7 +35,7 @@ def run() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         yield from _beside_timers(folder)
-        yield _overhead("LAMMPS", folder, lammps(folder, steps=3000))
+        yield _overhead("LAMMPS", folder, lammps(folder, steps=6000))
         yield _overhead("GROMACS", folder, gromacs(folder))
 
 
@@ -50,20 +50,26 @@ def gromacs(folder: Path) -> Sequence[str]:
         (folder / name).write_text(text)
     for step in ("solvate -cs spc216 -box 4 -p topol.top -o conf.gro", "grompp -f md.mdp -maxwarn 2"):
         subprocess.run(["gmx", *step.split()], cwd=folder, check=True, capture_output=True)
-    return ("gmx_mpi", "mdrun", "-notunepme", "-dlb", "no")
+    return ("gmx_mpi", "mdrun", "-notunepme", "-dlb", "no", "-nsteps", "1500")
 
 
 def _overhead(name: str, folder: Path, command: Sequence[str]) -> Comparison:
-    seconds: dict[bool, list[float]] = {True: [], False: []}
-    for number in range(2 * _PAIRS):
-        is_recorded = number % 4 in (1, 2)
-        switch = () if is_recorded else ("env", "-u", "LD_PRELOAD")
-        done = record(
-            folder / f"{name}-{number}", *switch, *_TIMED, *_TWO_RANKS, *command, variables=_OWN_CORES
-        )
-        seconds[is_recorded].append(float(done.stderr.split()[0]))
-    recorded, plain = (statistics.fmean(sorted(seconds[side])[: _PAIRS // 3]) for side in (True, False))
-    return Comparison(f"{name} under the built-in profiler", "s", recorded, "without it", plain, 1.02)
+    added = [
+        _share_outside_program(folder / f"{name}-{number}", command, ())
+        - _share_outside_program(folder / f"{name}-{number}-plain", command, ("env", "-u", "LD_PRELOAD"))
+        for number in range(_PAIRS)
+    ]
+    return Comparison(f"built-in profiler on {name}", "%", 100 * statistics.median(added), "budget", 2, 1)
+
+
+def _share_outside_program(out: Path, command: Sequence[str], switch: Sequence[str]) -> float:
+    """Of the ranks' CPU time: that in the collector, the kernel, the loader and the clock."""
+    samples = out.with_suffix(".perf")
+    perf = ("perf", "record", "--quiet", "--freq=3001", "--no-buildid", "--output", samples)
+    record(out, *switch, *perf, *_TWO_RANKS, *command, variables=_OWN_CORES)
+    script = ["perf", "script", "--input", str(samples), "--comms", command[0], "--fields", "ip,dso"]
+    lines = subprocess.run(script, capture_output=True, text=True, check=True).stdout.splitlines()
+    return sum(bool(_OUTSIDE_PROGRAM.search(line)) for line in lines) / len(lines)
 
 
 def _beside_timers(folder: Path) -> Iterator[Comparison]:

@@ -124,3 +124,8 @@ def test_torchruns_ranks_communicate_through_nccl(recorded):
     collectives = issued(profile, "communication")
     assert sum(each.calls for each in collectives) == 2 * 100
     assert all(profile.tree.names(each.site.path)[-2].endswith("all_reduce") for each in collectives)
+
+
+def test_the_example_names_its_host_function():
+    first = assess([read(ROOT / "examples/gpu/recording")]).findings[0]
+    assert (first.symptom, first.region) == ("device_idle", "assemble_matrix")

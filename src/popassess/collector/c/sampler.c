@@ -5,14 +5,25 @@
 #include "probes.h"
 #include "system.h"
 
-#define INTERVAL (3 * MILLISECOND) /* the kernel rounds it up to its next tick */
+/* A sample costs tens of microseconds, mostly in cold caches, and a long run needs fewer in a second. */
+#define FIRST_INTERVAL (3 * MILLISECOND) /* the kernel rounds it up to its next tick */
+#define LATER_INTERVAL (8 * MILLISECOND)
+#define FIRST_CPU_NS SECOND
 #define MAX_WEIGHT (25 * MILLISECOND) /* a longer gap means that the program had the signal blocked */
+
+static void set_interval(int timer, long ns)
+{
+    syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){ { 0, ns }, { 0, ns } }, NULL);
+}
 
 static void sample(struct thread *thread, struct registers at)
 {
     if (thread->counting.cell) stop_counting(thread);
     uint64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu - thread->cpu_at_sample;
     thread->cpu_at_sample = cpu;
+    if (cpu > FIRST_CPU_NS && !thread->samples_slowly && thread->timer >= 0)
+        set_interval(thread->timer, LATER_INTERVAL);
+    thread->samples_slowly = cpu > FIRST_CPU_NS;
     if (weight > MAX_WEIGHT) weight = MAX_WEIGHT;
     note_cpu(thread);
     struct cell *cell = is_in_own_code(thread, at.value[STACK_POINTER]) ? cell_of_sample(thread, at) : NULL;
@@ -52,13 +63,13 @@ void take_sample(int signal, siginfo_t *origin, void *context)
 void start_sampling(struct thread *thread)
 {
     struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL };
-    const struct itimerspec period = { { 0, INTERVAL }, { 0, INTERVAL } };
     event._sigev_un._tid = thread->id;
     thread->cpu_at_sample = read_clock(CLOCK_THREAD_CPUTIME_ID);
     thread->timer = -1;
+    thread->samples_slowly = false;
     if (process.flags & NOT_SAMPLED) return;
     if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0)
-        syscall(SYS_timer_settime, thread->timer, 0, &period, NULL);
+        set_interval(thread->timer, FIRST_INTERVAL);
     else set_flag(NOT_SAMPLED);
 }
 

@@ -81,7 +81,7 @@ struct thread {
     struct counting { struct cell *cell; uint64_t weight, cpu, counts[2]; } counting;
     struct thread_resources resources; /* of the threads that had this slot before, until the end */
     uint32_t slot;
-    bool is_alive;
+    bool is_alive, samples_slowly;
 };
 
 extern PER_THREAD struct thread *current; /* NULL in a thread or process that is not measured */

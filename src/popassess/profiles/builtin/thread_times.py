@@ -12,7 +12,7 @@ from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.profiles.builtin.call_paths import OFF_PATH, ROOT_PATH, CallPaths, Role
 from popassess.profiles.builtin.stand_ins import StandIns
 
-_SAMPLE_NS = 5e6  # about the time between two samples
+_SAMPLE_NS = 6e6  # about the time between two samples
 _STEAL_ALLOWED = 1.15  # interrupts and a hypervisor take time that no thread's clock shows
 _MIN_COUNTED = 0.1  # of a rank's sampled time, for its counters to stand for all of it
 # Shares of the rank's runtime. Libraries keep threads that wake now and then, or spin as they start.
