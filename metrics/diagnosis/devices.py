@@ -22,6 +22,7 @@ _CALLS = {
     "allocation": re.compile(r"[Aa]lloc|Free|HostRegister|CreateBuffer|ReleaseMemObject"),
 }
 _DATA_LOADER = re.compile(r"torch\.utils\.data\.|tensorflow\.python\.data\.")
+_WAITING = ("imbalance", "serialisation", "communication", "transfer", "latency", "bandwidth")
 _MANY = 50  # calls by each rank; fewer are no loop
 _SMALL_COPY_BYTES = 4096  # such a copy fetches a result, and costs the wait for it
 _TINY_KERNEL_S = 50e-6
@@ -56,6 +57,11 @@ def with_devices(case: Case, host: list[Cause]) -> list[Cause]:
             )
         elif cause.symptom != "other_runtime":
             kept.append(cause)
+    # While the devices run kernels, the host's waiting costs nothing.
+    room_s = case.values[Quantity.RUNTIME] - case.values.get(Quantity.KERNEL_MEAN, 0) - _sum(idle["setup"])
+    lost_s = sum(max(cause.loss_s, 0) for cause in kept if cause.waits_in or cause.symptom in _WAITING)
+    share = min(max(room_s, 0) / lost_s, 1) if lost_s else 1
+    kept = [replace(c, loss_s=c.loss_s * share) if c.waits_in or c.symptom in _WAITING else c for c in kept]
     return [*kept, uneven, *own]
 
 

@@ -129,3 +129,7 @@ def test_torchruns_ranks_communicate_through_nccl(recorded):
 def test_the_example_names_its_host_function():
     first = assess([read(ROOT / "examples/gpu/recording")]).findings[0]
     assert (first.symptom, first.region) == ("device_idle", "assemble_matrix")
+
+
+def test_ranks_that_wait_while_their_shared_gpu_is_busy_lose_nothing(recorded):
+    assert [finding.symptom for finding in assess([recorded("shared")]).findings] == ["device_setup"]

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from popassess.metrics import assess
 from tests.helpers.profilers import compiled
-from tests.helpers.recording import SOURCES, line_of, profile_of
+from tests.helpers.recording import SOURCES, by_path, line_of, profile_of
 
 pytestmark = pytest.mark.slow
 HABITS = SOURCES / "opencl/habits.c"
@@ -44,6 +45,15 @@ def test_the_planted_function_comes_first(tmp_path, habits, function, symptom):
 
 def test_a_host_that_waits_for_a_busy_device_is_no_finding(tmp_path, habits):
     assert [each for each in assess([profile_with("none", habits, tmp_path)]).findings if each.region] == []
+
+
+def test_the_trace_has_the_waits_for_the_device_at_their_callers(tmp_path, habits):
+    profile = profile_with("update_mesh", habits, tmp_path)
+    (steps,) = profile.trace.ranks
+    is_waiting = [profile.tree.names(path)[-2:] == ("update_mesh", "clFinish") for path in steps.path]
+    waited_s = by_path(profile)["main", "update_mesh", "clFinish"][0]
+    assert np.diff(steps.time)[is_waiting].sum() == pytest.approx(waited_s, abs=0.002)
+    assert waited_s > 0
 
 
 def test_waiting_below_pytorchs_loader_is_the_loaders(tmp_path, habits):

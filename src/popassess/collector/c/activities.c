@@ -52,7 +52,8 @@ struct activity *push_activity(struct thread *thread, struct cell *cell, enum ki
 /* Shorter waits are too many to keep, and pass for the work around them. */
 static bool is_marked(enum kind kind, uint64_t ns)
 {
-    return ns >= SHORTEST_MARKED_WAIT && (kind == OPENMP_BARRIER || kind == OPENMP_LOCK || kind == THREAD_WAIT);
+    return ns >= SHORTEST_MARKED_WAIT
+        && (kind == OPENMP_BARRIER || kind == OPENMP_LOCK || kind == THREAD_WAIT || kind == ACCELERATOR);
 }
 
 void pop_activities(struct thread *thread, int depth)
