@@ -35,7 +35,7 @@ def run() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         yield from _beside_timers(folder)
-        yield _overhead("LAMMPS", folder, lammps(folder, steps=6000))
+        yield _overhead("LAMMPS", folder, lammps(folder, steps=15_000))
         yield _overhead("GROMACS", folder, gromacs(folder))
 
 
@@ -50,7 +50,7 @@ def gromacs(folder: Path) -> Sequence[str]:
         (folder / name).write_text(text)
     for step in ("solvate -cs spc216 -box 4 -p topol.top -o conf.gro", "grompp -f md.mdp -maxwarn 2"):
         subprocess.run(["gmx", *step.split()], cwd=folder, check=True, capture_output=True)
-    return ("gmx_mpi", "mdrun", "-notunepme", "-dlb", "no", "-nsteps", "1500")
+    return ("gmx_mpi", "mdrun", "-notunepme", "-dlb", "no", "-nsteps", "3000")
 
 
 def _overhead(name: str, folder: Path, command: Sequence[str]) -> Comparison:

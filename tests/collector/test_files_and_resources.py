@@ -54,11 +54,12 @@ def test_fortrans_own_files(tmp_path):
 
 def test_peak_memory_cpu_time_and_cores(tmp_path):
     cpu = max(os.sched_getaffinity(0))
-    script = "import time; b'x' * (200 << 20)\nwhile time.process_time() < 0.5: pass"
+    script = "import time; b'x' * (200 << 20)\nwhile time.process_time() < 0.5: pass\n"
+    script += "import os; print(time.process_time(), file=open('cpu', 'w'), flush=True); os._exit(0)"
     resources = point_of(profile_of(tmp_path, "taskset", "-c", cpu, sys.executable, "-c", script)).resources
     (rank,), (node,) = resources.ranks, resources.nodes
     assert 200 * MB < rank.peak_memory_bytes == node.peak_memory_bytes < 240 * MB
-    assert resources.cpu_s == pytest.approx(0.55, abs=0.1)
+    assert resources.cpu_s == pytest.approx(float((tmp_path / "cpu").read_text()), abs=0.02)
     assert rank.cpus == ((cpu,),)
 
 

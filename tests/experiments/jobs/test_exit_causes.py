@@ -40,9 +40,16 @@ def test_the_first_rank_to_fail_is_the_cause(request, tmp_path, mpi, launcher):
         del expected["error 0"]  # this launcher can lose the message, and it then reads as an abort
     program = compiled(tmp_path, SOURCE, compiler=mpicc)
     variants = {mode: {"command": f"{program} {mode}"} for mode in expected}
-    outcome = Case(tmp_path, site, variants=variants, points=[2]).run()
-    assert len(outcome.failures) == len(expected)
-    for failure, (mode, cause) in zip(outcome.failures, expected.items(), strict=True):
+    case = Case(tmp_path, site, variants=variants, points=[2])
+    failures = case.run().failures
+    # Now and then MPICH's mpiexec drops all that an aborting rank printed, which leaves nothing to read.
+    for mode in ("abort 0", "abort 9", "error 0") if (mpi, launcher) == ("mpich", "mpiexec") else ():
+        (log,) = case.out.glob(f"runs/*{mode.replace(' ', '-')}*/attempt-1/job.log")
+        if not log.read_text():
+            del expected[mode]
+            failures = [failure for failure in failures if not failure.message.startswith(mode)]
+    assert len(failures) == len(expected)
+    for failure, (mode, cause) in zip(failures, expected.items(), strict=True):
         headline, *_, fix = failure.message.splitlines()
         assert headline.startswith(mode)
         assert cause in headline, failure.message

@@ -1,6 +1,7 @@
 """A real Slurm with hardware threads, several partitions, outages and suspended jobs."""
 
 import pwd
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -55,6 +56,9 @@ def test_a_run_that_was_suspended_while_no_process_watched_is_repeated(env, tmp_
     driver.kill()
     driver.wait()
     case.slurm("scontrol", "suspend", job)
+    # A resume that overtakes the suspension on its way to the node leaves the job stopped for good.
+    (rank,) = case.out.glob("runs/*/attempt-1/ranks/*")
+    eventually(lambda: Path(f"/proc/{rank.name}/stat").read_text().rpartition(") ")[2].startswith("T"))
     case.slurm("scontrol", "resume", job)
     case.release()
     eventually(lambda: not case.slurm("squeue", "-h", "-j", job))
