@@ -35,7 +35,7 @@ def run() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         yield from _beside_timers(folder)
-        yield _overhead("LAMMPS", folder, lammps(folder, steps=15_000))
+        yield _overhead("LAMMPS", folder, lammps(folder, steps=10_000))
         yield _overhead("GROMACS", folder, gromacs(folder))
 
 

@@ -252,6 +252,8 @@ struct cell *cell_of_call(struct thread *thread, const struct site *site, struct
     struct known_call call = {
         .site = site, .caller = caller, .scope = scope, .cell = cell, .python_hash = python_hash
     };
+    /* A program may hold an interpreter that this stack is not in, as LAMMPS does. */
+    is_remembered |= !is_posix && !walk.python_count;
     if (walk.is_complete && walk.slots <= MAX_SLOTS && is_remembered) remember(bucket, &call, &walk);
     return cell;
 }
