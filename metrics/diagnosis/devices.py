@@ -59,10 +59,14 @@ def with_devices(case: Case, host: list[Cause]) -> list[Cause]:
             kept.append(cause)
     # While the devices run kernels, the host's waiting costs nothing.
     room_s = case.values[Quantity.RUNTIME] - case.values.get(Quantity.KERNEL_MEAN, 0) - _sum(idle["setup"])
-    lost_s = sum(max(cause.loss_s, 0) for cause in kept if cause.waits_in or cause.symptom in _WAITING)
+    lost_s = sum(max(cause.loss_s, 0) for cause in kept if _is_waiting(cause))
     share = min(max(room_s, 0) / lost_s, 1) if lost_s else 1
-    kept = [replace(c, loss_s=c.loss_s * share) if c.waits_in or c.symptom in _WAITING else c for c in kept]
+    kept = [replace(cause, loss_s=cause.loss_s * share) if _is_waiting(cause) else cause for cause in kept]
     return [*kept, uneven, *own]
+
+
+def _is_waiting(cause: Cause) -> bool:
+    return bool(cause.waits_in) or cause.symptom in _WAITING
 
 
 def _sorted_idle_time(case: Case, work: DeviceWork) -> dict[str, list[_Share]]:
@@ -78,7 +82,7 @@ def _sorted_idle_time(case: Case, work: DeviceWork) -> dict[str, list[_Share]]:
             if group != "copy" and visits.get(call, 0) < _MANY:
                 group = "setup"
             group = "sync" if activity.path in fetching else group
-        elif any(name.startswith(("import ", "Py_Finalize")) for name in activity.path):
+        elif any(name.startswith("import ") for name in activity.path):
             group = "setup"
         elif any(map(_DATA_LOADER.match, activity.path)):
             group = "loader"
