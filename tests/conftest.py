@@ -17,7 +17,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-LONGEST_FILES = (
+# These compare the times of real programs with known ones. They run one after the other, and before the
+# other tests' processes where the account may ask for that.
+TIMING = ("collector", "app/test_record.py", "experiments/profilers")
+LONGEST = (
+    "collector",
     "flows/test_service.py",
     "test_manual.py",
     "app/portal/test_in_browser.py",
@@ -25,7 +29,6 @@ LONGEST_FILES = (
     "experiments/test_surviving.py",
     "upgrades/test_study_folder.py",
     "app/test_demo.py",
-    "collector/test_changes_nothing.py",
 )
 
 
@@ -53,10 +56,31 @@ def no_prefect_settings_left():
             del os.environ[name]
 
 
+def place_among(names, item):
+    inside = (item.path.is_relative_to(ROOT / "tests" / name) for name in names)
+    return next((place for place, is_inside in enumerate(inside) if is_inside), len(names))
+
+
+def times_programs(item):
+    return place_among(TIMING, item) < len(TIMING)
+
+
+@pytest.fixture(autouse=True)
+def cores_for_timed_programs(request):
+    usual = os.getpriority(os.PRIO_PROCESS, 0)
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, usual - 10 * times_programs(request.node))
+    yield
+    os.setpriority(os.PRIO_PROCESS, 0, usual)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest files go first, so that no process is left working alone at the end."""
-    rank = {ROOT / "tests" / name: place for place, name in enumerate(LONGEST_FILES)}
-    items.sort(key=lambda item: rank.get(item.path, len(rank)))
+    """A file stays in one process. The longest go first, so that none is left working alone at the end."""
+    items.sort(key=lambda item: place_among(LONGEST, item))
+    for item in items:
+        group = "timing" if times_programs(item) else f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @contextlib.contextmanager

@@ -6,15 +6,23 @@ import zlib
 from mpi4py import MPI
 
 
+def turns(cpu_s):
+    """As BURN in burn.h."""
+    cpu_end = time.thread_time() + cpu_s
+    while (left := cpu_end - time.thread_time()) > 0:
+        wall_end = time.monotonic() + left
+        while time.monotonic() < wall_end:
+            yield
+
+
 def slow_loop():
-    end = time.thread_time() + 0.4
-    while time.thread_time() < end:
+    for _ in turns(0.4):
         sum([number * number for number in range(2000)])
 
 
 def compress():
-    end, data = time.thread_time() + 0.4, bytes(range(256)) * 4000
-    while time.thread_time() < end:
+    data = bytes(range(256)) * 4000
+    for _ in turns(0.4):
         zlib.compress(data)
 
 
