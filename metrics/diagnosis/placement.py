@@ -38,12 +38,12 @@ def with_placement(assessment: Assessment) -> Assessment:
     before = [finding for finding in found.values() if finding.point in diagnosed]
     after = [finding for finding in found.values() if finding.point not in diagnosed]
     crowded = {finding.point for finding in before}  # which says why its threads had no core
-    # Ranks that share a core look as if they had more work than the rest, so no code is named there.
-    skewed = {each.point for each in before if _is_uneven(each)}
+    skewed = {each.point: each for each in before if _is_uneven(each)}
     others = [
         each
         for each in assessment.findings
-        if each.point not in skewed and (each.symptom != DISTURBED or each.point not in crowded)
+        if (each.point not in skewed or _holds_despite(each, skewed[each.point]))
+        and (each.symptom != DISTURBED or each.point not in crowded)
     ]
     crowding_s = max((each.loss_s for each in before), default=0.0)
     larger = list(takewhile(lambda each: each.region and each.loss_s > crowding_s, others))
@@ -53,6 +53,14 @@ def with_placement(assessment: Assessment) -> Assessment:
 def _is_uneven(finding: Finding) -> bool:
     seen = finding.evidence
     return seen["sharing_ranks"] != 1 and (seen["cpus"] == 1 or seen["threads"] != seen["node_threads"])
+
+
+def _holds_despite(finding: Finding, crowding: Finding) -> bool:
+    """Ranks that share a core look as if they had more work than the rest, so no work is named there.
+
+    File calls are timed, and count if they lose more than all of a thread's wait for a core.
+    """
+    return finding.symptom.startswith("io") and finding.loss_s > float(crowding.evidence["wait_s"])
 
 
 def _find(point: Point, cores_per_node: int) -> Finding | None:

@@ -73,3 +73,12 @@ def test_ranks_that_share_a_core_are_not_said_to_have_more_work():
     uneven = mpi_run([10, 10, 5, 5], resources=profile.resources, notices=profile.notices)
 
     assert found(uneven) == [("binding", "4x1", 5)]
+
+
+@pytest.mark.parametrize(("wait_s", "symptoms"), [(2, ["io", "binding"]), (5, ["binding"])])
+def test_writing_that_loses_more_than_the_wait_for_a_shared_core_is_still_named(wait_s, symptoms):
+    profile = placed([[[0]], [[0]]], wait_s)
+    times = {"main/solve": [6, 6], "main/dump/write": [4, 0], "main/MPI_Barrier": [0, 4]}
+    run = made(times, resources=profile.resources, notices=profile.notices)
+
+    assert [symptom for symptom, _, _ in found(run)] == symptoms
