@@ -1,12 +1,10 @@
 """The report on one assessment."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
 
 from popassess.core.approval import Approval
 from popassess.core.assessment import Assessment
@@ -19,8 +17,10 @@ from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
 from popassess.reports.notes.images import Images, image_key, media_type, read_images
 from popassess.reports.notes.parse import Notes, parse_notes
+from popassess.reports.notes.size import recommending
 from popassess.reports.output import Document, Rendered, publish, writing_into
 from popassess.reports.page_one import fit_page_one
+from popassess.reports.plain_text import plain_text
 from popassess.reports.templating import UNBRANDED, data_uri, templates
 from popassess.support.masking import mask_assessment
 
@@ -73,26 +73,14 @@ def summary_text(assessment: Assessment, notes_text: str = "", *, branding: Bran
     with templates(branding) as environment:
         context = _context(assessment, parse_notes(notes_text), lambda _: "data:,", environment)
         html = environment.get_template("summary-text.html").render(context)
-    html = re.sub(r'<span class="picture">.*?</span></span>', "", html.replace("<wbr>", ""), flags=re.DOTALL)
-    html = re.sub(r'<a href="([^"]*)"[^>]*>(.*?)</a>', _with_address, html, flags=re.DOTALL)
-    html = html.replace("<li>", "- ").replace("</li>", "<br>").replace("</tr>", "<br>")
-    paragraphs = (
-        "\n".join(filter(None, (Markup(line).striptags() for line in paragraph.split("<br>"))))
-        for paragraph in html.replace("</ul>", "</p>").replace("</ol>", "</p>").split("</p>")
-    )
-    return printable("\n\n".join(filter(None, paragraphs))).replace(NBSP, " ")
-
-
-def _with_address(link: re.Match[str]) -> str:
-    address, text = link.groups()
-    return text if address.removeprefix("mailto:") == text else f"{text} ({address})"
+    return printable(plain_text(html)).replace(NBSP, " ")
 
 
 def _context(
     assessment: Assessment, notes: Notes, images: markdown.ImageSource, environment: jinja2.Environment
 ) -> dict[str, Any]:
-    assessment = mask_assessment(assessment)
-    facts = Facts(assessment)
+    assessment = recommending(notes.size, mask_assessment(assessment))
+    facts = Facts(assessment, notes.size.text if notes.size else "")
     findings = word_findings(assessment, notes, environment, images)
     standing = [each.measured for each in findings if each.measured and not each.cause_is_consultants]
     return {

@@ -41,8 +41,9 @@ class Slice:
 
 
 class Facts:
-    def __init__(self, assessment: Assessment) -> None:
+    def __init__(self, assessment: Assessment, consultants_size: str = "") -> None:
         self._assessment = assessment
+        self.consultants_size = consultants_size  # as the notes give it; it need not have been measured
         self.sizes = Sizes(assessment)
         self.reference, self.largest = assessment.reference, self.sizes.largest
         keys = _OVERALL + (_OF_RANKS_ONLY if self.largest.ranks > 1 else ())
@@ -136,7 +137,7 @@ class Facts:
     def recommended(self) -> SizeOption | None:
         """None for a single size, which leaves nothing to choose, and for an unknown one."""
         advice = self._assessment.recommendation
-        if advice is None or len(advice.options) < 2 or not self.sizes[advice.point].size_known:
+        if not (advice and advice.point and len(advice.options) > 1 and self.sizes[advice.point].size_known):
             return None
         return next(option for option in advice.options if option.point == advice.point)
 

@@ -41,7 +41,9 @@ def open_question(assessment: Assessment, notes: Notes) -> list[Notice]:
 
 
 def _job(assessment: Assessment, facts: Facts) -> Job | None:
-    """Without a choice of sizes, the measured one."""
+    """Without a choice of sizes, the measured one. None for a size that only the notes give."""
+    if facts.consultants_size and not facts.recommended:
+        return None
     point = facts.sizes[facts.recommended.point] if facts.recommended else facts.largest
     is_sound = not point.doubts or any(finding.point == point.label for finding in assessment.findings)
     return Job(point, assessment) if point.size_known and point.runtime_s and is_sound else None

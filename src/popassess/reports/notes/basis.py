@@ -9,6 +9,7 @@ from popassess.core.record import Notice, Record
 from popassess.reports.formats import number
 from popassess.reports.notes.ids import findings_meant
 from popassess.reports.notes.parse import NOTES_FILE, Notes
+from popassess.reports.notes.size import sizes_in
 
 OUTDATED = "notes_outdated"
 _SAME_WITHIN = 0.005
@@ -58,7 +59,7 @@ def check_against(
 ) -> tuple[tuple[Notice, ...], Basis]:
     """The warnings on these notes, and the basis once they are rendered with this assessment."""
     numbers, subject = _numbers(assessment), _subject(assessment)
-    notices = [*notes.notices, *_unknown_findings(assessment, notes)]
+    notices = [*notes.notices, *_unknown_findings(assessment, notes), *_other_size(assessment, notes)]
     by_written_id = numbers | {
         key: numbers[each.id] for key, each in findings_meant(notes, assessment.findings).items()
     }
@@ -92,6 +93,7 @@ def passages_of(notes: Notes) -> dict[str, tuple[str | None, str]]:
             name.capitalize(): (None if name == "background" else _WHOLE, text)
             for name, text in notes.prose.items()
         },
+        **({"Size": (_WHOLE, notes.size.text)} if notes.size else {}),
         **{f"Add {title}": (_WHOLE, repr(note)) for title, note in notes.added.items()},
         **{f"Finding {key}": (key, repr(note)) for key, note in notes.reworded.items()},
         **{f"Drop {key}": (key, "") for key in notes.dropped},
@@ -157,6 +159,21 @@ def _outdated(heading: str, changes: list[str]) -> Notice:
         f"({'; '.join(changes[:_SHOWN_CHANGES])}{more}). Before it can be signed, edit the text, "
         "or confirm it with --acknowledge or in the portal.",
     )
+
+
+def _other_size(assessment: Assessment, notes: Notes) -> list[Notice]:
+    """The consultant's text names job sizes, and the recommended one is not among them."""
+    advice = assessment.recommendation
+    named = [size for name in ("summary", "answer") for size in sizes_in(notes.prose.get(name, ""))]
+    if notes.size or not named or not advice or len(advice.options) < 2:
+        return []
+    if any(size.fits(point) for size in named for point in assessment.points if point.label == advice.point):
+        return []
+    message = (
+        f"{NOTES_FILE} names {named[0].text}, but page one's tile and job script recommend {advice.point}. "
+        "To change those, write the size under `# Size`."
+    )
+    return [Notice(code="notes_other_size", message=message)]
 
 
 def _unknown_findings(assessment: Assessment, notes: Notes) -> list[Notice]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
 from popassess.reports.notes import markdown
+from popassess.reports.notes.size import Size, parse_size
 
 NOTES_FILE = "notes.md"
 MAX_CHARACTERS = 200_000
@@ -16,6 +17,7 @@ _ABOUT_FINDINGS = ("finding", "drop", "add")
 _SINGLE = ("title", "where", "gain", "position")
 ILLUSTRATED = ("evidence", "cause", "action")  # the fields that may hold an image
 _SPELLINGS = {"conclusion": "conclusions", "reword": "finding"}
+_SIZE_HEADING = re.compile(r"[*_]*(?:recommended |job )*size[*_:]*", re.IGNORECASE)
 _PRIVATE = ("internal", "private", "confidential")
 _ABOUT_PRIVATE = ("note", "notes", "remark", "remarks", "comment", "comments", "only", "use", "section")
 _QUOTED = 60  # characters of the notes that a warning repeats
@@ -49,6 +51,7 @@ class Notes:
     reworded: dict[str, FindingNote] = field(default_factory=dict)  # by finding id
     added: dict[str, FindingNote] = field(default_factory=dict)  # by title
     dropped: list[str] = field(default_factory=list)
+    size: Size | None = None  # the one to recommend
     notices: list[Notice] = field(default_factory=list)
 
     @property
@@ -90,6 +93,10 @@ def parse_notes(text: str) -> Notes:
                     f"`{subject[:_QUOTED]}` is dropped, so the text under this heading is left out. "
                     "Put it under `# Conclusions` or `# Internal`.",
                 )
+        elif kind == "size" and body:
+            notes.size = parse_size(body)
+            if not notes.size:
+                notes.warn(line, "this is no job size. Write only one, such as 2 nodes, 64 cores or 16x4.")
         elif kind in PROSE and body:
             notes.prose[kind] = body
             _warn_of_unprinted(body, line, notes)
@@ -98,6 +105,18 @@ def parse_notes(text: str) -> Notes:
             (notes.added if kind == "add" else notes.reworded)[subject] = note
             _warn_of_unprinted(note.comment, line, notes)
     return notes
+
+
+def give_the_same_report(old: str, new: str) -> bool:
+    """Whether two texts differ only in what is never published, such as internal remarks."""
+    try:
+        before, after = (
+            (notes.prose, notes.reworded, list(notes.added.items()), notes.dropped, notes.size)
+            for notes in map(parse_notes, (old, new))
+        )
+    except InputError:
+        return False
+    return before == after
 
 
 def _warn_of_unprinted(text: str, heading_line: int, notes: Notes) -> None:
@@ -179,6 +198,8 @@ def _is_private(line: str, likeness: float = 0.8) -> bool:
 
 def _meaning(heading: str) -> tuple[str, str]:
     """The kind of a public heading and what it is about; no kind for any other heading."""
+    if _SIZE_HEADING.fullmatch(heading.strip()):
+        return "size", ""
     found = re.fullmatch(r"[*_]*([a-z]+)(?: finding\b)?[*_]*(?:[\s:]+(.*))?", heading.strip(), re.I | re.S)
     word, subject = (found[1].lower(), (found[2] or "").strip()) if found else ("", "")
     kind = _SPELLINGS.get(word, word)
@@ -194,7 +215,7 @@ def _why_hidden(block: _Block) -> str:
         return "this looks like an internal remark, so the text from here to the next heading is left out."
     return (
         f"`{block.heading[:_QUOTED]}` is not a known heading, so the text under it is left out. "
-        "Use Summary, Background, Conclusions, Finding ID, Drop ID, Add TITLE or Internal."
+        "Use Summary, Size, Background, Conclusions, Finding ID, Drop ID, Add TITLE or Internal."
     )
 
 
