@@ -14,6 +14,7 @@ from popassess.core.profile import DenseValues, Measure, Profile
 
 _RANKS = (32, 64, 128, 256, 512, 1024)
 _FUNCTIONS = 200
+_REPEATS = 3
 _RENDER = """
 import pathlib, sys
 from popassess.core.assessment import Assessment
@@ -28,10 +29,14 @@ def run() -> list[Comparison]:
     assert len(assessment.findings) >= 4, "a report with few findings would flatter the figure"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "assessment.json").write_text(assessment.to_json(), encoding="utf-8")
-        usage = measure([sys.executable, "-c", _RENDER, folder])
+        runs = [measure([sys.executable, "-c", _RENDER, folder]) for _ in range(_REPEATS)]
+        convert = [sys.executable, "-m", "weasyprint", "-q", f"{folder}/report.html", f"{folder}/peer.pdf"]
+        peer_s = min(measure(convert).cpu_s for _ in range(_REPEATS))
+    cpu_s, wall_s = min(each.cpu_s for each in runs), min(each.wall_s for each in runs)
     return [
-        Comparison("Six-point report, CPU time", "s", usage.cpu_s, "budget", 12, 1),
-        Comparison("Six-point report, memory", "MB", usage.peak_mb, "budget", 400, 1),
+        Comparison("Six-point report, CPU time", "s", cpu_s, "WeasyPrint on its finished HTML", peer_s, 1.7),
+        Comparison("Six-point report, wall time", "s", wall_s, "budget", 3, 1),
+        Comparison("Six-point report, memory", "MB", runs[-1].peak_mb, "budget", 400, 1),
     ]
 
 

@@ -9,9 +9,11 @@ from pathlib import Path
 
 # A child's peak memory starts at its parent's, so a small process does the starting.
 _STARTER = """
-import os, subprocess, sys
+import os, subprocess, sys, time
+start = time.monotonic()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[2:]).pid, 0)
-open(sys.argv[1], "w").write(f"{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss / 1024}")
+wall_s = time.monotonic() - start
+open(sys.argv[1], "w").write(f"{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss / 1024} {wall_s}")
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -21,6 +23,7 @@ class Usage:
     cpu_s: float
     peak_mb: float
     stdout: str
+    wall_s: float
 
 
 @dataclass(frozen=True)
@@ -48,5 +51,5 @@ def measure(command: Sequence[str | Path]) -> Usage:
     with tempfile.NamedTemporaryFile("r") as report:
         starter = [sys.executable, "-S", "-c", _STARTER, report.name]
         done = subprocess.run([*starter, *command], stdout=subprocess.PIPE, text=True, check=True)
-        cpu_s, peak_mb = map(float, report.read().split())
-    return Usage(cpu_s, peak_mb, done.stdout)
+        cpu_s, peak_mb, wall_s = map(float, report.read().split())
+    return Usage(cpu_s, peak_mb, done.stdout, wall_s)

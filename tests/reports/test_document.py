@@ -205,10 +205,8 @@ def test_sampled_and_accelerated_runs_get_their_pages():
 
 def test_the_timeline_draws_each_stretch_once():
     trace = Timeline(duration_s=2, ranks=(0, 7), kinds=("useful", "mpi"), cells=("0011", "1001"))
-    shapes = re.findall(
-        '<path d="([^"]*)" clip-path="[^"]*" style="fill: #cc3311', canvas.to_svg(ranks.timeline(trace))
-    )
-    assert [shape.count("M") for shape in shapes] == [3]
+    shapes = re.findall('<path d="([^"]*)" fill="#cc3311', canvas.to_svg(ranks.timeline(trace)))
+    assert [shape.count("M") for shape in shapes] == [3, 1]  # the second is in the legend
 
 
 def test_two_layouts_of_the_same_cores_are_not_joined():

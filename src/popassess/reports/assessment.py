@@ -1,6 +1,8 @@
 """The report on one assessment."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,11 @@ import jinja2
 from popassess.core.approval import Approval
 from popassess.core.assessment import Assessment
 from popassess.core.settings import Branding
+from popassess.reports import exhibits
 from popassess.reports.advice import advise, open_question
+from popassess.reports.drawing import draw_figures, draw_figures_for_pdf
 from popassess.reports.facts import Facts
-from popassess.reports.findings import word, word_findings
+from popassess.reports.findings import WordedFinding, word, word_findings
 from popassess.reports.formats import NBSP, printable
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
@@ -20,11 +24,13 @@ from popassess.reports.notes.parse import Notes, parse_notes
 from popassess.reports.notes.size import recommending
 from popassess.reports.output import Document, Rendered, publish, writing_into
 from popassess.reports.page_one import fit_page_one
+from popassess.reports.pdf import garbage_collection_paused
 from popassess.reports.plain_text import plain_text
 from popassess.reports.templating import UNBRANDED, data_uri, templates
 from popassess.support.masking import mask_assessment
 
 
+@garbage_collection_paused()
 def write_report(
     assessment: Assessment,
     folder: Path,
@@ -45,7 +51,8 @@ def write_report(
         images, unusable = read_images(notes, folder)
         notices += tuple(unusable)
     with templates(branding) as environment:
-        document = _compose(assessment, notes, images, approval, environment)
+        draw = partial(draw_figures_for_pdf, environment=environment)
+        document = _compose(assessment, notes, images, approval, environment, draw)
         starter = environment.get_template("notes-starter.md").render(ids=[f.id for f in assessment.findings])
     rendered = publish(document, folder, "report")
     with writing_into(folder):
@@ -104,16 +111,15 @@ def _compose(
     images: Images,
     approval: Approval | None,
     environment: jinja2.Environment,
+    draw: Callable[[Assessment, Facts, list[WordedFinding]], exhibits.Figures] = draw_figures,
 ) -> Document:
-    from popassess.reports import exhibits
-
     def embedded(address: str) -> str | None:
         content = images.get(image_key(address))
         return data_uri(media_type(content), content) if content else None
 
     context = _context(assessment, notes, embedded, environment)
     tables = exhibits.tables(context["assessment"], context["facts"])
-    figures = exhibits.figures(context["assessment"], context["facts"], context["findings"])
+    figures = draw(context["assessment"], context["facts"], context["findings"])
     html = environment.get_template("report.html").render(
         context,
         tables=tables,

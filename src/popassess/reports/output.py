@@ -1,7 +1,6 @@
 """Puts a finished document into its folder, without harm to the user's files there."""
 
 import contextlib
-import io
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Notice
 from popassess.reports.formats import printable
 from popassess.reports.own_files import OwnFiles
+from popassess.reports.pdf import to_pdf as _to_pdf
 from popassess.reports.tables.pop import PopTable
 from popassess.reports.tables.table import Table
 from popassess.support.files import together
@@ -87,16 +87,6 @@ def writing_into(folder: Path) -> Iterator[None]:
             f"Cannot write the report into {folder}: {error.strerror}.",
             "Check the folder's permissions and free space. The earlier files are unchanged.",
         ) from error
-
-
-def _to_pdf(html: str) -> bytes | None:
-    try:
-        with contextlib.redirect_stdout(io.StringIO()):  # without Pango it prints a banner among our results
-            import weasyprint
-    except OSError:
-        return None
-    inlined_only = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
-    return bytes(weasyprint.HTML(string=html, url_fetcher=inlined_only).write_pdf())
 
 
 def _check_document(folder: Path, stem: str) -> None:

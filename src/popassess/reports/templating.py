@@ -80,6 +80,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # a template runs a few times, which is less than folding its constants costs
     )
     environment.filters.update(
         {spell.__name__: spell for spell in _FORMATS}, code=code, sentence=sentence, one_line=one_line

@@ -19,7 +19,7 @@ def command(
     ] = False,
 ) -> None:
     """Render the report again, after edits to notes.md."""
-    from popassess.service.reporting import render_again
+    from popassess.service.rendering import render_again
 
     with err.status("Writing the report"):
         rendered = render_again(folder, site, acknowledge=acknowledge).rendered

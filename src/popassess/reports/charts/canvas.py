@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import threading
 import warnings
 from collections.abc import Callable, Sequence
@@ -18,15 +17,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from popassess.reports import formats
+from popassess.reports.charts.svg import simplify
 
 WIDTH_IN = 6.85  # the text width of the page
 INK, MUTED, FAINT = "#1d2329", "#5c6670", "#c3c9cf"
 BLUE, ACCENT = "#2b6a9f", "#cc3311"
 _CHARACTERS_PER_INCH = 16
-_GROUP_TAG = re.compile(r'<g(?: id="\w+")?(?P<effect> [^>]*?)?(?P<empty>/)?>\s*|(?P<end></g>)\s*')
 
 _STYLE: dict[Any, Any] = {
-    "font.family": "DejaVu Sans",  # shipped with matplotlib, and wider than the fonts that replace it below
+    "font.family": "DejaVu Sans",  # shipped with matplotlib, and wider than Lato, which the SVG names
     "font.size": 8,
     "text.parse_math": False,
     "text.color": INK,
@@ -39,6 +38,7 @@ _STYLE: dict[Any, Any] = {
     "axes.titlesize": 8.5,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # else each title's place is searched for
     "axes.axisbelow": True,
     "grid.color": "#e6e9ec",
     "grid.linewidth": 0.6,
@@ -74,26 +74,12 @@ def to_svg(*panels: Panel) -> str:
         figure = Figure(figsize=(WIDTH_IN, max(panel.height_in for panel in panels)), layout="constrained")
         grid = figure.subplots(1, len(panels), squeeze=False, width_ratios=[panel.width for panel in panels])
         for panel, axes in zip(panels, grid[0], strict=True):
+            axes.patch.set_visible(False)
             panel.draw(axes)
         text = io.StringIO()
         canvas: Any = FigureCanvasSVG(figure)  # not savefig, which would draw everything twice
         canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = _without_idle_groups(formats.printable(text.getvalue()))
-    return svg[svg.index("<svg") :].replace("'DejaVu Sans'", "Lato, 'DejaVu Sans', sans-serif")
-
-
-def _without_idle_groups(svg: str) -> str:
-    """Over half of matplotlib's elements are groups with no effect, each of which costs the PDF time."""
-    kept: list[bool] = []
-
-    def unless_idle(tag: re.Match[str]) -> str:
-        if tag["empty"]:
-            return ""
-        if not tag["end"]:
-            kept.append(bool(tag["effect"]))
-        return tag[0] if (kept.pop() if tag["end"] else kept[-1]) else ""
-
-    return _GROUP_TAG.sub(unless_idle, svg)
+    return simplify(formats.printable(text.getvalue()))
 
 
 def spell_ticks(axis: Axis, spell: Callable[[float], str] = "{:,g}".format) -> None:
