@@ -1,7 +1,7 @@
 """A Prefect server for one run that has none to report to.
 
 Prefect keeps SQLite in WAL mode, which breaks on NFS and Lustre and between two login nodes. So each run has
-a private database in a temporary folder. It holds no results, and goes with the run.
+a private database in a temporary folder, which is copied to the study folder when the run ends.
 """
 
 import os
@@ -9,26 +9,33 @@ import secrets
 import socket
 import sqlite3
 import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-import httpx
-
-from popassess.core.errors import PopassessError
-from popassess.experiments.attempt_folder import end_of, last_lines
+from popassess.core.study_folder import StudyFolder
 from popassess.flows.environment import DATABASE_FILE, configure_prefect, database_settings
 from popassess.support.files import write_whole
+from popassess.support.home import home
+from popassess.support.permissions import make_folder
 
-_START_TIMEOUT_S = 180  # a first start on a busy login node is slow
+_SETTINGS = {
+    # Of the services, only the recorder of task runs has work to do for a single flow run.
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    # The server lives as long as its client, so on a slow login node an answer is worth waiting for.
+    "PREFECT_API_REQUEST_TIMEOUT": "600",
+    "PREFECT_SERVER_DATABASE_TIMEOUT": "600",
+    "PREFECT_SERVER_DATABASE_CONNECTION_TIMEOUT": "600",
+}
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
+def prefect_server(study_folder: StudyFolder) -> Iterator[None]:
     """Make Prefect ready for flows in this process. Enter this before anything imports Prefect."""
     configure_prefect()
     # The command line shows errors itself, without Prefect's tracebacks.
@@ -38,64 +45,45 @@ def prefect_server() -> Iterator[None]:
 
         check_server()
         yield
-    else:
-        with tempfile.TemporaryDirectory(prefix="popassess-prefect-", ignore_cleanup_errors=True) as folder:
-            yield from _embedded_server(Path(folder))
+        return
+    with _temporary_folder() as folder:
+        try:
+            yield from _embedded_server(folder / DATABASE_FILE)
+        finally:
+            if study_folder.has_study:
+                _copy_database(folder / DATABASE_FILE, study_folder.prefect_home / DATABASE_FILE)
 
 
-def _embedded_server(folder: Path) -> Iterator[None]:
-    # Creating the tables takes most of a first start, so a copy of the empty database is kept.
-    template = Path(os.environ["PREFECT_HOME"], f"empty-{version('prefect')}.db")
-    has_template = _copy_database(template, folder / DATABASE_FILE)
+def _embedded_server(database: Path) -> Iterator[None]:
+    # Migrating takes longer than all the rest of a start, so a copy of the empty database is kept.
+    template = home() / "cache" / f"prefect-{version('prefect')}-empty.db"
+    settings = database_settings(str(database))
+    is_migrated = bool(settings) and _copy_database(template, database)
     password = f"popassess:{secrets.token_urlsafe()}"  # loopback is open to all users of a login node
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-        os.environ.update(PREFECT_API_URL=url, PREFECT_API_AUTH_STRING=password)
-        server = _start(listener, folder, password)
-    with server:  # which closes its standard input, and waits
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
-
-        _wait_until_ready(server, url, folder)
-        if not has_template:
-            _copy_database(folder / DATABASE_FILE, template)
-        try:
-            yield
-        finally:  # what is still queued when the server stops would be retried for minutes at exit
-            APILogWorker.drain_all()
-            EventsWorker.drain_all()
-
-
-def _start(listener: socket.socket, folder: Path, password: str) -> subprocess.Popen[bytes]:
-    settings = {
-        "PREFECT_SERVER_API_AUTH_STRING": password,
-        "PREFECT_SERVER_UI_ENABLED": "false",
-        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
-    }
-    with (folder / "server.log").open("wb") as log:
-        return subprocess.Popen(
-            [sys.executable, "-m", "popassess.flows.embedded_server", str(listener.fileno()), folder],
-            cwd=folder,
-            env=os.environ | settings | database_settings(exclusive=False),
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,  # so that it outlasts Ctrl-C, and can record the interrupted run
+        os.environ.update(
+            _SETTINGS | settings,
+            PREFECT_API_URL=f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+            PREFECT_API_AUTH_STRING=password,
+            PREFECT_SERVER_API_AUTH_STRING=password,
+            PREFECT_SERVER_DATABASE_MIGRATE_ON_START=str(not is_migrated),
         )
+        from popassess.flows.embedded_server import serving
+
+        with serving(listener):
+            if not is_migrated:
+                _copy_database(database, template)
+            yield
 
 
-def _wait_until_ready(server: subprocess.Popen[bytes], url: str, folder: Path) -> None:
-    deadline = time.monotonic() + _START_TIMEOUT_S
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(httpx.HTTPError):  # a request waits in the socket's queue until the server is up
-            httpx.get(f"{url}/health", timeout=_START_TIMEOUT_S).raise_for_status()
-            return
-        time.sleep(0.1)
-    raise PopassessError(
-        f"Prefect's embedded server did not start.\n{last_lines(end_of(folder / 'server.log'), 5)}".strip(),
-        f"Check that {folder.parent} has room, or set TMPDIR to another folder on this node.",
-    )
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    """A shell removes it when its standard input closes, as it also does when this process is killed."""
+    folder = tempfile.mkdtemp(prefix="popassess-prefect-")
+    with subprocess.Popen(
+        ["sh", "-c", 'read -r _; rm -rf -- "$0"', folder], stdin=subprocess.PIPE, start_new_session=True
+    ):
+        yield Path(folder)
 
 
 def _copy_database(source: Path, target: Path) -> bool:
@@ -109,6 +97,7 @@ def _copy_database(source: Path, target: Path) -> bool:
                 new.execute("PRAGMA journal_mode = DELETE")
                 if new.execute("PRAGMA quick_check").fetchone() != ("ok",):
                     return False
+            make_folder(target.parent)
             write_whole(target, Path(copy.name).read_bytes())
     except (sqlite3.Error, OSError):
         return False

@@ -38,16 +38,11 @@ def configure_prefect() -> None:
     _keep_loopback_from_proxy()
 
 
-def database_settings(*, exclusive: bool) -> dict[str, str]:
-    """For a server whose database is in its working folder, unless the user has chosen a database.
-
-    Prefect always turns SQLite's WAL on, whose index is a memory-mapped file that network file systems do
-    not keep coherent. `exclusive` keeps that index in the server's own memory, and locks others out.
-    """
+def database_settings(sqlite_database: str) -> dict[str, str]:
+    """For a server of our own. Empty if the user has chosen a database."""
     if any(map(os.environ.get, _DATABASE_CHOICES)):
         return {}
-    database = f"file:{DATABASE_FILE}?vfs=unix-excl&uri=true" if exclusive else DATABASE_FILE
-    return {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{database}"}
+    return {"PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{sqlite_database}"}
 
 
 def _keep_loopback_from_proxy() -> None:

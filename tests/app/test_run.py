@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -88,14 +90,13 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
 
     killed = start(*arguments)
     next(line for line in killed.stderr if "running" in line)
-    (server,) = (pid for pid in descendants(killed.pid) if "embedded_server" in command_of(pid))
-    database = Path(f"/proc/{server}/cwd").resolve() / "prefect.db"
+    (remover,) = (words for pid in descendants(killed.pid) if "-prefect-" in (words := command_of(pid)))
+    database = Path(remover.split()[-1], "prefect.db")
     assert database.is_file()
     assert database.parent.stat().st_mode & 0o077 == 0
     killed.kill()
     killed.communicate(timeout=120)
-    wait_until(lambda: not command_of(server), "the embedded server has followed its parent")
-    assert not database.parent.exists()
+    wait_until(lambda: not database.parent.exists(), "the embedded server's database is removed")
 
     (study.folder / "fail-2").touch()
     study.open_gate()
@@ -108,8 +109,14 @@ def test_a_study_survives_ctrl_c_a_kill_and_a_failed_point(slurm, site, tmp_path
     assert [point["ranks"] for point in assessment_in(study.out)["points"]] == [1]
     assert "No profiled run succeeded at 2x1" in text_of(study.out / "report.pdf")
     # A home may be on NFS, where a WAL breaks. Bytes 18 and 19 of a database are 2 in that mode.
-    databases = (Path(os.environ["POPASSESS_HOME"]) / "prefect").glob("*.db*")
-    assert [database.read_bytes()[18:20] for database in databases] == [b"\1\1"]
+    templates = (Path(os.environ["POPASSESS_HOME"]) / "cache").glob("prefect-*.db*")
+    kept = study.out / "prefect/prefect.db"
+    assert {database.read_bytes()[18:20] for database in (kept, *templates)} == {b"\1\1"}
+    with closing(sqlite3.connect(kept)) as record:
+        assert record.execute("SELECT state_name FROM flow_run").fetchall() == [("Incomplete",)]
+        tasks = dict(record.execute("SELECT name, state_type FROM task_run"))
+    assert tasks["Render the report"] == "COMPLETED"
+    assert [state for name, state in sorted(tasks.items()) if "(job " in name] == ["COMPLETED", "FAILED"]
 
 
 @pytest.mark.slow

@@ -5,27 +5,25 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 from rich import progress as bars
 
-from popassess.app.results import print_published
 from popassess.app.terminal import err
 from popassess.core.errors import PopassessError
 from popassess.core.study_folder import StudyFolder
-from popassess.experiments.config.site import load_site
-from popassess.experiments.config.study import load_study
-from popassess.experiments.precheck import check_study
-from popassess.experiments.state.progress import Progress
-from popassess.flows.direct import run_directly
-from popassess.reports import check_folder
+
+if TYPE_CHECKING:
+    from popassess.experiments.state.progress import Progress
 
 
 def run_and_show(study_file: Path, site_file: Path | None, folder: StudyFolder) -> None:
-    check_folder(folder.path)  # these two before Prefect's slow start
-    check_study(load_study(study_file), load_site(site_file), folder)
     try:
-        with _live_progress() as show:
+        with _live_progress("Checking the study") as show:  # before the imports, which take seconds
+            from popassess.app.results import print_published
+            from popassess.flows.direct import run_directly
+
             result = run_directly(study_file, site_file, folder, show)
     except KeyboardInterrupt:
         err.print(
@@ -42,7 +40,7 @@ def run_and_show(study_file: Path, site_file: Path | None, folder: StudyFolder) 
 
 
 @contextmanager
-def _live_progress() -> Iterator[Callable[[Progress], None]]:
+def _live_progress(first_line: str) -> Iterator[Callable[["Progress"], None]]:
     """A bar on a terminal; in a log, a line for each change."""
     columns = (
         bars.SpinnerColumn(),
@@ -53,9 +51,11 @@ def _live_progress() -> Iterator[Callable[[Progress], None]]:
     with bars.Progress(
         *columns, console=err, transient=True, refresh_per_second=2, disable=not err.is_terminal
     ) as bar:
-        task = bar.add_task("", total=None)
+        task = bar.add_task(first_line, total=None)
+        if not err.is_terminal:
+            err.print(first_line)
 
-        def show(progress: Progress) -> None:
+        def show(progress: "Progress") -> None:
             ended, line = progress.done + progress.failed, progress.message
             if line and progress.total:
                 failed = f", {progress.failed} failed" if progress.failed else ""

@@ -45,6 +45,11 @@ class StudyFolder:
         return self.journal / "cancelled"
 
     @property
+    def prefect_home(self) -> Path:
+        """Holds Prefect's record of the last `run` that had no server to report to."""
+        return self.path / "prefect"
+
+    @property
     def analysis_request(self) -> Path:
         return self.path / "analysis.json"
 

@@ -23,7 +23,7 @@ from popassess.app.terminal import err
 from popassess.core.errors import InputError, PopassessError
 from popassess.experiments.config.site import load_site
 from popassess.experiments.state.process_lock import LockHeldError, ProcessLock
-from popassess.flows.environment import configure_prefect, database_settings
+from popassess.flows.environment import DATABASE_FILE, configure_prefect, database_settings
 from popassess.support.home import home, make_home
 
 _START_TIMEOUT_S = 300
@@ -143,7 +143,9 @@ def _start_prefect(children: Children, address: Address, cluster: str) -> None:
         "Prefect server",
         ["server", "start", "--host", address.host, "--port", str(address.port)],
         cwd=Path(os.environ["PREFECT_HOME"]),
-        settings=database_settings(exclusive=True),
+        # Prefect always turns SQLite's WAL on, whose index is a memory-mapped file that network file systems
+        # do not keep coherent. This keeps the index in the server's own memory, and locks others out.
+        settings=database_settings(f"file:{DATABASE_FILE}?vfs=unix-excl&uri=true"),
     )
     deadline = time.monotonic() + _START_TIMEOUT_S
     while not _answers(f"{address.url}/api/health"):
