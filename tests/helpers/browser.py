@@ -44,7 +44,21 @@ class Browser:
         self.driver.execute_script("window.left = true")
         self.driver.find_element(By.XPATH, f"(//button|//a)[normalize-space()='{label}']").click()
         arrived = "return !window.left && document.readyState == 'complete'"
-        WebDriverWait(self.driver, 300).until(lambda driver: driver.execute_script(arrived))
+        WebDriverWait(self.driver, 300, 0.1).until(lambda driver: driver.execute_script(arrived))
+
+    def said(self):
+        """What the page says of the last action."""
+        return self.text("[role=status]")
+
+    def close_new_tab(self, own):
+        """Wait for the tab that a click opened, and give its address."""
+        wait = WebDriverWait(self.driver, 300)
+        (opened,) = wait.until(lambda driver: set(driver.window_handles) - {own})
+        self.driver.switch_to.window(opened)
+        address = wait.until(lambda driver: driver.current_url.removeprefix("about:blank"))
+        self.driver.close()
+        self.driver.switch_to.window(own)
+        return address
 
     def report_text(self):
         self.driver.switch_to.frame(self.find("iframe"))

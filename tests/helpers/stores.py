@@ -113,11 +113,16 @@ def url(request, tmp_path):
         with sqlite_3_26():
             yield f"sqlite:///{tmp_path}/history.sqlite"
         return
-    server = f"postgresql://tester:{PASSWORD}@/postgres?host={request.getfixturevalue('postgresql')}"
+    yield new_schema(request.getfixturevalue("postgresql"))
+
+
+def new_schema(socket_folder):
+    """The URL of an empty history on that PostgreSQL."""
+    server = f"postgresql://tester:{PASSWORD}@/postgres?host={socket_folder}"
     schema = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as connection:
         connection.execute(f"CREATE SCHEMA {schema}")
-    yield f"{server}&options=-csearch_path%3D{schema}"
+    return f"{server}&options=-csearch_path%3D{schema}"
 
 
 @pytest.fixture

@@ -92,3 +92,11 @@ def test_the_letter_holds_the_summary_and_no_internal_remark():
     assert "Use 4 ranks & no more." in text
     assert text.endswith("Ada O'Neill\nHPC\n")
     assert "please" not in text
+
+
+def test_a_domain_without_its_end_is_refused_unless_it_is_the_senders_own(monkeypatch):
+    monkeypatch.setenv("POPASSESS_SMTP_FROM", "HPC <hpc@login1>")
+    assert len(mail.parse_recipients(["a@login1, b@localhost, c@cluster.local, d@x.xn--p1ai"])) == 4
+    for typo in ("typo@example", "typo@example,org", "typo@example.o"):
+        with pytest.raises(InputError, match="lacks the end of its domain"):
+            mail.parse_recipients([typo])

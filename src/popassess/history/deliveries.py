@@ -128,20 +128,22 @@ class Deliveries:
             chosen = update(deliveries).where(current, unsent, named)
             connection.execute(chosen.values(state="pending", due_at=now()))
 
-    def drop(self, key: str, delivery_id: int) -> None:
-        """Give up one delivery that has not been sent, such as one to a mistyped address."""
+    def drop(self, key: str, delivery_id: int) -> bool:
+        """Give up one delivery, such as one to a mistyped address. False if it no longer waits."""
         with self._database.writing() as connection:
             lock_assessment(connection, key)
-            withdraw(connection, key, deliveries.c.id == delivery_id)
+            dropped = withdraw(connection, key, deliveries.c.id == delivery_id)
             update_state(connection, key)
+        return dropped > 0
 
-    def confirm(self, key: str, delivery_id: int) -> None:
-        """Record that an uncertain delivery has arrived."""
+    def confirm(self, key: str, delivery_id: int) -> bool:
+        """Record that an uncertain delivery has arrived. False if it is not uncertain."""
         chosen = _of_assessment(key), deliveries.c.id == delivery_id, deliveries.c.state == "uncertain"
         with self._database.writing() as connection:
             lock_assessment(connection, key)
-            connection.execute(update(deliveries).where(*chosen).values(state="sent", error=""))
+            changed = connection.execute(update(deliveries).where(*chosen).values(state="sent", error=""))
             update_state(connection, key)
+            return changed.rowcount > 0
 
 
 def lock_assessment(connection: Connection, key: str) -> None:
@@ -166,10 +168,10 @@ def queue(database: Database, connection: Connection, approval_id: int, recipien
             database.insert_new(connection, deliveries, **with_checksum(deliveries, row | fresh))
 
 
-def withdraw(connection: Connection, key: str, *conditions: ColumnElement[bool]) -> None:
+def withdraw(connection: Connection, key: str, *conditions: ColumnElement[bool]) -> int:
     unsent = deliveries.c.state.in_(["pending", "failed"])
     chosen = update(deliveries).where(_of_assessment(key), unsent, *conditions)
-    connection.execute(chosen.values(state="withdrawn"))
+    return connection.execute(chosen.values(state="withdrawn")).rowcount
 
 
 def update_state(connection: Connection, key: str) -> None:

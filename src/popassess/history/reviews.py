@@ -1,6 +1,7 @@
 """The consultant's notes, every revision of them, and the approvals of those revisions."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from sqlalchemy import Connection, Executable, insert, select, update
@@ -15,6 +16,7 @@ from popassess.history.recording import read_files, replace_files
 from popassess.history.tables import approvals, assessments, notes, now
 
 REPORT_PREFIX = "report."
+SameReport = Callable[[str, str], bool]  # whether two texts of the notes give one report
 
 
 class ConflictError(InputError):
@@ -65,15 +67,24 @@ class Reviews:
             return _images(connection, key)
 
     def save_notes(
-        self, key: str, text: str, *, author: str, seen: int, images: Mapping[str, bytes] | None = None
+        self,
+        key: str,
+        text: str,
+        *,
+        author: str,
+        seen: int,
+        images: Mapping[str, bytes] | None = None,
+        same_report: SameReport = operator.eq,
     ) -> Notes:
-        """Add a revision after the one `seen`, which makes the assessment a draft again."""
+        """Add a revision after the one `seen`. One that changes the report makes it a draft again."""
         with self._database.writing() as connection:
             latest = _lock(connection, key)
-            if not _store_images(connection, key, images or {}) and text == latest.text:
+            has_new_images = _store_images(connection, key, images or {})
+            if not has_new_images and text == latest.text:
                 return latest
             require_unchanged(latest, seen)
-            return _add_revision(connection, key, latest, text, author=author)
+            is_same = not has_new_images and same_report(latest.text, text)
+            return _add_revision(connection, key, latest, text, is_same, author=author)
 
     def reopen(self, key: str, *, seen: int) -> Notes:
         """Repeat the latest notes as a new revision, which can be approved anew."""
@@ -81,7 +92,7 @@ class Reviews:
             latest = _lock(connection, key)
             require_unchanged(latest, seen)
             return _add_revision(
-                connection, key, latest, latest.text, author=latest.author, folder=latest.folder
+                connection, key, latest, latest.text, False, author=latest.author, folder=latest.folder
             )
 
     def keep_report(self, key: str, revision: int, name: str, content: bytes) -> None:
@@ -150,7 +161,7 @@ def add_notes(connection: Connection, key: str, revision: Notes) -> None:
     )
 
 
-def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
+def take_from_folder(connection: Connection, key: str, folder: Folder, same_report: SameReport) -> None:
     """Adopt a folder's notes if they were edited since it was last recorded, and the report that fits them.
 
     A folder that did not change, or a fresh copy, must not undo what was written elsewhere since.
@@ -163,7 +174,8 @@ def take_from_folder(connection: Connection, key: str, folder: Folder) -> None:
         connection, key, folder.images
     )
     if is_edited or has_new_images:  # a signature covers the images too
-        latest = _add_revision(connection, key, latest, folder.notes, folder=folder.path)
+        is_same = not has_new_images and same_report(latest.text, folder.notes)
+        latest = _add_revision(connection, key, latest, folder.notes, is_same, folder=folder.path)
     if folder.report and folder.notes == latest.text:
         replace_files(connection, key, REPORT_PREFIX, folder.report)
     if folder.basis and folder.notes == latest.text:
@@ -219,12 +231,26 @@ def _approval_id(connection: Connection, key: str, revision: int) -> int | None:
     return connection.execute(select(approvals.c.id).where(*of_revision)).scalar()
 
 
-def _add_revision(connection: Connection, key: str, latest: Notes, text: str, **origin: str | None) -> Notes:
+def _add_revision(
+    connection: Connection, key: str, latest: Notes, text: str, is_same_report: bool, **origin: str | None
+) -> Notes:
     if "\0" in text:
         raise InputError("The notes hold a NUL character.", "Save them as plain UTF-8 text.")
     added = Notes(revision=latest.revision + 1, text=text, saved_at=now(), **origin)
     add_notes(connection, key, added)
+    if is_same_report:
+        _carry_approval(connection, key, latest.revision, added.revision)
+        return added
     connection.execute(update(assessments).where(assessments.c.id == key).values(state="draft"))
     replace_files(connection, key, REPORT_PREFIX, {})
     deliveries.withdraw(connection, key)
     return added
+
+
+def _carry_approval(connection: Connection, key: str, old: int, new: int) -> None:
+    """An approval names the last revision that gives the report which was signed."""
+    signed = approvals.c.assessment_id == key, approvals.c.notes_revision == old
+    if row := connection.execute(select(approvals).where(*signed)).mappings().first():
+        verify(approvals, row)  # a new checksum must not vouch for a damaged row
+        checksum = with_checksum(approvals, {**row, "notes_revision": new})["checksum"]
+        connection.execute(update(approvals).where(*signed).values(notes_revision=new, checksum=checksum))

@@ -1,5 +1,6 @@
 """The History class: recording assessments, and finding them again."""
 
+import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -28,7 +29,7 @@ from popassess.history.recording import (
     replace_files,
     update_listing,
 )
-from popassess.history.reviews import Reviews, take_from_folder
+from popassess.history.reviews import Reviews, SameReport, take_from_folder
 from popassess.history.staff import Staff
 from popassess.history.tables import assessments
 
@@ -75,11 +76,13 @@ class History:
         branding: Branding | None = None,
         recipients: Sequence[str] = (),
         images: Mapping[str, bytes] | None = None,
+        same_report: SameReport = operator.eq,
     ) -> str:
         """Store an assessment with the report and notes in `folder`, and give its id.
 
         `images` are those that the notes show, as `write_report` returns them.
         Recording it again stores only what has changed since: edited notes, their report, new recipients.
+        An approval outlasts an edit of which `same_report` is true.
         """
         key = identify(assessment)
         found = read_folder(folder, images or {}) if folder else Folder()
@@ -88,7 +91,7 @@ class History:
             changes["branding"], artwork = branding_files.pack(branding)
         with self.database.writing() as connection:
             add_assessment(self.database, connection, key, assessment, folder=found.path)
-            take_from_folder(connection, key, found)
+            take_from_folder(connection, key, found, same_report)
             if branding:
                 replace_files(connection, key, branding_files.PREFIX, artwork)
             update_listing(connection, key, changes)

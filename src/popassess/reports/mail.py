@@ -96,6 +96,10 @@ def parse_recipients(entries: Iterable[str]) -> list[str]:
     for word in re.findall(r"[^\s,;]+", _without_names(text)):
         if not is_email_address(word):
             raise InputError(f"{word[:80]!r} is not an e-mail address.", "Write name@example.org, in ASCII.")
+        if not _has_whole_domain(word):
+            raise InputError(
+                f"{word[:80]!r} lacks the end of its domain.", "Write it whole: name@example.org."
+            )
         found.setdefault(word.lower(), word)
     if len(found) > MAX_RECIPIENTS:
         raise InputError(f"A report goes to at most {MAX_RECIPIENTS} recipients.")
@@ -129,7 +133,9 @@ def send(
     """`before_data` is called at the last moment at which nothing has been sent. It may raise to stop."""
     message = EmailMessage()
     message["From"] = formataddr((_header_text(server.sender_name), server.sender))
-    (message["To"],) = parse_recipients([recipient])
+    if not is_email_address(recipient):
+        raise InputError(f"{recipient[:80]!r} is not an e-mail address.")
+    message["To"] = recipient
     message["Subject"] = _header_text(subject)
     message["Date"] = formatdate(localtime=True)
     message["Message-ID"] = _message_id(server, recipient, pdf)
@@ -166,6 +172,13 @@ def _set_timeout(smtp: smtplib.SMTP, seconds: float) -> None:
 
 def _setting(name: str) -> str:
     return os.environ.get(PREFIX + name, "").strip()
+
+
+def _has_whole_domain(address: str) -> bool:
+    """A bare host name is a typing error, unless it is this machine or the sender's own."""
+    domain = address.rpartition("@")[2].lower()
+    own = "localhost", parseaddr(_setting("FROM"))[1].rpartition("@")[2].lower()
+    return domain in own or bool(re.search(r"\.[a-z][a-z0-9-]+$", domain))
 
 
 def _without_names(text: str) -> str:

@@ -18,16 +18,18 @@ from popassess.history.reviews import ConflictError, Notes, Signature, StoredApp
 from popassess.reports import mail
 from popassess.reports.notes.basis import OUTDATED, Basis, check_against
 from popassess.reports.notes.images import missing_images, read_images
-from popassess.reports.notes.parse import parse_notes
+from popassess.reports.notes.parse import give_the_same_report, parse_notes
 from popassess.service.stored_reports import holds_secrets, render_pdf, rendering
 
 
-def save_notes(history: History, key: str, text: str, *, author: str, seen: int) -> None:
+def save_notes(history: History, key: str, text: str, *, author: str, seen: int) -> Notes:
     text = text.replace("\r\n", "\n")  # a browser sends CRLF, whatever it was given
     notes = parse_notes(text)  # refuses what could not be rendered
     folder = _own_folder(history, key) if notes.image_addresses else None
     images = read_images(notes, folder)[0] if folder else {}
-    history.reviews.save_notes(key, text, author=author, seen=seen, images=images)
+    return history.reviews.save_notes(
+        key, text, author=author, seen=seen, images=images, same_report=give_the_same_report
+    )
 
 
 def _own_folder(history: History, key: str) -> Path | None:
@@ -86,8 +88,9 @@ def approve(
     `acknowledge` confirms text that was written for another version or other numbers.
     The numbers cannot have changed meanwhile: other numbers have another id.
     """
-    addresses, notes = mail.parse_recipients(recipients), history.reviews.notes(key)
+    notes = history.reviews.notes(key)
     require_unchanged(notes, seen)
+    addresses = mail.parse_recipients(recipients)
     signed = history.reviews.approval(key, seen)
     if signed and not objection(history, key, signed):
         history.reviews.address(key, addresses, seen=seen)
@@ -113,4 +116,4 @@ def approve(
         checked=True,
     )
     history.reviews.approve(key, signature, pdf, addresses)
-    return next(each for each in history.reviews.approvals(key) if each.notes_revision == revision)
+    return next(each for each in history.reviews.approvals(key) if each.notes_revision >= revision)

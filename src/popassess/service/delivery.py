@@ -1,7 +1,10 @@
 """Sends approved reports. Imports no Prefect."""
 
+import logging
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from time import monotonic
 
@@ -13,6 +16,61 @@ from popassess.service.approval import objection
 
 MAX_ATTEMPTS = 78  # about three days
 _MAX_WAIT_MINUTES = 60
+_PATIENCE_S = 2
+
+
+@dataclass
+class _Attempt:
+    claim: Claim
+    may_have_left: bool = False
+
+    def give_up(self, history: History) -> None:
+        with suppress(PopassessError):
+            state: DeliveryState = "uncertain" if self.may_have_left else "pending"
+            history.deliveries.settle(self.claim, state, "The sender was interrupted.")
+
+
+class BackgroundSender:
+    """Sends in threads that do not hold up the end of the process, since a mail server can hang for long."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._attempts: dict[int, _Attempt] = {}
+        self._changed = threading.Condition()
+        self._is_stopped = False
+
+    def send(self, key: str) -> None:
+        """Try what is due of one assessment. A quick mail server has answered when this returns."""
+        thread = threading.Thread(target=self._send, args=(key,), name="mail", daemon=True)
+        thread.start()
+        thread.join(_PATIENCE_S)
+
+    def stop(self) -> None:
+        """Give back what is still under way, so that it does not count as being sent."""
+        with self._changed:
+            self._is_stopped = True
+            self._changed.wait_for(lambda: not self._attempts, _PATIENCE_S)
+            for attempt in self._attempts.values():
+                attempt.give_up(self._history)
+
+    def _send(self, key: str) -> None:
+        try:
+            deliver_pending(self._history, key, self._deliver_one)
+        except PopassessError as error:  # the deliveries keep waiting, and their page shows that
+            logging.getLogger(__name__).warning("%s", error)
+
+    def _deliver_one(self, history: History, delivery_id: int) -> Delivery | None:
+        server = mail.configured_server()
+        with self._changed:
+            if self._is_stopped or not (claim := history.deliveries.claim(delivery_id)):
+                return None
+            attempt = self._attempts[delivery_id] = _Attempt(claim)
+        try:
+            return _deliver(history, server, attempt)
+        finally:
+            with self._changed:
+                self._attempts.pop(delivery_id, None)
+                self._changed.notify_all()
 
 
 def deliver_one(history: History, delivery_id: int) -> Delivery | None:
@@ -21,7 +79,7 @@ def deliver_one(history: History, delivery_id: int) -> Delivery | None:
         return None
     server = mail.configured_server()
     claim = history.deliveries.claim(delivery_id)
-    return _deliver(history, server, claim) if claim else None
+    return _deliver(history, server, _Attempt(claim)) if claim else None
 
 
 def deliver_pending(
@@ -53,25 +111,22 @@ def deliver_now(
     return [each for each in history.deliveries.of(key, approval_id) if each.recipient.lower() in wanted]
 
 
-def _deliver(history: History, server: mail.MailServer, claim: Claim) -> Delivery:
+def _deliver(history: History, server: mail.MailServer, attempt: _Attempt) -> Delivery:
+    claim, recipient = attempt.claim, attempt.claim.delivery.recipient
     if problem := claim.damage or _objection(history, claim):
         return history.deliveries.settle(claim, "failed", problem)
-    recipient, may_have_left = claim.delivery.recipient, False
 
     def renew_claim() -> None:
-        nonlocal may_have_left
+        attempt.may_have_left = True  # first, because another thread may give up at any moment
         if not history.deliveries.renew(claim):
             raise mail.MailError("It was stopped while the mail server kept it waiting.")
-        may_have_left = True
 
     try:
         mail.send(server, recipient, claim.subject, claim.message, claim.pdf, renew_claim)
     except mail.MailError as error:
         return _record_failure(history, claim, error)
     except BaseException:  # such as Ctrl-C during a long wait
-        with suppress(PopassessError):
-            state: DeliveryState = "uncertain" if may_have_left else "pending"
-            history.deliveries.settle(claim, state, "The sender was interrupted.")
+        attempt.give_up(history)
         raise
     try:
         return history.deliveries.settle(claim, "sent")

@@ -12,6 +12,7 @@ from popassess.history import History
 from popassess.history.recording import identify
 from popassess.history.reviews import Notes
 from popassess.reports import Rendered, read_notes, write_assessment, write_report
+from popassess.reports.notes.parse import give_the_same_report
 from popassess.service.superseding import set_signed_aside, superseding
 from popassess.support.files import together
 
@@ -40,15 +41,21 @@ def publish(
         with History.open() as history:
             before = history.reviews.notes(identify(assessment))
             key = history.record(
-                assessment, folder, branding=branding, recipients=recipients, images=rendered.images
+                assessment,
+                folder,
+                branding=branding,
+                recipients=recipients,
+                images=rendered.images,
+                same_report=give_the_same_report,
             )
             after = history.reviews.notes(key)
+            is_signed = history.reviews.approval(key, after.revision) is not None
     except PopassessError as error:
         raise PopassessError(
             f"The report is in {folder}, but it was not recorded in the history. {error.cause}",
             error.fix,
         ) from error
-    if before.revision and after != before:
+    if before.revision and after != before and not is_signed:
         moved += set_signed_aside(folder, key)
     notices = (*moved, *rendered.notices, *_edits_elsewhere(before, after, read_notes(folder)))
     return Published(assessment, replace(rendered, notices=notices), key)

@@ -27,7 +27,7 @@ def routes(history):
 def test_every_route_needs_a_login(visitor, routes):
     client = visitor()
     client.headers["X-Remote-User"] = "ada"  # no proxy is configured
-    form = {"csrf": client.token(), "seen": "0", "text": "x", "key": "k", "study": "/s.yaml"}
+    form = {"csrf": client.token(), "seen": "0", "key": "k", "study": "/s.yaml"}
     for method, path in routes:
         if path not in PUBLIC:
             answer = client.request(method, path, data=form if method == "POST" else None)

@@ -14,6 +14,7 @@ from popassess.service.publishing import publish
 from tests.helpers.disk import room_for
 from tests.helpers.made_profiles import mpi_run
 from tests.helpers.reports import html_for_pdf
+from tests.helpers.service import wait_until
 from tests.helpers.stores import recorded, sign
 
 __all__ = ["html_for_pdf"]
@@ -53,7 +54,9 @@ def test_a_stored_report_is_served_without_rights(ada, history, tmp_path):
     key = history.record(recorded(code='a"\r\nb/유체'), tmp_path)
     answer = ada.get(f"/assessments/{key}/report.html")
     assert answer.text == "<p>From another site</p>"
-    assert answer.headers["content-security-policy"].startswith("sandbox; default-src 'none'")
+    assert answer.headers["content-security-policy"].startswith(
+        "sandbox allow-popups allow-popups-to-escape-sandbox; default-src 'none'"
+    )
     download = ada.get(f"/assessments/{key}/report.pdf")
     assert download.headers["content-disposition"] == 'inline; filename="assessment-a-b-1.0-draft.pdf"'
 
@@ -139,12 +142,13 @@ def test_an_approval_outlasts_the_mail_servers_absence(ada, history, mail_server
     mail_server.stop()
     for _ in range(2):
         assert ada.submit(f"{here}/approve", seen="0", recipients="owner@example.org").status_code == 303
-    assert "The next try is after" in ada.get(here).text
+    wait_until(lambda: "The next try is after" in ada.get(here).text, "the attempt has failed")
     (approval,) = history.reviews.approvals(key)
     assert (approval.account, approval.signer) == ("ada", "Ada Example")
     mail_server.start()
     for _ in range(2):
         ada.submit(f"{here}/retry", recipient="owner@example.org")
+        wait_until(lambda: history.entry(key).state == "sent", "it is sent")
     assert mail_server.attachments() == [ada.get(f"{here}/report.pdf").content]
     first_page = PdfReader(io.BytesIO(mail_server.attachments()[0])).pages[0].extract_text()
     assert "Ada Example" in first_page

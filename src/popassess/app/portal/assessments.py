@@ -1,46 +1,41 @@
-"""One assessment: its report, the consultant's notes, the approval and the deliveries."""
+"""One assessment: its report, the consultant's notes and the approval."""
 
-import logging
+import re
 from typing import Annotated, Any
 
-from fastapi import APIRouter, BackgroundTasks, Depends, Form, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, PlainTextResponse
 
-from popassess.app.portal.pages import go_to, page, pdf, status_of
-from popassess.app.portal.security import SANDBOX_HEADERS, Staff, Store
+from popassess.app.portal.changes import Seen, changes_since, remember_seen, seen_before
+from popassess.app.portal.deliveries import RowId, send_to
+from popassess.app.portal.pages import go_and_say, go_to, page, pdf, status_of
+from popassess.app.portal.security import SANDBOX_HEADERS, PathEntry, Staff, Store
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Notice
 from popassess.history import Entry, History
-from popassess.history.reviews import ConflictError
 from popassess.reports import mail
 from popassess.service import approval, stored_reports
-from popassess.service.delivery import deliver_pending
 from popassess.support.masking import mask_assessment
 
 router = APIRouter(prefix="/assessments/{key}")
-
-
-def _entry(history: Store, key: str) -> Entry:
-    return history.entry(key)
-
-
-PathEntry = Annotated[Entry, Depends(_entry)]
-Seen = Annotated[int, Form()]  # the revision of the notes that the page showed
 Text = Annotated[str, Form()]
-RowId = Annotated[int, Path(ge=0, lt=2**31)]
+_LINK_ELSEWHERE = re.compile(rb'<a (?=href="(?!#))')
 
 
 @router.get("")
-def show(request: Request, history: Store, entry: PathEntry) -> Response:
+def show(request: Request, history: Store, entry: PathEntry, key: str) -> Response:
+    if key != entry.id:  # the browser remembers what it showed under the whole id
+        return go_to(request, f"/assessments/{entry.id}")
     return _assessment_page(request, history, entry, recipients=", ".join(entry.recipients))
 
 
 @router.get("/report.html")
 def report_html(history: Store, entry: PathEntry) -> Response:
     try:
-        return HTMLResponse(stored_reports.report_html(history, entry.id), headers=SANDBOX_HEADERS)
+        html = stored_reports.report_html(history, entry.id)
     except PopassessError as error:  # this is shown in a frame, which our error page forbids
         return PlainTextResponse(str(error), status_of(error), SANDBOX_HEADERS)
+    return HTMLResponse(_LINK_ELSEWHERE.sub(b'<a target="_blank" ', html), headers=SANDBOX_HEADERS)
 
 
 @router.get("/report.pdf")
@@ -68,16 +63,28 @@ def edit_notes(request: Request, history: Store, entry: PathEntry) -> Response:
 
 @router.post("/notes")
 def save_notes(
-    request: Request, history: Store, staff: Staff, entry: PathEntry, seen: Seen, text: Text = ""
+    request: Request,
+    history: Store,
+    staff: Staff,
+    entry: PathEntry,
+    seen: Seen,
+    text: Text = "",
+    then: Text = "",
 ) -> Response:
+    """With `then`, the editor is left for the approval."""
+    here = f"/assessments/{entry.id}"
     try:
-        approval.save_notes(history, entry.id, text, author=staff.name, seen=seen)
+        if then and _is_as_seen(history, entry.id, seen, text):
+            return remember_seen(request, go_to(request, here), entry.id, seen)
+        saved = approval.save_notes(history, entry.id, text, author=staff.name, seen=seen)
     except PopassessError as error:  # the consultant's text stays in the form
-        clash = isinstance(error, ConflictError)
-        return _notes_page(
-            request, history, entry, status=status_of(error), problem=error, text=text, clash=clash
-        )
-    return go_to(request, f"/assessments/{entry.id}/notes")
+        return _notes_page(request, history, entry, seen, status=status_of(error), problem=error, text=text)
+    message = "The notes are saved." if saved.revision != seen else "The notes had no changes to save."
+    if entry.state != "draft":
+        is_draft = history.entry(entry.id).state == "draft"
+        message += " The report needs a new approval." if is_draft else " The approval stands."
+    response = go_and_say(request, here if then else f"{here}/notes", message)
+    return remember_seen(request, response, entry.id, saved.revision)
 
 
 @router.post("/approve")
@@ -86,14 +93,14 @@ def approve(
     history: Store,
     staff: Staff,
     entry: PathEntry,
-    afterwards: BackgroundTasks,
     seen: Seen,
     recipients: Text = "",
     acknowledge: Annotated[bool, Form()] = False,
 ) -> Response:
     """For a report that is approved already, this adds recipients."""
+    earlier = history.reviews.approvals(entry.id)
     try:
-        approval.approve(
+        signed = approval.approve(
             history,
             entry.id,
             seen=seen,
@@ -104,43 +111,22 @@ def approve(
         )
     except PopassessError as error:
         return _assessment_page(
-            request, history, entry, status=status_of(error), problem=error, recipients=recipients
+            request, history, entry, seen, status=status_of(error), problem=error, recipients=recipients
         )
-    afterwards.add_task(_deliver, history, entry.id)
-    return go_to(request, f"/assessments/{entry.id}")
+    addresses = mail.parse_recipients([recipients])
+    sent = (
+        send_to(request, history, entry.id, addresses)
+        if addresses
+        else "With no recipient, nothing was sent."
+    )
+    message = f"The approval by {signed.signer} stands." if signed in earlier else "The report is approved."
+    response = go_and_say(request, f"/assessments/{entry.id}", f"{message} {sent}")
+    return remember_seen(request, response, entry.id, signed.notes_revision)
 
 
-@router.post("/retry")
-def retry(
-    request: Request,
-    history: Store,
-    entry: PathEntry,
-    afterwards: BackgroundTasks,
-    recipient: Text,
-    uncertain: Annotated[bool, Form()] = False,
-) -> Response:
-    history.deliveries.retry(entry.id, mail.parse_recipients([recipient]), uncertain_too=uncertain)
-    afterwards.add_task(_deliver, history, entry.id)
-    return go_to(request, f"/assessments/{entry.id}")
-
-
-@router.post("/deliveries/{delivery_id}/drop")
-def drop(request: Request, history: Store, entry: PathEntry, delivery_id: RowId) -> Response:
-    history.deliveries.drop(entry.id, delivery_id)
-    return go_to(request, f"/assessments/{entry.id}")
-
-
-@router.post("/deliveries/{delivery_id}/confirm")
-def confirm(request: Request, history: Store, entry: PathEntry, delivery_id: RowId) -> Response:
-    history.deliveries.confirm(entry.id, delivery_id)
-    return go_to(request, f"/assessments/{entry.id}")
-
-
-def _deliver(history: History, key: str) -> None:
-    try:
-        deliver_pending(history, key)
-    except PopassessError as error:  # the deliveries keep waiting, and the page shows that
-        logging.getLogger(__name__).warning("%s", error)
+def _is_as_seen(history: History, key: str, seen: int, text: str) -> bool:
+    shown = next((each.text for each in history.reviews.revisions(key) if each.revision == seen), "")
+    return text.splitlines() == shown.splitlines()
 
 
 def _mail_problem() -> PopassessError | None:
@@ -151,19 +137,29 @@ def _mail_problem() -> PopassessError | None:
     return None
 
 
-def _review(history: History, entry: Entry) -> dict[str, Any]:
+def _review(request: Request, history: History, entry: Entry, seen: int | None) -> dict[str, Any]:
     assessment, notes = history.get(entry.id), history.reviews.notes(entry.id)
     try:
         warnings = approval.notes_warnings(history, entry.id, assessment, notes)
     except PopassessError as error:  # the page may be about to give unsaved text back
         warnings = (Notice(code="notes_unchecked", message=f"The notes could not be checked: {error}"),)
-    return {"entry": entry, "assessment": assessment, "notes": notes, "notes_warnings": warnings}
+    seen = seen_before(request, notes) if seen is None else seen
+    return {
+        "entry": entry,
+        "assessment": assessment,
+        "notes": notes,
+        "notes_warnings": warnings,
+        "seen": seen,
+        "changes": changes_since(history, entry.id, seen, notes),
+    }
 
 
-def _assessment_page(request: Request, history: History, entry: Entry, **context: Any) -> Response:
-    review, approvals = _review(history, entry), history.reviews.approvals(entry.id)
+def _assessment_page(
+    request: Request, history: History, entry: Entry, seen: int | None = None, **context: Any
+) -> Response:
+    review, approvals = _review(request, history, entry, seen), history.reviews.approvals(entry.id)
     signed = next((each for each in approvals if each.notes_revision == review["notes"].revision), None)
-    return page(
+    response = page(
         request,
         "assessment",
         **review,
@@ -175,10 +171,18 @@ def _assessment_page(request: Request, history: History, entry: Entry, **context
         deliveries=history.deliveries.of(entry.id),
         mail_problem=_mail_problem(),
     )
+    return remember_seen(request, response, entry.id, review["seen"])
 
 
-def _notes_page(request: Request, history: History, entry: Entry, **context: Any) -> Response:
-    review = _review(history, entry)
+def _notes_page(
+    request: Request, history: History, entry: Entry, seen: int | None = None, **context: Any
+) -> Response:
+    review = _review(request, history, entry, seen)
     earlier = history.reviews.revisions(entry.id)[:-1]
-    usual = {"text": review["notes"].text, "clash": False, "earlier": earlier}
-    return page(request, "notes", **review, **(usual | context))
+    usual = {
+        "text": review["notes"].text,
+        "clash": bool(review["changes"] and "text" in context),
+        "earlier": earlier,
+    }
+    response = page(request, "notes", **review, **(usual | context))
+    return remember_seen(request, response, entry.id, review["seen"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import jinja2
 from fastapi import FastAPI, Request, Response
@@ -12,12 +12,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from popassess.app.portal.security import NotLoggedInError, form_token, proxy_user, settings_of
+from popassess.app.portal.security import form_token, proxy_user, set_cookie, settings_of
 from popassess.core.errors import InputError, PopassessError
 from popassess.history import UnknownAssessmentError
 from popassess.history.reviews import ConflictError
 from popassess.reports import formats
 
+_MESSAGE_COOKIE = "popassess_message"
 _STATUSES = ((UnknownAssessmentError, 404), (ConflictError, 409), (InputError, 400), (PopassessError, 503))
 
 
@@ -61,12 +62,23 @@ def page(request: Request, template: str, status: int = 200, **context: Any) -> 
         "csrf": form_token(request),
         "link": lambda path, **query: link(request, path, **query),
         "problem": None,
+        "message": unquote(request.cookies.get(_MESSAGE_COOKIE, "")),
     }
-    return HTMLResponse(_templates.get_template(f"{template}.html").render(shared | context), status)
+    response = HTMLResponse(_templates.get_template(f"{template}.html").render(shared | context), status)
+    if shared["message"]:
+        set_cookie(request, response, _MESSAGE_COOKIE, "", seconds=0)
+    return response
 
 
 def go_to(request: Request, path: str, **query: Any) -> Response:
     return RedirectResponse(link(request, path, **query), 303)
+
+
+def go_and_say(request: Request, path: str, message: str, **query: Any) -> Response:
+    """The next page shows the message, once."""
+    response = go_to(request, path, **query)
+    set_cookie(request, response, _MESSAGE_COOKIE, quote(message, safe=""), seconds=600)
+    return response
 
 
 def pdf(content: bytes, *name: str) -> Response:
@@ -83,12 +95,6 @@ def status_of(error: PopassessError) -> int:
 
 
 def show_errors(app: FastAPI) -> None:
-    @app.exception_handler(NotLoggedInError)
-    def to_login(request: Request, _: NotLoggedInError) -> Response:
-        path = request.url.path.removeprefix(settings_of(request).base)
-        wanted = f"{path}?{request.url.query}".rstrip("?")
-        return go_to(request, "/login", next=wanted if request.method == "GET" and wanted != "/" else None)
-
     @app.exception_handler(PopassessError)
     def ours(request: Request, error: PopassessError) -> Response:
         return page(request, "error", status_of(error), problem=error)

@@ -13,8 +13,8 @@ from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from popassess.app.portal.settings import Settings
-from popassess.history import History
-from popassess.history.staff import Account
+from popassess.history import Entry, History
+from popassess.history.staff import SESSION_LIFETIME, Account
 
 COOKIE = "popassess_session"
 PROXY_SECRET_HEADER = "X-Popassess-Proxy-Secret"
@@ -24,17 +24,22 @@ _HEADERS = {
     "frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "private, no-cache",
+    "Cache-Control": "no-store",  # or going back after logging out would show the pages
 }
 # A stored report may have been imported, so it gets no scripts, no requests and none of our cookies.
+# Its links may open in a tab of their own.
 SANDBOX_HEADERS = {
-    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "font-src data:; frame-ancestors 'self'"
+    "Content-Security-Policy": "sandbox allow-popups allow-popups-to-escape-sandbox; default-src 'none'; "
+    "style-src 'unsafe-inline'; img-src data:; font-src data:; frame-ancestors 'self'"
 }
 
 
 class NotLoggedInError(Exception):
     """The request needs a login."""
+
+
+class StaleFormError(Exception):
+    """The form is not of this session."""
 
 
 async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -44,16 +49,31 @@ async def guard(request: Request, call_next: Callable[[Request], Awaitable[Respo
         return PlainTextResponse("The form is too large, or does not state its size.", 413)
     sent = request.cookies.get(COOKIE)
     request.state.token, request.state.account = sent or secrets.token_urlsafe(32), None
+    request.state.form = {}
     response = await call_next(request)
     if request.state.token != sent:
-        settings = settings_of(request)
-        secure = settings.url.startswith("https:") or request.url.scheme == "https"
-        response.set_cookie(
-            COOKIE, request.state.token, path=settings.base or "/", secure=secure, httponly=True
-        )
+        set_cookie(request, response, COOKIE, request.state.token, seconds=None)
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     return response
+
+
+def set_cookie(
+    request: Request,
+    response: Response,
+    name: str,
+    value: str,
+    path: str = "",
+    seconds: int | None = int(SESSION_LIFETIME.total_seconds()),
+) -> None:
+    settings = settings_of(request)
+    secure = settings.url.startswith("https:") or request.url.scheme == "https"
+    response.set_cookie(name, value, seconds, path=settings.base + path or "/", secure=secure, httponly=True)
+
+
+def own_path(request: Request, path: str) -> str:
+    """Without the part below which a proxy publishes the portal."""
+    return path.removeprefix(settings_of(request).base)
 
 
 def settings_of(request: Request) -> Settings:
@@ -74,9 +94,12 @@ async def require_own_form(request: Request) -> None:
     if request.method in ("GET", "HEAD"):
         return
     # A page on another port of the same host could plant our cookie, but browsers say where a form came from.
-    ours = request.headers.get("sec-fetch-site", "same-origin") == "same-origin"
-    if not (ours and _same(str((await request.form()).get("csrf", "")), form_token(request))):
-        raise HTTPException(403, "This form is out of date or came from another site. Load its page again.")
+    if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
+        raise HTTPException(403, "This form came from another site, so nothing was done.")
+    form = await request.form()
+    request.state.form = {name: value for name, value in form.items() if isinstance(value, str)}
+    if not _same(request.state.form.get("csrf", ""), form_token(request)):
+        raise StaleFormError
 
 
 def proxy_user(request: Request) -> str | None:
@@ -90,18 +113,19 @@ def proxy_user(request: Request) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def require_staff(request: Request) -> Account:
-    staff = history_of(request).staff
-    if name := proxy_user(request):
-        account = staff.find(name)
-        if not account or account.disabled:
-            raise HTTPException(
-                403, f"{name} has no staff account. An operator adds one with `popassess staff`."
-            )
-    elif not (account := staff.session(request.state.token)):
-        raise NotLoggedInError
-    request.state.account = account
+def find_staff(request: Request) -> Account | None:
+    staff, name = history_of(request).staff, proxy_user(request)
+    account = staff.find(name) if name else staff.session(request.state.token)
+    request.state.account = account = None if account and account.disabled else account
     return account
+
+
+def require_staff(request: Request) -> Account:
+    if account := find_staff(request):
+        return account
+    if name := proxy_user(request):
+        raise HTTPException(403, f"{name} has no staff account. An operator adds one with `popassess staff`.")
+    raise NotLoggedInError
 
 
 def _same(given: str, expected: str) -> bool:
@@ -110,3 +134,10 @@ def _same(given: str, expected: str) -> bool:
 
 Staff = Annotated[Account, Depends(require_staff)]
 Store = Annotated[History, Depends(history_of)]
+
+
+def _entry(history: Store, key: str) -> Entry:
+    return history.entry(key)
+
+
+PathEntry = Annotated[Entry, Depends(_entry)]
