@@ -23,6 +23,9 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     searched = trace.ranks[:: -(-len(trace.ranks) // _RANKS_SEARCHED)]
     marker = _markers(trace.tree, is_call)
     found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, marker))]
+    if not found and len(trace.ranks) == 1:  # a lone rank's loop need not call MPI; its functions recur too
+        marker = _named(trace.tree, np.where(counts, np.arange(len(counts)), -1))
+        found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, marker))]
     if 2 * len(found) <= len(searched):
         return None
     rhythm, typical = sorted(found, key=lambda each: each[0].length)[len(found) // 2]
@@ -58,7 +61,11 @@ def _markers(tree: CallTree, is_call: Mask) -> Ints:
         for path, parent in enumerate(tree.parent.tolist()[1:], 1):
             opens = marker[parent] < 0 and tree.regions[tree.region[path]].opens_team
             marker[path] = path if opens else marker[parent]
-    # Where the callers have no names, the calls of the start-up cannot be told from those of the loop.
+    return _named(tree, marker)
+
+
+def _named(tree: CallTree, marker: Ints) -> Ints:
+    """Where the callers have no names, the calls of the start-up cannot be told from those of the loop."""
     is_named = np.array([not is_unnamed_code(region.name) for region in tree.regions])[tree.region]
     callers = tree.parent[marker]
     return np.where((callers > 0) & is_named[callers], marker, -1)

@@ -181,3 +181,19 @@ def test_the_report_and_the_terminal_say_what_a_long_run_would_reach(tmp_path, c
     assert "read_mesh (only in start-up or shut-down)" in text
     print_table(assessment)
     assert "parallel efficiency would approach 0.750." in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_lone_rank_whose_loop_calls_no_mpi_is_a_reference_for_the_loop():
+    alone = [("main/plan", 2), ("main/share/MPI_Bcast", 0)] + 10 * [
+        ("main/step/flux", 1),
+        ("main/step/move", 1),
+    ]
+    step = [
+        ("main/step/flux", 0.5, 0.5),
+        ("main/step/move", 0.5, 0.5),
+        ("main/step/MPI_Allreduce", 0.25, 0.25),
+    ]
+    one, two = assess([traced(alone), traced([("main/plan", 6, 6), *10 * step])]).points
+
+    assert (one.main_loop.runtime_s, one.main_loop.once_functions) == (pytest.approx(20), ("plan",))
+    assert two.main_loop.global_efficiency == pytest.approx(0.8)
