@@ -15,6 +15,7 @@ from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
 from popassess.profiles.readers import READERS, reader_of
+from tests.helpers.other_tools import WRITERS
 from tests.helpers.paths import PUBLIC, RECORDED, needs_public
 
 SAMPLES = {
@@ -27,6 +28,7 @@ SAMPLES = {
     "pmpi": [None],
     "talp": [PUBLIC / "talp/gpu-3.6/dlb_3_6_0.json"],
     "nsys": [PUBLIC / "nsys/cuda", PUBLIC / "nsys/mpi-scaling/n1"],
+    **{name: [None] for name in WRITERS},
     "aps": [PUBLIC / "aps/amr-wind-48ranks"],
     "vtune": [PUBLIC / "vtune/pagerank-scaling/t08", PUBLIC / "vtune/nbody-job-log"],
 }
@@ -63,7 +65,9 @@ def pmpi_run(folder):
 )
 def sample(request, tmp_path_factory):
     name, path = request.param
-    return name, path or {"builtin": Ring(3).write, "pmpi": pmpi_run}[name](tmp_path_factory.mktemp(name))
+    return name, path or {"builtin": Ring(3).write, "pmpi": pmpi_run, **WRITERS}[name](
+        tmp_path_factory.mktemp(name)
+    )
 
 
 @pytest.fixture(scope="module")

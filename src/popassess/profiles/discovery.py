@@ -72,7 +72,11 @@ def find_results(paths: Iterable[Path]) -> list[Path]:
                 is_another_part = earlier != whole and earlier.resolve() != run.resolve()
                 if is_another_part and (reader_of_share(whole) or reader_of(whole)):
                     runs[whole.resolve()] = whole
-    return list(runs.values())
+    results = list(runs.values())
+    for reader in READERS:
+        if hasattr(reader, "without_copies") and len(results) > 1:
+            results = reader.without_copies(results)
+    return results
 
 
 @contextmanager

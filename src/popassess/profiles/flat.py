@@ -1,7 +1,7 @@
 """Profiles from tools that give rows or totals, not a matrix of call paths by threads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import CallTree, Region
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
-from popassess.core.profile import Measure, PathValues
+from popassess.core.profile import Measure, PathValues, Profile
+from popassess.core.record import Notice
 from popassess.profiles.sparse import SparseValues
 
 MAX_THREADS = 10_000_000
@@ -23,6 +24,13 @@ def layout(ranks: int, threads: int) -> tuple[Ints, Ints]:
             "Check the counts in the file, and --ranks and --threads.",
         )
     return np.divmod(np.arange(ranks * threads, dtype=np.int64), threads)
+
+
+def described(profile: Profile, facts: Mapping[str, str], warnings: Mapping[str, str]) -> Profile:
+    """With its provenance, and with warnings by their codes."""
+    notices = (Notice(code=code, message=f"{profile.source}: {text}") for code, text in warnings.items())
+    provenance = {key: value.strip() for key, value in facts.items() if value.strip()}
+    return replace(profile, provenance=provenance, notices=(*profile.notices, *notices))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from popassess.core.context import Shape
 from popassess.core.profile import Profile
-from popassess.profiles import aps, builtin, nsys, pmpi, scorep, talp, vtune
+from popassess.profiles import aps, builtin, craypat, ipm, mpip, nsys, pmpi, scorep, talp, tau, vtune
 from popassess.profiles.folders import children, has_more_entries
 
 
@@ -24,6 +24,7 @@ class Reader(Protocol):
     - `runs_in(folder) -> list[Path]`: one path for each run, where a run is several sibling entries.
     - `whole_run(path) -> Path`: one path that is the same for every part of a run.
     - `parts_of(whole) -> list[Path]`: those parts, where asking `whole_run` for each would be slow.
+    - `without_copies(paths) -> list[Path]`: the paths, with only the best of its reports of each run.
 
     Where one file may hold several runs, it defines `count_runs(file) -> int` and
     `read_run(file, number, source, shape) -> Profile`. Those runs are found as FILE#1, FILE#2 and so on.
@@ -48,6 +49,10 @@ READERS: dict[Reader, str] = {
     pmpi: "pmpi folders",
     talp: "TALP JSON",
     nsys: "Nsight Systems SQLite exports",
+    tau: "TAU profiles",
+    ipm: "IPM XML",
+    mpip: "mpiP reports",
+    craypat: "CrayPat text reports",
     aps: "APS reports",
     vtune: "VTune results and reports",
 }

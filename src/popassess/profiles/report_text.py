@@ -10,6 +10,7 @@ MAX_BYTES = 128 << 20
 MAX_LINES = 2_000_000
 _SHORTEN = "Cut the report out of the log, or export it with fewer grouping levels."
 _END_BYTES = 4 << 20
+_HEAD_BYTES = 4096
 _HARD_SPACE = "\u00a0"  # in text that was pasted from a page or a mail
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")  # in the output of a terminal
 _MAIL_QUOTE = re.compile(r"^(?:> ?)+", re.MULTILINE)
@@ -31,6 +32,17 @@ def head_and_tail(path: Path) -> bytes:
     except OSError:
         return b""
     return data.replace(_HARD_SPACE.encode(), b" ").lower()
+
+
+def head(path: Path) -> bytes:
+    """The start of a file, for formats that name themselves there; nothing for any other path."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b""
 
 
 def read_text(path: Path) -> str:

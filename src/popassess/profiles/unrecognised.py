@@ -7,6 +7,7 @@ from pathlib import Path
 from popassess.core.errors import ProfileError
 from popassess.profiles import optreport
 from popassess.profiles.readers import KNOWN_INPUTS
+from popassess.profiles.unreadable import known_but_unreadable
 
 _MAX_FILES_TRIED = 1000  # in the search for a compiler's report
 _ARCHIVE = re.compile(r"(?i).*\.(zip|tar|tgz|gz|bz2|xz|zst|7z)")
@@ -23,6 +24,8 @@ def unrecognised(path: Path) -> ProfileError:
             f"{path} holds optimisation reports of Intel's compilers, and no profile.",
             "Give a profile as the PATH, and pass this folder with --opt-report.",
         )
+    if known := known_but_unreadable(path):
+        return known
     if path.is_dir():
         return ProfileError(f"No profile was found in {path}.", KNOWN_INPUTS)
     if optreport.recognises(path):
@@ -30,8 +33,6 @@ def unrecognised(path: Path) -> ProfileError:
             f"{path} is an Intel compiler's optimisation report, not a profile.",
             "Give a profile as the PATH, and pass this file with --opt-report.",
         )
-    if path.name.lower().endswith((".cube", ".cube.gz")):
-        return ProfileError(f"{path} is in the old Cube 3 format.", "Convert it with cube3to4.")
     if _ARCHIVE.fullmatch(path.name):
         return ProfileError(f"{path} is an archive or is compressed.", "Unpack it, and give what it holds.")
     if path.suffix.lower() in (".yaml", ".yml"):
