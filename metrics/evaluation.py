@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from popassess.core.point import Metric, Point, Run
 from popassess.core.quantity import Quantity
 from popassess.metrics.models.formula import REFERENCE, Formula
+from popassess.metrics.models.io_and_devices import DEVICE_LOAD_BALANCE
 from popassess.metrics.models.reasons import REASONS
 from popassess.metrics.repeats import half_width, with_ideal_runtime
 
@@ -23,6 +24,13 @@ def evaluate(formula: Formula, own: Point, reference: Point) -> Metric:
         return Metric(value=None, reason=reason)
     if reason := _missing_reason(reference, formula.reference_needs):
         return Metric(value=None, reason=f"at the reference, {reference.label}: {reason}")
+    if (
+        formula is DEVICE_LOAD_BALANCE
+        and len(own.devices) == 1
+        and own.devices[0].ranks
+        and (own.gpus or 1) > 1
+    ):
+        return Metric(value=None, reason=f"only one of {own.gpus} GPUs was measured: profile every rank")
 
     def compute(values: Values, reference_values: Values) -> float | None:
         named = {"work": own.work, "cores": own.cores, f"{REFERENCE}cores": reference.cores}

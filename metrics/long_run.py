@@ -45,7 +45,7 @@ def for_long_run(findings: Sequence[Finding], point: Point) -> tuple[Finding, ..
 
 def _is_one_off(finding: Finding, loop: MainLoop) -> bool:
     if (
-        finding.symptom == "device_setup"
+        finding.symptom in ("device_setup", "io_imports")
         or finding.region in loop.once_functions
         or any(finding.path[: len(path)] == path for path in loop.once_paths)
     ):

@@ -34,6 +34,15 @@ def is_construct(name: str) -> bool:
     return name.startswith("!$omp")
 
 
+def is_import(name: str) -> bool:
+    return name.startswith("import ")
+
+
+def is_operator(name: str) -> bool:
+    """One of PyTorch's, as its profiler names them."""
+    return name.startswith(("aten::", "autograd::engine::", "c10d::"))
+
+
 def is_entry(name: str) -> bool:
     return bool(_ENTRY.fullmatch(name))
 

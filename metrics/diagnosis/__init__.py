@@ -18,7 +18,7 @@ def diagnose(assessment: Assessment) -> Assessment:
     points, reference = assessment.points, assessment.reference
     cases = [Case(point, reference, split_runtime(point, reference)) for point in points]
     trusted = [point for point in points if not point.doubts]
-    largest = _diagnosed([case for case in cases if case.ledger])
+    largest = _diagnosed([case for case in cases if case.ledger or case.point.device_work])
     findings = for_long_run(find(largest, assessment), largest.point) if largest else ()
     return assessment.model_copy(
         update={

@@ -11,12 +11,13 @@ from popassess.core.arrays import Floats
 from popassess.core.diagnosis import Delay
 from popassess.core.file_io import Operation
 from popassess.core.kind import Kind
-from popassess.metrics.attribution.places import Mask
+from popassess.metrics.attribution.places import Mask, is_import
 from popassess.metrics.attribution.totals import explain_excess
 from popassess.metrics.diagnosis.case import Case, Cause, Evidence
 from popassess.metrics.diagnosis.ledger import MPI_IO, Ledger, Part
 from popassess.metrics.reduction.delays import FILE_IO, is_collective_io
 
+IMPORTS = "io_imports"
 _MUCH = 1 / 3
 _SOME = 0.02  # formatting numbers takes far longer than the calls that write them
 _METADATA = (Kind.IO_METADATA, Kind.MPI_IO_METADATA)
@@ -47,6 +48,12 @@ def in_files(case: Case, delays: Sequence[Delay], rest: Ledger) -> Iterator[Caus
     # All threads of a rank wait for its call to MPI.
     callers = np.where(places.of(*MPI_IO), case.point.ranks, case.summed_threads)
     seconds = places.own_s * places.of(*FILE_IO) / callers
+    # The function that happens to import a library first has no say in the files that this opens.
+    importing = np.array([any(map(is_import, names)) for names in places.names], bool)
+    if imports_s := float(seconds @ importing):
+        yield Cause(IMPORTS, ("io_efficiency",), sum(rest.take(imports_s, Part.IO).values()))
+        seconds = seconds * ~importing
+        delays = [delay for delay in delays if delay.hottest is None or not importing[delay.hottest]]
     if not seconds.any():
         return
     uses = [_Use(delay.place, places.below[delay.place]) for delay in delays if delay.place is not None]

@@ -36,7 +36,7 @@ def find(case: Case, assessment: Assessment) -> tuple[Finding, ...]:
 def charged_tree(case: Case) -> tuple[PathResult, ...]:
     """The point's call tree with each loss at its cause."""
     losses = [0.0] * len(case.point.call_tree)
-    for cause in _causes(case) if losses and case.ledger else ():
+    for cause in _causes(case) if losses else ():
         if cause.region and cause.region.row is not None:
             losses[cause.region.row] += max(_limited_to_region(cause, 0).loss_s, 0)
     pairs = zip(case.point.call_tree, losses, strict=True)
@@ -46,6 +46,8 @@ def charged_tree(case: Case) -> tuple[PathResult, ...]:
 
 
 def _causes(case: Case) -> list[Cause]:
+    if not case.ledger:
+        return with_devices(case, [])
     placed, rest = charge_waiting(case)
     unplaced = replace(case, ledger=rest)
     others = [cause for rule in _RULES for cause in rule(unplaced)]

@@ -76,7 +76,7 @@ def reduce_profile(profile: Profile, focus: str | None, thresholds: Thresholds) 
         threads=layout.threads,
         cores=layout.cores,
         nodes=run.nodes,
-        gpus=context.gpus or len(profile.devices) or None,
+        gpus=context.gpus or sum(not device.is_cpu for device in profile.devices) or None,
         repeats=1,
         runtime_s=found.values.get(Quantity.RUNTIME),
         metrics={},

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from popassess.core.arrays import Floats
 from popassess.core.call_tree import CallTree
 from popassess.core.device import (
     Device,
-    DeviceDetail,
     DeviceOperation,
     DeviceProbes,
     DeviceWork,
@@ -22,13 +22,23 @@ from popassess.core.device import (
     OperationTotal,
     kernels_of,
 )
+from popassess.core.kind import Kind
+from popassess.core.node_level import NOT_BROKEN_DOWN
+from popassess.metrics.attribution.places import is_import, is_operator
 from popassess.metrics.focus import WHOLE_RUN_ONLY, Mask, is_named
 from popassess.metrics.reduction.times import Times
 
 MAX_OPERATIONS = 100  # by time, and as many again by number
-MAX_HOST_ACTIVITIES = 100
+MAX_HOST_ACTIVITIES = 200  # and as many again that belong to no function
 _MIN_PROBES = 400  # in the focus, for a standard error of at most 0.025 in an efficiency
 _TOO_SHORT = "the focus is too small a part of the run for device times: choose a longer region"
+
+
+class _Activity(NamedTuple):
+    functions: tuple[str, ...]
+    call: tuple[str, ...]  # a runtime's call, an import or an operator, which stays when the path is cut
+    kind: Kind
+    asleep: bool
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,7 @@ def measure_devices(times: Times) -> FocusedDevices:
     busy = [device.kernel_s + (device.exposed_transfer_s or 0) for device in devices]
     busiest = int(np.argmax(busy))
     idle_s = max(runtime - busy[busiest], 0.0)
+    idle_shares = _idle_shares(profile.tree, detail.sites, detail.probes[busiest], inside[busiest])
     work = DeviceWork(
         totals={
             kind: OperationTotal.model_validate(_sums(own))
@@ -70,11 +81,20 @@ def measure_devices(times: Times) -> FocusedDevices:
         operations=_operations(profile.tree, issued, [device.kernel_s for device in devices]),
         busiest_device=devices[busiest].name,
         idle_s=idle_s,
-        while_idle=_activities(
-            profile.tree, detail.sites, idle_s * _idle_shares(detail, detail.probes[busiest], inside[busiest])
-        ),
+        while_idle=_activities(profile.tree, detail.sites, idle_s * idle_shares),
+        steps=detail.steps,
     )
-    return FocusedDevices(devices, kernels_of(issued), work)
+    return FocusedDevices((*devices, *_unused_gpus(times)), kernels_of(issued), work)
+
+
+def _unused_gpus(times: Times) -> list[Device]:
+    """The job holds and pays for them, so they count, as idle threads do."""
+    profile = times.profile
+    if not times.layout.complete or any(device.is_cpu for device in profile.devices):
+        return []
+    unused = range(len(profile.devices), profile.context.gpus or 0)
+    idle = {"kernel_s": 0, "exposed_transfer_s": 0, "transfer_s": 0, "transfer_bytes": 0}
+    return [Device.model_validate({"name": f"Device {number} (unused)", **idle}) for number in unused]
 
 
 def _focused(device: Device, probes: DeviceProbes, inside: Mask, runtime: float, copied: int) -> Device:
@@ -126,30 +146,62 @@ def _operations(
     )
 
 
-def _idle_shares(detail: DeviceDetail, probes: DeviceProbes, inside: Mask) -> Floats:
-    """By site. The ranks that are inside the focus at a probe share it equally."""
-    counted = inside & ~probes.in_kernel & ~probes.in_transfer
+def _idle_shares(tree: CallTree, sites: Sequence[HostSite], probes: DeviceProbes, inside: Mask) -> Floats:
+    """By site, and then that of start and exit. Ranks that are inside the focus share a probe equally."""
+    is_busy = probes.in_kernel | probes.in_transfer
+    counted = inside & ~is_busy
     weights = counted / np.maximum(counted.sum(axis=0), 1)
-    shares = np.bincount(probes.sites[counted], weights[counted], len(detail.sites))
+    is_between = np.logical_or.accumulate(is_busy) & np.logical_or.accumulate(is_busy[::-1])[::-1]
+    in_no_function = np.array([*(_is_in_no_function(tree, site.path) for site in sites), False])
+    where = np.where(in_no_function[probes.sites] & ~is_between, len(sites), probes.sites)
+    shares = np.bincount(where[counted], weights[counted], len(sites) + 1)
     return np.asarray(shares / max(shares.sum(), 1), np.float64)
+
+
+def _is_in_no_function(tree: CallTree, path: int) -> bool:
+    return bool(tree.parent[path] == 0) and tree.regions[tree.region[path]].name == NOT_BROKEN_DOWN
 
 
 def _activities(tree: CallTree, sites: Sequence[HostSite], seconds: Floats) -> tuple[HostActivity, ...]:
     """Each path is placed at the line on which it spends most."""
-    sums: dict[tuple[int, bool], float] = defaultdict(float)
-    places: dict[tuple[int, bool], HostSite] = {}
-    for index in np.argsort(-seconds, kind="stable")[: np.count_nonzero(seconds)].tolist():
+    sums: dict[_Activity, float] = defaultdict(float)
+    places: dict[_Activity, HostSite] = {}
+    for index in np.argsort(-seconds[:-1], kind="stable")[: np.count_nonzero(seconds[:-1])].tolist():
         site = sites[index]
-        sums[site.path, site.asleep] += float(seconds[index])
-        places.setdefault((site.path, site.asleep), site)
-    return tuple(
+        names, kind = tree.names(site.path)[1:], tree.regions[tree.region[site.path]].kind
+        if imports := [depth for depth, name in enumerate(names) if is_import(name)]:
+            key = _Activity(names[: imports[0]], names[imports[0] : imports[0] + 1], Kind.USEFUL, False)
+        else:
+            depth = len(names) - (kind is not Kind.USEFUL)
+            key = _Activity(names[:depth], names[depth:], kind, site.asleep)
+            places.setdefault(key, site)
+        sums[key] += float(seconds[index])
+    _move_short_paths_up(sums, float(seconds.sum()) / MAX_HOST_ACTIVITIES)
+    activities = [
         HostActivity(
-            path=tree.names(site.path)[1:],
-            file=site.file,
-            line=site.line,
-            kind=tree.regions[tree.region[site.path]].kind,
-            asleep=site.asleep,
-            time_s=sums[site.path, site.asleep],
+            path=key.functions + key.call,
+            file=places[key].file if key in places else "",
+            line=places[key].line if key in places else None,
+            kind=key.kind,
+            asleep=key.asleep,
+            time_s=time_s,
         )
-        for site in map(places.__getitem__, sorted(sums, key=lambda key: -sums[key])[:MAX_HOST_ACTIVITIES])
-    )
+        for key, time_s in sums.items()
+    ]
+    if outside_s := float(seconds[-1]):
+        outside = HostActivity(
+            path=(NOT_BROKEN_DOWN,), kind=Kind.USEFUL, at_start_or_exit=True, time_s=outside_s
+        )
+        activities.append(outside)
+    return tuple(sorted(activities, key=lambda each: -each.time_s)[: 2 * MAX_HOST_ACTIVITIES])
+
+
+def _move_short_paths_up(sums: dict[_Activity, float], least_s: float) -> None:
+    """A Python program's time is spread over thousands of paths, and none of it may be lost."""
+    if len(sums) <= MAX_HOST_ACTIVITIES:
+        return
+    for depth in range(max(len(key.functions) for key in sums), 0, -1):
+        for key in [key for key in sums if len(key.functions) == depth and sums[key] < least_s]:
+            *above, last = key.functions
+            call = (last,) if key.kind is Kind.USEFUL and is_operator(last) else key.call
+            sums[key._replace(functions=tuple(above), call=call)] += sums.pop(key)

@@ -78,6 +78,11 @@ def test_a_program_learns_the_same_about_its_queues(way, request, pocl):
     assert [answer.split()[-1] for answer in run.answers] == ["-7", "-7", "-7", "0"]
 
 
+def test_the_host_s_own_cores_are_no_gpu(linked):
+    point = point_of(linked.profile)
+    assert ([device.is_cpu for device in point.devices], point.gpus) == ([True], None)
+
+
 def test_the_runtime_s_threads_are_not_the_program_s(linked):
     point = point_of(linked.profile)
     assert point.threads == 1

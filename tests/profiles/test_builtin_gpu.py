@@ -2,10 +2,12 @@
 
 import json
 import tarfile
+from dataclasses import replace
 from functools import cache
 
 import pytest
 
+from popassess.core.context import RunContext
 from popassess.metrics import assess
 from popassess.profiles import read
 from tests.helpers.paths import ROOT
@@ -93,8 +95,33 @@ def test_the_planted_cause_comes_first(recorded, name, symptom, function):
     assert (first.symptom, first.region) == (symptom, function)
 
 
-def test_a_healthy_program_has_no_function_blamed(recorded):
-    assert not any(finding.region for finding in assess([recorded("healthy")]).findings)
+@pytest.mark.parametrize("name", ["healthy", "streams", "graph"])
+def test_a_healthy_program_loses_only_its_start_and_exit(recorded, name):
+    assessment = assess([recorded(name)])
+    assert [finding.symptom for finding in assessment.findings] == ["device_setup"]
+    assert 0 < assessment.points[0].value("offload_efficiency") < 1
+
+
+def test_all_idle_time_of_a_python_program_is_explained_and_imports_are_start_up(recorded):
+    assessment = assess([recorded("train-slow-loader")])
+    work = assessment.points[0].device_work
+    assert sum(each.time_s for each in work.while_idle) == pytest.approx(work.idle_s)
+    assert [finding.symptom for finding in assessment.findings] == ["data_loader", "device_setup"]
+    assert sum(finding.loss_s for finding in assessment.findings) > 0.9 * work.idle_s
+
+
+def test_a_function_is_not_blamed_for_the_files_that_an_import_opens(recorded):
+    findings = assess([replace(recorded("train-slow-loader"), devices=(), device_detail=None)]).findings
+    assert [(each.symptom, each.region) for each in findings if each.symptom.startswith("io")] == [
+        ("io_imports", None)
+    ]
+
+
+def test_gpus_that_the_job_holds_and_no_rank_uses_count_as_idle(recorded):
+    assessment = assess([replace(recorded("shared"), context=RunContext(gpus=2))])
+    first = assessment.findings[0]
+    assert assessment.points[0].value("device_load_balance") == 0.5
+    assert (first.symptom, first.region, first.evidence["unused_devices"]) == ("device_imbalance", None, 1)
 
 
 def test_a_slow_loader_is_waited_for_on_one_thread(recorded):

@@ -23,7 +23,8 @@ class Device(Record):
     transfer_bytes: int | None = None
     streams_merged: bool = True  # False: sums of several streams, which overstate when they overlap
     ranks: tuple[int, ...] = left_out_when_empty(())  # that used it, where they are known
-    estimated: bool = left_out_when_empty(False)  # its times are from probes
+    estimated: bool = left_out_when_empty(False)  # its times are from probes, or of a sample of ranks
+    is_cpu: bool = left_out_when_empty(False)  # OpenCL can drive the host's own cores as a device
 
 
 class Kernel(Record):
@@ -78,6 +79,7 @@ class HostActivity(Record):
     line: int | None = None
     kind: Kind
     asleep: bool = False  # its own code sleeps or polls, as it does to wait for another process
+    at_start_or_exit: bool = left_out_when_empty(False)  # in no function, before all device work or after it
     time_s: float
 
 
@@ -88,7 +90,8 @@ class DeviceWork(Record):
     operations: tuple[DeviceOperation, ...]
     busiest_device: str
     idle_s: float  # of that device
-    while_idle: tuple[HostActivity, ...]
+    while_idle: tuple[HostActivity, ...]  # all of `idle_s`: a short path counts to its caller
+    steps: int = left_out_when_empty(0)  # of a loop, if only those were recorded and no start-up
 
 
 class HostSite(NamedTuple):
@@ -126,6 +129,7 @@ class DeviceDetail:
     issued: tuple[Issued, ...]
     sites: tuple[HostSite, ...]
     probes: tuple[DeviceProbes, ...]  # by device
+    steps: int = 0  # as in DeviceWork
 
 
 def kernels_of(issued: Iterable[Issued]) -> tuple[Kernel, ...]:

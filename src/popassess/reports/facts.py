@@ -97,6 +97,8 @@ class Facts:
         point = self.largest
         if not point.devices:
             return 0.0 if point.gpus and self.tools == ["builtin"] else None
+        if all(device.is_cpu for device in point.devices):
+            return None
         runtime = point.main_loop.runtime_s if point.main_loop else point.runtime_s
         return max(device.kernel_s for device in point.devices) / runtime if runtime else None
 

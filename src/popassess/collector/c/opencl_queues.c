@@ -38,12 +38,15 @@ static void append_identity(char *end, word platform, word device)
 /* The parts of a partitioned device count as the whole. */
 static int number_of(word platform, word device)
 {
-    char model[MAX_TEXT] = "", identity[MAX_TEXT + 2 * MAX_IDENTITY + 2];
+    char model[MAX_TEXT] = "", identity[MAX_TEXT + 2 * MAX_IDENTITY + sizeof "cpu: "];
+    uint64_t type = 0;
     for (word parent = 0;
          QUERY(clGetDeviceInfo, device, CL_DEVICE_PARENT_DEVICE, parent) && parent && parent != device;)
         device = parent;
     query(clGetDeviceInfo, device, CL_DEVICE_NAME, sizeof model - 1, model);
-    append_identity(append_text(append_text(identity, model), " "), platform, device);
+    QUERY(clGetDeviceInfo, device, CL_DEVICE_TYPE, type);
+    char *end = append_text(identity, type & CL_DEVICE_TYPE_CPU ? "cpu:" : "");
+    append_identity(append_text(append_text(end, model), " "), platform, device);
     return device_number(identity, model);
 }
 

@@ -46,6 +46,7 @@ _UNSEEN_DRIVERS = {
     "/libamdhip64.": "through HIP: run with Score-P",
     "/libze_intel_gpu.": "through Level Zero: set ONEAPI_DEVICE_SELECTOR=opencl:gpu, or run with VTune",
 }
+_CPU = "cpu:"  # how the identity of such a device starts, in opencl_queues.c
 _BUSY_SETS = (1, 2, 3)  # as bits of a probe: in a kernel, in a transfer, in either
 
 
@@ -66,6 +67,7 @@ class _Use:
 class _Physical:
     number: int
     model: str
+    is_cpu: bool
     uses: list[_Use] = field(default_factory=list)
     bytes: int = 0
 
@@ -101,9 +103,10 @@ class Devices:
         sites = np.array(by_node, np.int32)[position]
         logs = np.split(tables.intervals, np.cumsum(tables.devices["logged"]))
         for number, entry in enumerate(tables.devices):
+            identity, model = (rank.name(int(entry[name])) for name in ("identity", "model"))
             physical = self._physical.setdefault(
-                (rank.process.host, rank.name(int(entry["identity"]))),
-                _Physical(len(self._physical), " ".join(rank.name(int(entry["model"])).split())),
+                (rank.process.host, identity),
+                _Physical(len(self._physical), " ".join(model.split()), identity.startswith(_CPU)),
             )
             is_logged = entry["logged"] == entry["operations"]
             use = _Use(
@@ -218,7 +221,7 @@ class Devices:
             log = np.concatenate(logs)
             kernels, transfers = log[log[:, 2] == 0, :2], log[log[:, 2] == 1, :2]
             return device_from_intervals(name, kernels, transfers, physical.bytes).model_copy(
-                update={"ranks": ranks}
+                update={"ranks": ranks, "is_cpu": physical.is_cpu}
             )
         merged = np.array([probes.in_kernel, probes.in_transfer, probes.in_kernel | probes.in_transfer])
         is_exact = all(use.is_exact for use in uses)
@@ -240,6 +243,7 @@ class Devices:
             transfer_bytes=physical.bytes,
             estimated=len(uses) > 1 or not is_exact,
             ranks=ranks,
+            is_cpu=physical.is_cpu,
         )
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from popassess.collector.rank_file import WORKER_COLUMNS, Activity, Flag, RankFile, Table, joined
 from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import Region
+from popassess.core.kind import Kind
 from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.profiles.builtin.call_paths import OFF_PATH, ROOT_PATH, CallPaths, Role
 from popassess.profiles.builtin.stand_ins import StandIns
@@ -55,7 +56,7 @@ def rank_times(rank: RankFile, numbers: Ints, paths: CallPaths, *, has_team: boo
     stand_ins = StandIns(rank, numbers, cells, nodes)
     others = _busy_threads(rank, _by_column(column, cells["ns"] * is_sample))
     is_timed = np.isin(column, timed) | stand_ins.works
-    division = _divide(rank, cells, nodes, is_timed)
+    division = _divide(rank, cells, nodes, is_timed, _in_accelerator_runtime(nodes, paths))
     values["ns"] = np.where(is_sample & is_timed, cells["ns"] * division.scale, values["ns"])
     values["visits"][nodes["role"] != Role.CALL] = 0
     values["visits"][nodes["activity"] == Activity.SLEEP] = 0
@@ -140,7 +141,15 @@ class _Division:
     blocked_ns: float
 
 
-def _divide(rank: RankFile, cells: Table, nodes: Table, is_timed: NDArray[np.bool_]) -> _Division:
+def _in_accelerator_runtime(nodes: Table, paths: CallPaths) -> NDArray[np.bool_]:
+    seen, position = np.unique(nodes["path"], return_inverse=True)
+    kinds = (paths.region_of(path).kind for path in seen.tolist())
+    return np.array([kind is Kind.ACCELERATOR_API for kind in kinds], bool)[position]
+
+
+def _divide(
+    rank: RankFile, cells: Table, nodes: Table, is_timed: NDArray[np.bool_], in_runtime: NDArray[np.bool_]
+) -> _Division:
     """Samples see a thread only on its core. Time in which it was blocked must not be given to them."""
     keys, group = np.unique(nodes["scope"] * (2 * WORKER_COLUMNS) + cells["column"], return_inverse=True)
     column = keys % (2 * WORKER_COLUMNS)
@@ -154,6 +163,9 @@ def _divide(rank: RankFile, cells: Table, nodes: Table, is_timed: NDArray[np.boo
     divided = np.where(
         exact <= plausible + queued[column], exact, np.minimum(weight * stretch[column], exact)
     ) * (weight > 0)
+    # A host that only drives a device does run code of its own, though for less than a sample's time.
+    own = np.bincount(group, cells["ns"] * ((nodes["role"] == Role.SAMPLE) & counted & ~in_runtime))
+    divided *= np.where(own > 0, 1, weight / (weight + _SAMPLE_NS))
     scale = divided / np.maximum(weight, 1)
     off_core = _by_column(column, np.maximum(exact - plausible, 0))
     # The kernel's own count of the wait confirms this, so it needs less room for chance.
