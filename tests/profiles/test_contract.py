@@ -16,7 +16,8 @@ from popassess.metrics import assess
 from popassess.profiles import find_runs, read
 from popassess.profiles.readers import READERS, reader_of
 from tests.helpers.other_tools import WRITERS
-from tests.helpers.paths import PUBLIC, RECORDED, needs_public
+from tests.helpers.paths import PUBLIC, RECORDED, ROOT, needs_public
+from tests.helpers.pytorch_trace import write_training
 
 SAMPLES = {
     "scorep": [
@@ -28,6 +29,7 @@ SAMPLES = {
     "pmpi": [None],
     "talp": [PUBLIC / "talp/gpu-3.6/dlb_3_6_0.json"],
     "nsys": [PUBLIC / "nsys/cuda", PUBLIC / "nsys/mpi-scaling/n1"],
+    "pytorch": [None, ROOT / "tests/data/pytorch/gloo"],
     **{name: [None] for name in WRITERS},
     "aps": [PUBLIC / "aps/amr-wind-48ranks"],
     "vtune": [PUBLIC / "vtune/pagerank-scaling/t08", PUBLIC / "vtune/nbody-job-log"],
@@ -65,9 +67,8 @@ def pmpi_run(folder):
 )
 def sample(request, tmp_path_factory):
     name, path = request.param
-    return name, path or {"builtin": Ring(3).write, "pmpi": pmpi_run, **WRITERS}[name](
-        tmp_path_factory.mktemp(name)
-    )
+    writers = {"builtin": Ring(3).write, "pmpi": pmpi_run, "pytorch": write_training, **WRITERS}
+    return name, path or writers[name](tmp_path_factory.mktemp(name))
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from popassess.core.context import Shape
 from popassess.core.profile import Profile
-from popassess.profiles import aps, builtin, craypat, ipm, mpip, nsys, pmpi, scorep, talp, tau, vtune
+from popassess.profiles import aps, builtin, craypat, ipm, mpip, nsys, pmpi, pytorch, scorep, talp, tau, vtune
 from popassess.profiles.folders import children, has_more_entries
 
 
@@ -49,6 +49,7 @@ READERS: dict[Reader, str] = {
     pmpi: "pmpi folders",
     talp: "TALP JSON",
     nsys: "Nsight Systems SQLite exports",
+    pytorch: "PyTorch profiler traces",
     tau: "TAU profiles",
     ipm: "IPM XML",
     mpip: "mpiP reports",

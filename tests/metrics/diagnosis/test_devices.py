@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from popassess.metrics import assess
+from popassess.profiles import read
 from tests.helpers.profilers import compiled
+from tests.helpers.pytorch_trace import Trace
 from tests.helpers.recording import SOURCES, by_path, line_of, profile_of
 
 pytestmark = pytest.mark.slow
@@ -68,3 +70,16 @@ def test_waiting_below_pytorchs_loader_is_the_loaders(tmp_path, habits):
     first = assess([replace(profile, tree=replace(profile.tree, regions=regions))]).findings[0]
     assert first.symptom == "data_loader"
     assert first.loss_s == pytest.approx(0.3, abs=0.1)
+
+
+def test_idle_time_that_is_spread_over_many_functions_is_all_reported(tmp_path):
+    trace = Trace()
+    trace.issue("aten::mm", 0, "gemm", 100, wait=0)
+    for number, (at, length) in enumerate(
+        [*((100 * n, 100) for n in range(1, 6)), *((n, 5) for n in range(600, 700, 5))]
+    ):
+        trace.event("user_annotation", f"part {number}", at, length)
+    findings = assess([read(trace.write(tmp_path / "trace.json"))]).findings
+    assert {each.region: each.loss_s for each in findings} == pytest.approx(
+        dict.fromkeys([None, *(f"part {number}" for number in range(5))], 0.1), rel=0.01
+    )
