@@ -4,7 +4,7 @@ from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.quantity import Quantity
 from popassess.metrics import assess
-from popassess.profiles import read
+from popassess.profiles import find_runs, read
 from tests.helpers.other_tools import FACTORS, factors, ipm_text, mpip_text, saved
 
 
@@ -65,6 +65,12 @@ def test_a_concise_report_of_unequal_lifetimes_gives_no_load_balance(assessed):
     [point] = assessed(mpip_text(concise=True, shortest=9)).points
     assert (point.value("parallel_efficiency"), point.value("load_balance")) == (pytest.approx(0.75), None)
     assert "without -c" in point.metrics["load_balance"].reason
+
+
+def test_the_concise_report_beside_a_full_one_is_no_repeat(tmp_path):
+    saved(tmp_path / "app.4.7.1.mpiP", mpip_text(concise=True))
+    full = saved(tmp_path / "app.4.7.2.mpiP", mpip_text())
+    assert find_runs([tmp_path]) == [full]
 
 
 def test_mpips_percentage_has_the_digits_that_its_times_lack(assessed):

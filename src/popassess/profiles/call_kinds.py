@@ -6,7 +6,7 @@ from popassess.core.kind import Kind
 
 _START_UP = ("MPI_Init", "MPI_Init_thread", "MPI_Finalize")
 _MOVES_DATA = re.compile(r"(?i)read|write|printf|scanf|get[cs]|put[cs]|flush|sync")
-_ACCELERATOR = re.compile(r"(cu|cuda|hip|cl|ze)[A-Z]|(hsa|acc)_|OpenACC |openacc_|OpenMP_Target")
+_ACCELERATOR = re.compile(r"(cu|cuda|hip|cl|ze)[A-Z]|hsa_|OpenACC |openacc_|OpenMP_Target")
 
 
 def kind_of_mpi_call(call: str) -> Kind:

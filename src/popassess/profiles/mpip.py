@@ -21,7 +21,7 @@ from popassess.profiles.mpi_times import Call, RankTimes, profile_of_ranks, prof
 from popassess.profiles.report_text import head, read_text
 
 _FIX = "Copy the .mpiP file again, or repeat the run."
-_SIGN = re.compile(rb"(?m)^\W{0,8}@\W{1,2}mpiP(-API)?\s*$")
+_SIGN = re.compile(rb"(?m)^\W{0,8}@\W{1,2}mpiP(-API)?[ \t]*[\r\n]")
 _SECTION = re.compile(r"@--- ([^(:@-]*)")
 _NUMBER = r"(\d{1,15}(?:\.\d{1,15})?(?:e[-+]\d\d)?)"
 _TASK = re.compile(rf"(\d{{1,9}}|\*) {_NUMBER} {_NUMBER} {_NUMBER}")
@@ -39,9 +39,17 @@ def recognises(path: Path) -> bool:
     return _SIGN.search(head(path)) is not None
 
 
+def without_copies(paths: list[Path]) -> list[Path]:
+    """With -v, mpiP writes a concise report beside the full one."""
+    reports = {path: _Report(path) for path in paths if recognises(path)}
+    full = {each.identity for each in reports.values() if each.is_full}
+    copies = {path for path, each in reports.items() if not each.is_full and each.identity in full}
+    return [path for path in paths if path not in copies]
+
+
 def read(path: Path, shape: Shape) -> Profile:
     report = _Report(path)
-    profile = _full(report, shape) if "MPI Time" in report.sections else _concise(report, shape)
+    profile = _full(report, shape) if report.is_full else _concise(report, shape)
     facts = {"profiler": f"mpiP {report.fact('Version')}", "command": report.fact("Command")}
     assumed = "mpiP does not record threads, so each rank is taken to have one. Otherwise give --threads."
     return described(profile, facts, {} if shape.threads else {"inferred_shape": assumed})
@@ -66,6 +74,14 @@ class _Report:
             elif line.strip("-"):
                 rows.append((number, line))
         raise ProfileError(f"{path} is cut: it stops at line {number}, before `End of Report`.", _FIX)
+
+    @property
+    def is_full(self) -> bool:
+        return "MPI Time" in self.sections
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return tuple(map(self.fact, ("Command", "Start time", "Collector PID")))
 
     def fact(self, key: str) -> str:
         return next(iter(self.facts[key]), "")

@@ -25,7 +25,7 @@ from popassess.profiles.flat import Tally, described, layout
 from popassess.profiles.folders import cached_by_file
 from popassess.profiles.report_text import head_and_tail
 
-_SIGN = re.compile(rb"(?m)^[ \t>]*number of pes \(mpi ranks\):")
+_SIGN = re.compile(rb"[\r\n][ \t>]*number of pes \(mpi ranks\):")
 _OVERHEAD = re.compile(
     r"overhead per call of a traced function,\s+which was subtracted.*\n.*\n\s*Time +(\d{1,9}\.\d+) +micro"
 )

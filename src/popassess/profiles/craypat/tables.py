@@ -73,14 +73,18 @@ def group_table(body: str, ranks: int) -> Table | None:
             raise DamagedTableError(f"the row above {name[:60]!r} is missing")
         parent, level = above[depth - 1], "".join(levels[depth - 1 : depth])
         above[depth:] = [None]
-        if parent and (rank := _RANK.fullmatch(name)):
-            parent.ranks[int(rank[1])] = _row(name, cells, measure).mean
-        elif parent and (depth == 1 or (depth == 2 and level.startswith("Function"))):
-            above[depth] = row = _row(name, cells, measure)
+        rank = _RANK.fullmatch(name)
+        if parent is None or not (rank or depth == 1 or (depth == 2 and level.startswith("Function"))):
+            continue
+        row, percent = _row(name, cells, measure), _amount(cells.get(f"{measure}%", "").removesuffix("%"))
+        wholes = (total.mean, parent.mean)  # the second is for -s percent=relative
+        if percent and all(abs(percent / 100 * each - row.mean) > _SLACK * total.mean for each in wholes):
+            raise DamagedTableError(f"{name[:60]} does not fit its percentage")
+        if rank:
+            parent.ranks[int(rank[1])] = row.mean
+        else:
+            above[depth] = row
             parent.parts.append(row)
-            percent = _amount(cells.get(f"{measure}%", "--").removesuffix("%"))
-            if depth == 1 and percent is not None and abs(percent / 100 - row.mean / total.mean) > _SLACK:
-                raise DamagedTableError(f"{name[:60]} does not fit its percentage")
     table = Table(total, measure == "Samp", "PE" in levels)
     _check(table, ranks)
     return table
@@ -173,7 +177,7 @@ def _ruled_rows(lines: list[str]) -> _Rows:
         indent = len(name) - len(name.lstrip())
         if not rows:
             depth, margin = 0, indent
-        elif not any(values.values()):  # an only child with its parent's values
+        elif not cells[0].strip():  # an only child with its parent's values
             depth, values = rows[-1][0] + 1, rows[-1][2]
         else:  # other only children keep their parent's bars, and are indented
             depth = int(mark[1] or len(mark[2]) + max(indent - margin, 0))

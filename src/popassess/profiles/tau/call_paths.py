@@ -13,7 +13,7 @@ Placed = dict[CallPath, Floats]
 _MOST_GUESSED = 0.02  # of a thread's time
 _MAX_DEPTH = 200
 _MIN_SAMPLES = 50  # on every rank, for their shares to mean something
-_OPENMP = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
+_IN_START_UP = (Kind.MPI, Kind.MPI_IO_METADATA, Kind.IO_DATA, Kind.IO_METADATA, Kind.OTHER_RUNTIME)
 
 
 def in_tree(threads: list[Thread]) -> list[Placed] | None:
@@ -80,7 +80,7 @@ def in_list(thread: Thread) -> Placed:
     """What MPI_Init and MPI_Finalize call is moved into them: first from the rarest of the likely timers."""
     timers = {region: values.copy() for region, values in thread.timers.items()}
     likely = sorted(
-        (each for each in timers if each.kind not in (Kind.USEFUL, Kind.MPI_STARTUP, *_OPENMP)),
+        (each for each in timers if each.kind in _IN_START_UP),
         key=lambda each: (each.kind is Kind.MPI, timers[each][VISITS]),
     )
     for call in (each for each in timers if each.kind is Kind.MPI_STARTUP):

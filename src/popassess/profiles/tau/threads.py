@@ -21,7 +21,7 @@ from popassess.profiles.tau.timers import ROOT, is_construct, region_of, repeats
 COUNTERS = {"PAPI_TOT_INS": Measure.INSTRUCTIONS, "PAPI_TOT_CYC": Measure.CYCLES}
 TIME, VISITS = 0, 1  # places in a timer's values, which the counters follow
 _MICROSECOND = 1e-6
-_SLACK, _SLACK_S = 0.02, 1e-3
+_SLACK, _SLACK_S = 0.02, 1e-4
 _DEVICE_FACTS = ("CUDA Device", "ROCM_GPU_ID", "L0_GPU_ID")
 _NO_KERNEL = re.compile(r"(?i)mem(ory[ _])?(co?py|set)|Copy\w+To|.*\bSynchronize|Stream Wait|.*nccl|Barrier")
 _OPENMP_WORKER = re.compile(r"\[PTHREAD\].*(gomp_thread_start|__kmp_launch_worker)")
@@ -92,6 +92,8 @@ def read_thread(path: Path, counter_folders: list[Path]) -> Thread:
         _take(thread, [each.strip() for each in name.split(" => ")], row, values, groups)
         if name.strip() == ".TAU application":
             thread.whole_s = row.inclusive * _MICROSECOND
+    if any("TAU_PHASE" in each for each in groups.values()):  # `phase => timer` skips the callers between
+        thread.call_paths.clear()
     return thread
 
 

@@ -19,7 +19,7 @@ _REPEATING = re.compile(r"TAU_(SAMPLE|UNWIND|CALLSITE|PARAM|INTERMEDIATE)")
 _SOURCE = re.compile(
     r"\[\{([^{}]*)\} *\{(\d{1,9})[^\[\]]*\]|\[OpenMP location: file:([^<]*) <(\d{1,9})[^\[\]]*\]"
 )
-_CONSTRUCT = re.compile(r"OpenMP_|[\w ]*\(?[\w ]*(enter/exit|begin/end|fork/join|loop body)|omp_\w+_lock")
+_CONSTRUCT = re.compile(r"OpenMP_|[\w (]*(enter/exit|begin/end|fork/join|loop body)|omp_\w+_lock")
 # As OMPT, the older collector interface and OPARI2 name them. The first that matches counts.
 _OPENMP_KINDS = {
     Kind.OPENMP_MANAGEMENT: re.compile(
