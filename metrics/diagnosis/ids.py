@@ -6,6 +6,7 @@ from heapq import nlargest
 
 import numpy as np
 
+from popassess.metrics.attribution.places import is_construct
 from popassess.metrics.diagnosis.case import Case, Cause
 
 _MAX_SLUG_LENGTH = 60
@@ -53,7 +54,9 @@ def _by_own_symptom(case: Case, cause: Cause) -> Iterator[str]:
         inside = {places.tree[row].name for row in np.flatnonzero(places.below[cause.region.row]).tolist()}
         regions = (region for region in case.useful.values() if region.name in inside)
         names += [each.name for each in nlargest(1, regions, key=lambda each: getattr(each, seconds) or 0)]
-    if not cause.region:
+    if cause.region:  # an OpenMP loop was a region of its own, which held the time of its callees
+        names += filter(is_construct, reversed(cause.region.path))
+    else:
         names += cause.waits_in[-2:-1]
     if cause.symptom == "serialisation":
         names += _around_the_wait(case, cause)

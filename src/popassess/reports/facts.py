@@ -144,6 +144,11 @@ class Facts:
         return next(option for option in advice.options if option.point == advice.point)
 
     @property
+    def is_largest_recommended(self) -> bool:
+        """The measurements then do not show where more cores stop paying."""
+        return bool(self.recommended and self.recommended.cores >= self._assessment.points[-1].cores)
+
+    @property
     def larger_unrated(self) -> list[Point]:
         """Sound sizes above the recommended one that have no efficiency, and so may be as good."""
         advice, chosen = self._assessment.recommendation, self.recommended

@@ -14,7 +14,7 @@ from popassess.reports.notes.ids import findings_meant
 from popassess.reports.notes.parse import ILLUSTRATED, FindingNote, Notes
 from popassess.reports.notes.place import moved
 from popassess.reports.sizes import Sizes
-from popassess.reports.templating import code, exported, spoken
+from popassess.reports.templating import code, exported, one_line, spoken
 
 _NOTHING = Markup()
 _ABOUT_CALLERS = ("latency", "bandwidth", "transfer", "communication", "io", "io_metadata")
@@ -71,21 +71,19 @@ def word_findings(
 
 def word(finding: Finding, assessment: Assessment, environment: jinja2.Environment) -> WordedFinding:
     template = environment.select_template([f"findings/{finding.symptom}.html", "findings/general.html"])
-    module = template.make_module(
-        {
-            "finding": finding,
-            "seen": finding.evidence,
-            "region": _region(finding),
-            "metric": next(
-                (row.label for row in assessment.tree if row.key == finding.metric), finding.metric
-            ),
-            "point": Sizes(assessment).of(finding),
-            "reference": assessment.reference,
-        }
-    )
+    context = {
+        "finding": finding,
+        "seen": finding.evidence,
+        "region": _region(finding),
+        "metric": next((row.label for row in assessment.tree if row.key == finding.metric), finding.metric),
+        "point": Sizes(assessment).of(finding),
+        "reference": assessment.reference,
+    }
+    module = template.make_module(context)
+    remarks = environment.get_template("findings/shared/remarks.html").make_module(context)
     title, evidence, cause, action = (exported(module, part) for part in _PARTS)
-    if finding.once:
-        title += " (only in start-up or shut-down)"
+    title = one_line(title + " " + exported(remarks, "title"))
+    action = one_line(action + " " + exported(remarks, "action"))
     return WordedFinding(finding, title, evidence, cause, action)
 
 
@@ -99,6 +97,8 @@ def _word_at(
     placed = moved(finding, where)
     if placed.region == finding.region:
         return word(placed, assessment, environment)
+    seen = {name: value for name, value in placed.evidence.items() if not name.startswith("region_")}
+    placed = placed.model_copy(update={"evidence": seen})
     return replace(word(placed, assessment, environment), evidence=measured.evidence, moved_from=finding)
 
 

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from popassess.reports.findings import WordedFinding
 
-_ROOM = 43.5  # below the masthead and a title of one line, and above the signature
+_ROOM = 42.5  # below the masthead and a title of one line, and above the signature
 _TILES = 5.6
 _STRIP = 4.8
 _HEADING = 2.5
@@ -17,8 +17,8 @@ _DIRECTIVES = 2.6
 _PADDING = 0.8
 # Characters in a line.
 _TITLE_WIDTH = 36
-_TEXT_WIDTH = 92
-_ACTION_WIDTH = 74
+_TEXT_WIDTH = 100
+_ACTION_WIDTH = 76
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 import base64
 import functools
+import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import jinja2
@@ -14,6 +16,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup, escape
 
 from popassess import report_templates
+from popassess.core.coverage import is_unnamed_code
 from popassess.core.errors import InputError
 from popassess.core.settings import Branding
 from popassess.core.stretch import stretch
@@ -40,6 +43,7 @@ _FORMATS = (
     formats.times,
     stretch,
 )
+_MAX_REPEATED_FRAMES = 3
 _FIX_BRANDING = "Correct `branding` in the site file."
 
 
@@ -95,6 +99,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
         lower_first=_lower_first,
         upper_first=_upper_first,
     )
+    environment.tests.update(unnamed_code=is_unnamed_code)
     environment.globals.update(branding=branding, sections=_sections, logo=_logo)
     return environment
 
@@ -116,7 +121,11 @@ def spoken(name: str) -> Markup:
     return words + Markup(" in {}").format(code(formats.bare_name(function))) if function else words
 
 
-def _call_path(names: Sequence[str]) -> Markup:
+def _call_path(names: Sequence[str], known: Sequence[str] = ()) -> Markup:
+    """Of a long start that it shares with the `known` path, only the end is repeated."""
+    shared = sum(1 for _ in takewhile(bool, map(operator.eq, names, known)))
+    if shared > _MAX_REPEATED_FRAMES:
+        names = ["…", *names[shared - 1 :]]
     return Markup(" › ").join(map(code, formats.path_frames(names, 7)))
 
 

@@ -365,3 +365,11 @@ def test_gains_never_add_up_to_more_than_the_waiting(ranks, seed, traced):
         sum(each.loss_s for each in assessment.findings) <= point.runtime_s - point.ledger[0].seconds + 1e-9
     )
     assert len({each.id for each in assessment.findings}) == len(assessment.findings)
+
+
+def test_a_finding_inside_an_openmp_loop_is_known_by_the_loop_too():
+    path = "main/step/!$omp parallel @a.c:1/!$omp for @a.c:2/flux"
+    runs = [made({path: [8], "main/halo": [1]}), made({path: [6, 6], "main/halo": [0.5, 0.5]})]
+    [finding] = assess(runs).findings
+    assert finding.id == "computation_growth:flux"
+    assert "computation_growth:omp-for-a-c" in finding.former_ids

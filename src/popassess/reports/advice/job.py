@@ -94,6 +94,11 @@ class Job:
         is_of_a_study = "scheduler" in self.assessment.provenance
         return command if is_of_a_study and "{" not in command and not self.assessment.variants else ""
 
+    @property
+    def program(self) -> str:
+        programs = {run.program for run in self.point.runs}
+        return shlex.quote(programs.pop()) if len(programs) == 1 and all(programs) else ""
+
 
 def _options(**values: object) -> list[str]:
     return [

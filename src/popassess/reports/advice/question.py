@@ -18,6 +18,7 @@ _SIZE = re.compile(
     rf"\b(?:how many|number of|more|fewer) (?:\w+ )?(?:{_UNITS})\b|\b(?:job|what|which|best|right) size\b"
     r"|\b(?:node|core|rank) count\b|\bscal(?:e|es|ing|ability)\b|\bhow (?:large|big) a job\b"
 )
+_MORE = re.compile(rf"\bmore (?:\w+ )?(?:{_UNITS})\b|\b(?:further|beyond)\b")
 _LAYOUT = re.compile(r"\b(?:threads?|openmp|hybrid|layouts?|pure mpi|per node|\d+ ?[x×] ?\d+)\b")
 _VARIANT = re.compile(
     r"\b(?:variants?|compilers?|builds?|versions?)\b|\bwhich (?:one )?is (?:the )?(?:fast|best)"
@@ -104,6 +105,10 @@ def _of_scaling(
         else:
             found.is_open = True
     elif facts.recommended and (_SIZE.search(clause) or counts):
+        is_unseen = facts.is_largest_recommended and not (
+            assessment.forecast and assessment.forecast.predictions
+        )
+        found.is_open |= is_unseen and bool(_MORE.search(clause))
         yield "size"
     elif counts:
         found.is_open = True

@@ -44,8 +44,8 @@ def find_steps(
     ]
     if facts.kernel_share is not None and facts.kernel_share < _IDLE_GPU:
         faults.append(Step("idle_gpus", facts.largest))
-    if facts.unsettled_by:
-        return faults
+    if facts.unsettled_by not in (None, "scaling_mismatch"):  # which leaves the losses within a run standing
+        return _distinct(faults)
     # No setting of the main loop shortens start-up or shut-down, but faster storage does.
     recurring = [finding for finding in findings if not finding.once]
     switches = list(_switches(codes, recurring, facts))
@@ -62,7 +62,16 @@ def find_steps(
     sound = (step for step in faults if not step.point.doubts)
     slight = [step for step in sound if step.finding and step.finding.share < _WORTH_A_TRIAL]
     grave = [step for step in faults if step not in slight]
-    return [*grave, *_measured(assessment, facts), *trials, *slight, *_of_job(job)]
+    return _distinct([*grave, *_measured(assessment, facts), *trials, *slight, *_of_job(job)])
+
+
+def _distinct(steps: Sequence[Step]) -> list[Step]:
+    """Several findings, or one fault at several sizes, can call for the same step."""
+    first: dict[object, Step] = {}
+    for step in steps:
+        file = step.file.file if step.file else ""
+        first.setdefault((step.kind, step.switch.advice if step.switch else "", file), step)
+    return list(first.values())
 
 
 def _measured(assessment: Assessment, facts: Facts) -> Iterator[Step]:

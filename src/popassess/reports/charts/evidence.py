@@ -71,7 +71,7 @@ class EvidencePanels:
         if symptom in _GROWTH:
             yield (
                 f"growth:{finding.region}",
-                series.region_growth(self._assessment, self._sizes, finding.region),
+                series.region_growth(self._assessment, self._sizes, finding),
             )
         if symptom in _REGION_SECONDS:
             field, title = _REGION_SECONDS[symptom]

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from popassess.core.assessment import Assessment
-from popassess.core.diagnosis import Prediction
-from popassess.core.point import Point
+from popassess.core.diagnosis import Finding, Prediction
+from popassess.core.kind import Kind
+from popassess.core.point import Point, path_names
 from popassess.reports import formats, kinds
 from popassess.reports.charts.bars import Layer, stacked
 from popassess.reports.charts.canvas import (
@@ -78,9 +79,13 @@ def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None
     return Panel(draw, 1.75, 0.8)
 
 
-def region_growth(assessment: Assessment, sizes: Sizes, name: str | None) -> Panel | None:
+def region_growth(assessment: Assessment, sizes: Sizes, finding: Finding) -> Panel | None:
     """A region's time over all threads, for the same work: flat when it scales perfectly."""
-    totals = {p.label: r.time_s / p.work for p in sizes.charted for r in p.regions if r.name == name}
+    name = finding.region
+    if "callee" in finding.evidence or (finding.path and "region_scaling" not in finding.evidence):
+        totals = {p.label: time / p.work for p in sizes.charted if (time := _useful_below(p, finding.path))}
+    else:
+        totals = {p.label: r.time_s / p.work for p in sizes.charted for r in p.regions if r.name == name}
     if name is None or len(totals) < 2:
         return None
 
@@ -167,6 +172,13 @@ def forecast(assessment: Assessment) -> list[Panel]:
         axes.set_ylabel("Global efficiency")
 
     return [Panel(draw_runtime), Panel(draw_efficiency)]
+
+
+def _useful_below(point: Point, path: tuple[str, ...]) -> float:
+    named = zip(point.call_tree, path_names(point.call_tree), strict=True)
+    return sum(
+        each.time_s for each, names in named if names[: len(path)] == path and each.kind is Kind.USEFUL
+    )
 
 
 def _curve(axes: Axes, points: Sequence[Point], places: Sequence[int], values: Sequence[float]) -> None:
