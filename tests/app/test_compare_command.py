@@ -10,6 +10,7 @@ from popassess.core.settings import Subject
 from popassess.history import History
 from popassess.metrics import assess
 from tests.helpers.made_profiles import mpi_run
+from tests.helpers.other_tools import WRITERS, ipm_text, saved
 from tests.helpers.reports import series
 from tests.helpers.stores import recorded
 
@@ -41,6 +42,14 @@ def test_the_gate_sets_the_exit_status(run):
     assert run("compare", "new", "old", "--fail-on-regression")[0] == 0
     for threshold, expected in (("20%", 0), ("0.2", 0), ("0.2 %", 3), ("20", 2), ("nan", 2)):
         assert run("compare", "old", "new", "--fail-on-regression", "--threshold", threshold)[0] == expected
+
+
+def test_profiles_are_compared_without_an_assessment(run, tmp_path):
+    WRITERS["ipm"](tmp_path / "before")
+    saved(tmp_path / "after.xml", ipm_text().replace('wtime="1.00000e+01"', 'wtime="1.20000e+01"'))
+    status, table, _ = run("compare", "before", "after.xml", "--fail-on-regression")
+    assert (status, "+20.0%" in table) == (3, True)
+    assert "pat_report" in run("compare", "before", str(saved(tmp_path / "after.ap2", "")))[2]
 
 
 def test_the_gate_names_a_missing_point_in_every_format(run, tmp_path):

@@ -159,7 +159,7 @@ def test_the_folders_of_several_metrics_are_one_run(tmp_path):
 
 
 def test_stray_profiles_do_not_hide_the_runs_below_them(tmp_path):
-    for folder, ranks in (".", 1), ("n2", 2), ("n4", 4):
+    for folder, ranks in (".", 1), ("runs/n2", 2), ("runs/n4", 4):
         tau_run(tmp_path / folder, ranks)
     assert sorted(read(run).ranks for run in find_runs([tmp_path])) == [1, 2, 4]
 

@@ -1,12 +1,13 @@
 """Finds the assessments that a user names for a comparison. Imports no Prefect."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from popassess.core.assessment import Assessment
+from popassess.core.assessment import FILE_NAME, Assessment
 from popassess.core.comparison import Axis
-from popassess.core.errors import InputError
+from popassess.core.errors import InputError, ProfileError
 from popassess.support.masking import mask_assessment
 
 if TYPE_CHECKING:
@@ -14,18 +15,37 @@ if TYPE_CHECKING:
 
 
 def load_named(names: Sequence[str]) -> list[Assessment]:
-    """Each name is a folder, an assessment.json or an id. Secrets are masked."""
+    """Each name is an assessment's folder or file, an id, or the path of profiles. Secrets are masked."""
     return list(map(mask_assessment, _load(names)))
 
 
 def _load(names: Sequence[str]) -> list[Assessment]:
     """The history is opened only for an id."""
     if all(map(is_path, names)):
-        return [Assessment.load(Path(name)) for name in names]
+        return [_from_path(Path(name)) for name in names]
     from popassess.history import History
 
     with History.open() as history:
-        return [Assessment.load(Path(name)) if is_path(name) else _stored(history, name) for name in names]
+        return [_from_path(Path(name)) if is_path(name) else _stored(history, name) for name in names]
+
+
+def _from_path(path: Path) -> Assessment:
+    """Profiles are assessed with the default choices."""
+    try:
+        return Assessment.load(path)
+    except InputError as error:
+        if path.name == FILE_NAME or os.path.lexists(path / FILE_NAME) or not os.path.lexists(path):
+            raise
+        no_assessment = error
+    from popassess import profiles
+    from popassess.metrics import assess
+    from popassess.profiles.readers import KNOWN_INPUTS
+
+    try:
+        runs = profiles.find_runs([path])
+    except ProfileError as error:
+        raise (no_assessment if error.fix == KNOWN_INPUTS else error) from None
+    return assess(map(profiles.read, runs))
 
 
 def series_ids(by: Axis, **names: Any) -> list[str]:

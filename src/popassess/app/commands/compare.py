@@ -26,7 +26,10 @@ class By(StrEnum):
 def command(
     names: Annotated[
         list[str] | None,
-        typer.Argument(metavar="OLD NEW", help="Folders, or ids in the history. Three or more are a series."),
+        typer.Argument(
+            metavar="OLD NEW",
+            help="Reports' folders, ids in the history, or profiles. More than two are a series.",
+        ),
     ] = None,
     by: Annotated[
         By | None,

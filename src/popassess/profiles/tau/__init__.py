@@ -24,11 +24,8 @@ def recognises(path: Path) -> bool:
     is_plain, metrics = files.has_profiles(path), files.metric_folders(path)
     if is_plain == bool(metrics):  # with both it holds two runs
         return False
-    return not any(
-        each.is_dir() and each not in metrics and recognises(each)
-        for each in children(path)
-        if not each.is_symlink()
-    )
+    below = (file for levels in (1, 2, 3) for file in path.glob("*/" * levels + "profile.0.0.0"))
+    return all(file.parent in metrics for file in below)  # other runs there must not be hidden
 
 
 def may_share_folder(folder: Path) -> bool:
