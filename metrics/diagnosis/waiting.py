@@ -23,6 +23,7 @@ _CHARGED_ELSEWHERE = (Kind.ACCELERATOR_API, Kind.OTHER_RUNTIME, Kind.MEASUREMENT
 _AMONG_RANKS = (Part.IMBALANCE, Part.SERIALISATION, Part.COMMUNICATION)
 _AMONG_THREADS = (Part.THREAD_IMBALANCE, Part.OPENMP)
 _SAMPLE_S = 0.004
+_LONGEST_FORK_S = 0.01  # a time slice or two
 _MAIN = 0.6  # of all waiting of its kind, which is measured exactly, for a delay to be no sampling error
 # Even work takes a little longer now here, now there. These are shares of a place's own time.
 _JITTER_OF_TOTALS, _JITTER_OF_STEPS = 0.05, 0.15
@@ -32,10 +33,13 @@ _CRUMBS = 0.25  # of what has been explained; a smaller rest is the error of tho
 def charge_waiting(case: Case) -> tuple[list[Cause], Ledger]:
     """The causes, and the part of the ledger that they leave."""
     rest, tree = Ledger(case.ledger), case.point.call_tree
+    forking = [delay for delay in case.point.delays if _is_slow_forking(case, delay)]
+    rest.move(sum(delay.time_s for delay in forking), Part.SERIAL_REGION, Part.OPENMP)
     delays = [
         delay
         for delay in case.point.delays
         if delay.hottest is not None
+        and delay not in forking
         and tree[delay.hottest].kind not in _CHARGED_ELSEWHERE
         and case.place(delay.place)
         and _stands_out(case, delay)
@@ -77,11 +81,23 @@ def _stands_out(case: Case, delay: Delay) -> bool:
     return delay.time_s >= (jitter + min(noise / case.values[Quantity.RUNTIME], 1) / 2) * delay.mean_s
 
 
-def _may_be_forking(case: Case, delay: Delay) -> bool:
-    """Score-P books the time that a team takes to start and to end to the function around it."""
+def _teams_of(case: Case, delay: Delay) -> list[int]:
+    """Score-P books the time that these take to start and to end to the function around them."""
     tree = case.point.call_tree
-    teams = [row for row, each in enumerate(tree) if each.parent == delay.hottest and is_construct(each.name)]
-    return bool(delay.max_s < case.places.useful_s[teams].sum() / case.point.cores)
+    return [row for row, each in enumerate(tree) if each.parent == delay.hottest and is_construct(each.name)]
+
+
+def _may_be_forking(case: Case, delay: Delay) -> bool:
+    return bool(delay.max_s < case.places.useful_s[_teams_of(case, delay)].sum() / case.point.cores)
+
+
+def _is_slow_forking(case: Case, delay: Delay) -> bool:
+    """Threads that are slow to wake for a team lose as much inside their teams."""
+    if delay.among != "serial" or case.point.runs[0].tool != "scorep":
+        return False
+    names = {case.point.call_tree[row].name for row in _teams_of(case, delay)}
+    forks = sum(each.visits or 0 for each in case.point.regions if each.name in names) / case.point.cores
+    return delay.time_s < case.ledger[Part.OPENMP] and delay.max_s < forks * _LONGEST_FORK_S
 
 
 def _merged(case: Case, delays: list[Delay], rest: Ledger) -> Iterator[Cause]:

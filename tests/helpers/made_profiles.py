@@ -26,7 +26,9 @@ _KINDS = {
 
 def _region(name, places):
     kind = _KINDS.get(name, Kind.MPI if name.startswith("MPI_") else Kind.USEFUL)
-    return Region(name, kind, *places.get(name, ()), opens_team=name == "parallel")
+    return Region(
+        name, kind, *places.get(name, ()), opens_team=name == "parallel" or name.startswith("!$omp parallel")
+    )
 
 
 def made(times, *, threads=1, measures=None, places=None, source="run", tool="scorep", **fields):

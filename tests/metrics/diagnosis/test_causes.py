@@ -373,3 +373,19 @@ def test_a_finding_inside_an_openmp_loop_is_known_by_the_loop_too():
     [finding] = assess(runs).findings
     assert finding.id == "computation_growth:flux"
     assert "computation_growth:omp-for-a-c" in finding.former_ids
+
+
+@pytest.mark.parametrize(
+    ("forks", "barrier_s", "expected"),
+    [
+        (6000, 3, [("openmp_overhead", "main/solve", 4)]),
+        (20, 3, [("openmp_overhead", "main/solve", 3), ("serial_region", "main/solve", 1)]),
+        (6000, 0, [("serial_region", "main/solve", 1)]),
+    ],
+)
+def test_the_time_that_slow_teams_take_to_start_is_no_serial_code(forks, barrier_s, expected):
+    team = "main/solve/!$omp parallel @a.c:7"
+    times = {"main/solve": [2, 0], team: [10, 10], f"{team}/barrier": [barrier_s, barrier_s]}
+    run = made(times, threads=2, measures={Measure.VISITS: {team: [forks, forks]}})
+
+    assert [(symptom, path, loss) for symptom, path, _, loss in named(run)] == expected
