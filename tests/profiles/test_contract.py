@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.paraver_writer import ring
 from benchmarks.recording_writer import Ring
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
@@ -27,6 +28,7 @@ SAMPLES = {
     ],
     "builtin": [None],
     "pmpi": [None],
+    "paraver": [None],
     "talp": [PUBLIC / "talp/gpu-3.6/dlb_3_6_0.json"],
     "nsys": [PUBLIC / "nsys/cuda", PUBLIC / "nsys/mpi-scaling/n1"],
     "pytorch": [None, ROOT / "tests/data/pytorch/gloo"],
@@ -34,6 +36,10 @@ SAMPLES = {
     "aps": [PUBLIC / "aps/amr-wind-48ranks"],
     "vtune": [PUBLIC / "vtune/pagerank-scaling/t08", PUBLIC / "vtune/nbody-job-log"],
 }
+
+
+def paraver_run(folder):
+    return ring(3, 4).write(folder / "ring.prv.gz")
 
 
 def pmpi_run(folder):
@@ -67,7 +73,13 @@ def pmpi_run(folder):
 )
 def sample(request, tmp_path_factory):
     name, path = request.param
-    writers = {"builtin": Ring(3).write, "pmpi": pmpi_run, "pytorch": write_training, **WRITERS}
+    writers = {
+        "builtin": Ring(3).write,
+        "pmpi": pmpi_run,
+        "paraver": paraver_run,
+        "pytorch": write_training,
+        **WRITERS,
+    }
     return name, path or writers[name](tmp_path_factory.mktemp(name))
 
 

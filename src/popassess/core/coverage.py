@@ -5,7 +5,8 @@ from popassess.core.quantity import Quantity
 OUTSIDE_ANY_REGION = "(outside any region)"
 RECORDING_OFF = "MEASUREMENT OFF"  # the region in which recording was switched off
 COLLAPSED = "COLLAPSE"  # Score-P's region for all call paths past its limit on depth
-NOT_CODE = (OUTSIDE_ANY_REGION, RECORDING_OFF, COLLAPSED)
+START_UP = "(start of the program and of MPI)"  # Extrae records MPI_Init only once the library has started
+NOT_CODE = (OUTSIDE_ANY_REGION, RECORDING_OFF, COLLAPSED, START_UP)
 
 NEED_WAITING_TIMES = (
     Quantity.IDEAL_RUNTIME,

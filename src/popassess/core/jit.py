@@ -27,13 +27,18 @@ def worth_compiling(turns: int) -> bool:
 
 
 @functools.cache
-def compiled(function: Callable[..., Any], signature: str, *, callback: bool = False) -> Any:
-    """Machine code for `function`, kept on disk between runs. A `callback` has a C `address`."""
+def compiled(
+    function: Callable[..., Any], signature: str, *, callback: bool = False, allocates: bool = True
+) -> Any:
+    """Machine code for `function`, kept on disk between runs. A `callback` has a C `address`.
+
+    One that never `allocates` is spared the counting of references to the arrays that it passes on.
+    """
     import numba.extending
 
     while _unregistered:
         numba.extending.register_jitable(_unregistered.pop())
-    decorator = numba.cfunc if callback else numba.njit
+    decorator = numba.cfunc if callback else functools.partial(numba.njit, _nrt=allocates)
     # numba tries the install folder and then the user's cache; both may be read-only or full.
     with contextlib.suppress(RuntimeError, OSError):
         return decorator(signature, cache=True)(function)

@@ -1,4 +1,4 @@
-"""Regions of the pmpi format, which are not functions but all the work between one MPI call and the next."""
+"""Regions of pmpi folders and Paraver traces that are not functions, but all the work between two calls."""
 
 import re
 
@@ -6,11 +6,11 @@ from popassess.core.point import Point
 
 
 def stretch(name: str) -> tuple[str, str]:
-    """The function and the MPI call that end a stretch. Other names have no call.
+    """The function and the call that end a stretch. Other names have no call.
 
-    The stretch begins at the previous MPI call, so it may lie in other functions.
+    The stretch begins at the previous recorded call, so it may lie in other functions.
     """
-    found = re.fullmatch(r"(.*?) ?\(work before (\w+)\)", name)
+    found = re.fullmatch(r"(.*?) ?\(work before (.+)\)", name)
     return (found[1], found[2]) if found else (name, "")
 
 

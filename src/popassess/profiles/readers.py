@@ -8,7 +8,21 @@ from typing import Protocol
 
 from popassess.core.context import Shape
 from popassess.core.profile import Profile
-from popassess.profiles import aps, builtin, craypat, ipm, mpip, nsys, pmpi, pytorch, scorep, talp, tau, vtune
+from popassess.profiles import (
+    aps,
+    builtin,
+    craypat,
+    ipm,
+    mpip,
+    nsys,
+    paraver,
+    pmpi,
+    pytorch,
+    scorep,
+    talp,
+    tau,
+    vtune,
+)
 from popassess.profiles.folders import children, has_more_entries
 
 
@@ -47,6 +61,7 @@ READERS: dict[Reader, str] = {
     scorep: "Score-P and Scalasca experiments (.cubex, .otf2)",
     builtin: "its built-in profiler's recordings",
     pmpi: "pmpi folders",
+    paraver: "Paraver traces (.prv)",
     talp: "TALP JSON",
     nsys: "Nsight Systems SQLite exports",
     pytorch: "PyTorch profiler traces",

@@ -61,6 +61,13 @@ _FORMATS = (
         "Run `mpi2prv -f TRACE.mpits -o trace.prv`, and give trace.prv.",
         r".*\.mpits?",
     ),
+    _Format("Dimemas's simulation of a run", "Give the trace that Extrae recorded.", r".+\.sim\.prv(\.\w+)?"),
+    _Format(
+        "a Paraver trace's list of names",
+        "Give the .prv file that belongs to it.",
+        r".+\.(pcf|row)",
+        rb"DEFAULT_OPTIONS|LEVEL ",
+    ),
     _Format("a Linaro MAP profile", _NO_EXPORT, r".*\.map", _BINARY),
     _Format("a Darshan log", f"It covers only file I/O. {_RECORD}", r".*\.darshan(\.gz|_partial)?"),
     _Format("a recording of Linux perf", _without("the ranks' waiting times"), r".*", rb"PERFILE2"),

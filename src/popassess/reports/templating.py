@@ -115,6 +115,8 @@ def code(name: str, width: int = formats.NAME_WIDTH) -> Markup:
 def spoken(name: str) -> Markup:
     """A region of computation, for the middle of a sentence."""
     function, call = stretch(name)
+    if name.startswith("(work after "):
+        return Markup("the code {}").format(name.removeprefix("(work ").removesuffix(")"))
     if not call:
         return code(formats.bare_name(name))
     words = Markup("the code leading up to {}").format(code(call))
