@@ -46,6 +46,14 @@ def private_home(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def reports_in_this_process():
+    """Whether a report forks would else depend on the threads that earlier tests have left."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("popassess.support.forked.can_fork", lambda: False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def no_prefect_settings_left():
     """Importing the flows sets them, and a later test's commands would inherit its home."""

@@ -83,3 +83,14 @@ def test_a_call_path_does_not_repeat_the_one_above_it():
     with templates(UNBRANDED) as environment:
         shown = environment.filters["call_path"]([*"abcde", "MPI_Send"], [*"abcdx"])
     assert shown.striptags() == "… › d › e › MPI_Send"
+
+
+def test_a_long_run_gets_the_size_that_its_main_loop_warrants():
+    assessment = metrics.assess([run(1), run(4, skew=3), run(8, skew=3)])
+    loops = (
+        MainLoop(runtime_s=9, once_s=9, parallel_efficiency=0.9, global_efficiency=e) for e in (1, 0.85, 0.7)
+    )
+    points = tuple(point.model_copy(update={"main_loop": next(loops)}) for point in assessment.points)
+    text = summary_text(assessment.model_copy(update={"points": points}))
+    assert "Use 1 core, the largest" in text
+    assert "For a production-length run, use 4 cores: without start-up and shut-down, that keeps 85%." in text

@@ -3,33 +3,39 @@ import threading
 
 import pytest
 
-from popassess.support.forked import run_forked, spare_cores
+from popassess.support.forked import can_fork, forked
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
-def test_pieces_run_in_processes_of_their_own_and_return_in_order():
-    done = []
-    pieces = [lambda: ("a" * 200_000, os.getpid()), lambda: ("b", os.getpid())]
-    texts, processes = zip(*run_forked(pieces, lambda: done.append(os.getpid())), strict=True)
-    assert texts == ("a" * 200_000, "b")
-    assert len({*processes, *done}) == 3
+def test_items_come_in_order_from_another_process():
+    def items():
+        yield "a" * 200_000
+        yield os.getpid()
+
+    with forked(items()) as received:
+        text, process = received
+    assert text == "a" * 200_000
+    assert process != os.getpid()
 
 
-def test_a_piece_whose_process_dies_is_done_here():
-    here = os.getpid()
-    assert run_forked([lambda: "done" if os.getpid() == here else os._exit(1)], lambda: None) == ["done"]
-
-
-def test_an_error_shows_once_and_as_itself(capfd):
-    with pytest.raises(ZeroDivisionError):
-        run_forked([lambda: 1 / 0], lambda: None)
+@pytest.mark.parametrize("fail", [lambda: os._exit(1), lambda: 1 / 0])
+def test_a_failure_ends_the_items_silently(fail, capfd):
+    with forked(step() for step in (int, fail, int)) as received:
+        assert list(received) == [0]
     assert capfd.readouterr().err == ""
 
 
-def test_no_core_is_spare_beside_another_thread():
+def test_the_process_ends_with_the_block():
+    with forked(os.getpid() for _ in iter(int, 1)) as received:
+        process = next(received)
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
+
+
+def test_nothing_is_forked_beside_another_thread():
     seen = []
-    thread = threading.Thread(target=lambda: seen.append(spare_cores()))
+    thread = threading.Thread(target=lambda: seen.append(can_fork()))
     thread.start()
     thread.join()
-    assert seen == [0]
+    assert seen == [False]

@@ -1,8 +1,6 @@
 """The report on one assessment."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +11,9 @@ from popassess.core.assessment import Assessment
 from popassess.core.settings import Branding
 from popassess.reports import exhibits
 from popassess.reports.advice import advise, open_question
-from popassess.reports.drawing import draw_figures, draw_figures_for_pdf
+from popassess.reports.drawing import Drawing
 from popassess.reports.facts import Facts
-from popassess.reports.findings import WordedFinding, word, word_findings
+from popassess.reports.findings import word, word_findings
 from popassess.reports.formats import NBSP, printable
 from popassess.reports.notes import markdown
 from popassess.reports.notes.file import read_notes, remember, review
@@ -51,8 +49,7 @@ def write_report(
         images, unusable = read_images(notes, folder)
         notices += tuple(unusable)
     with templates(branding) as environment:
-        draw = partial(draw_figures_for_pdf, environment=environment)
-        document = _compose(assessment, notes, images, approval, environment, draw)
+        document = _compose(assessment, notes, images, approval, environment, for_pdf=True)
         starter = environment.get_template("notes-starter.md").render(ids=[f.id for f in assessment.findings])
     rendered = publish(document, folder, "report")
     with writing_into(folder):
@@ -111,7 +108,8 @@ def _compose(
     images: Images,
     approval: Approval | None,
     environment: jinja2.Environment,
-    draw: Callable[[Assessment, Facts, list[WordedFinding]], exhibits.Figures] = draw_figures,
+    *,
+    for_pdf: bool = False,
 ) -> Document:
     def embedded(address: str) -> str | None:
         content = images.get(image_key(address))
@@ -119,13 +117,17 @@ def _compose(
 
     context = _context(assessment, notes, embedded, environment)
     tables = exhibits.tables(context["assessment"], context["facts"])
-    figures = draw(context["assessment"], context["facts"], context["findings"])
-    html = environment.get_template("report.html").render(
-        context,
-        tables=tables,
-        figures=figures.svgs,
-        panels=figures.panels,
-        see_also=figures.see_also,
-        approval=approval,
-    )
-    return Document.of(html, figures.svgs, tables)
+
+    def compose(figures: exhibits.Figures) -> Document:
+        html = environment.get_template("report.html").render(
+            context,
+            tables=tables,
+            figures=figures.svgs,
+            panels=figures.panels,
+            see_also=figures.see_also,
+            approval=approval,
+        )
+        return Document.of(html, figures.svgs, tables)
+
+    drawing = Drawing(context["assessment"], context["facts"], context["findings"])
+    return drawing.with_pdf(compose) if for_pdf else compose(drawing.figures())

@@ -1,46 +1,42 @@
-"""Draws a report's figures, on the spare cores while this process loads what the PDF needs."""
+"""Draws a report's figures, if it can on a spare core while this process lays out the PDF."""
 
-import contextlib
-import sys
-from dataclasses import replace
-from functools import partial
-
-import jinja2
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from popassess.core.assessment import Assessment
 from popassess.reports.exhibits import Figures
 from popassess.reports.facts import Facts
 from popassess.reports.findings import WordedFinding
-from popassess.reports.pdf import load_renderer
-from popassess.support.forked import run_forked, spare_cores
-
-_MAX_WORKERS = 2  # each loads matplotlib, and two are done before WeasyPrint has loaded
-_IN_EVERY_REPORT = ("sections/", "advice/", "front", "verdict", "parts", "page")
+from popassess.reports.output import Document
+from popassess.reports.pdf import load_renderer, to_pdf
+from popassess.support import forked
 
 
-def draw_figures(
-    assessment: Assessment, facts: Facts, findings: list[WordedFinding], share: slice = slice(None)
-) -> Figures:
-    from popassess.reports.charts import figures
+@dataclass(frozen=True)
+class Drawing:
+    assessment: Assessment
+    facts: Facts
+    findings: list[WordedFinding]
 
-    return figures.draw(assessment, facts, findings, share)
+    def figures(self) -> Figures:
+        *_, drawn = self._stages()
+        return drawn
 
+    def with_pdf(self, compose: Callable[[Figures], Document]) -> Document:
+        """The layout needs only the figures' sizes. With no spare core, the PDF is left for later."""
+        if not forked.can_fork():
+            return compose(self.figures())
+        with forked.forked(self._stages()) as stages:
+            has_renderer = load_renderer()
+            stand_ins = next(stages, None)
+            drawn = functools.cache(lambda: next(stages, None) or self.figures())
+            if not (has_renderer and stand_ins):
+                return compose(drawn())
+            pdf = to_pdf(compose(stand_ins).html, lambda name: drawn().svgs[name])
+            return replace(compose(drawn()), pdf=pdf)
 
-def draw_figures_for_pdf(
-    assessment: Assessment, facts: Facts, findings: list[WordedFinding], environment: jinja2.Environment
-) -> Figures:
-    workers = min(spare_cores(), _MAX_WORKERS)
-    if not workers or "weasyprint" in sys.modules:
-        return draw_figures(assessment, facts, findings)
-    pieces = [
-        partial(draw_figures, assessment, facts, findings, slice(n, None, workers)) for n in range(workers)
-    ]
-    shares = run_forked(pieces, partial(_prepare, environment))
-    return replace(shares[0], svgs={name: svg for share in shares for name, svg in share.svgs.items()})
+    def _stages(self) -> Iterator[Figures]:
+        from popassess.reports.charts import figures
 
-
-def _prepare(environment: jinja2.Environment) -> None:
-    load_renderer()
-    for name in environment.list_templates(filter_func=lambda name: name.startswith(_IN_EVERY_REPORT)):
-        with contextlib.suppress(jinja2.TemplateError, ValueError):  # reported if the template is used
-            environment.get_template(name)
+        yield from figures.draw(self.assessment, self.facts, self.findings)

@@ -144,6 +144,21 @@ class Facts:
         return next(option for option in advice.options if option.point == advice.point)
 
     @property
+    def for_long_runs(self) -> Point | None:
+        """The largest size whose main loop keeps the threshold, if start-up alone rules it out."""
+        advice, chosen = self._assessment.recommendation, self.recommended
+        if not (advice and chosen) or advice.by_cost or self.is_judged_by_gpus or self.unsettled_by:
+            return None
+        good = self._assessment.thresholds.good
+        larger = (
+            point for point in self._assessment.points if point.cores > chosen.cores and not point.doubts
+        )
+        fit = [
+            point for point in larger if point.main_loop and (point.main_loop.global_efficiency or 0) >= good
+        ]
+        return max(fit, key=lambda point: (point.cores, -(point.runtime_s or 0)), default=None)
+
+    @property
     def is_largest_recommended(self) -> bool:
         """The measurements then do not show where more cores stop paying."""
         return bool(self.recommended and self.recommended.cores >= self._assessment.points[-1].cores)

@@ -8,9 +8,10 @@ import io
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _ITS_LIBRARIES = re.compile("(lib)?(gobject|pango|harfbuzz|fontconfig)")
+_FIGURE = "figure:"
 _loading = threading.Lock()
 
 
@@ -26,13 +27,31 @@ def load_renderer() -> bool:
     return True
 
 
-def to_pdf(html: str) -> bytes | None:
+def stand_in(name: str, width_in: float, height_in: float) -> str:
+    """A figure that `to_pdf` asks for only once the pages are laid out."""
+    size = f'width="{width_in * 96:g}" height="{height_in * 96:g}"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width_in * 96:g} {height_in * 96:g}">'
+        f'<image href="{_FIGURE}{name}" {size}/></svg>'
+    )
+
+
+def to_pdf(html: str, figure: Callable[[str], str] | None = None) -> bytes | None:
+    """It reads no file and no address. `figure` gives the SVG for each stand-in."""
     if not load_renderer():
         return None
     import weasyprint
 
-    inlined_only = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
-    return bytes(weasyprint.HTML(string=html, url_fetcher=inlined_only).write_pdf())
+    class Fetcher(weasyprint.urls.URLFetcher):  # type: ignore[misc]
+        def fetch(self, url: str, headers: object = None) -> object:
+            if figure and url.startswith(_FIGURE):
+                svg = figure(url.removeprefix(_FIGURE))
+                return weasyprint.urls.URLFetcherResponse(
+                    url, svg.encode(), {"Content-Type": "image/svg+xml"}
+                )
+            return super().fetch(url, headers)
+
+    return bytes(weasyprint.HTML(string=html, url_fetcher=Fetcher(allowed_protocols={"data"})).write_pdf())
 
 
 @contextlib.contextmanager

@@ -1,51 +1,47 @@
-"""Independent pieces of work on the spare cores, while this process does something else."""
+"""Work on a spare core, while this process does something else."""
 
 import contextlib
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator
 from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import Any, TypeVar
 
-_Result = TypeVar("_Result")
+_Item = TypeVar("_Item")
 _FORK = multiprocessing.get_context("fork")  # a new interpreter would import everything again
 
 
-def spare_cores() -> int:
-    """None where forking is not safe: a copy would inherit the locks that other threads hold."""
-    if threading.active_count() > 1 or multiprocessing.current_process().daemon:
-        return 0
-    return len(os.sched_getaffinity(0)) - 1
+def can_fork() -> bool:
+    """Not without a spare core, nor beside other threads, whose locks a copy would inherit."""
+    is_alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    return is_alone and len(os.sched_getaffinity(0)) > 1
 
 
-def run_forked(pieces: Sequence[Callable[[], _Result]], meanwhile: Callable[[], object]) -> list[_Result]:
-    """The pieces must change nothing: one whose process fails is done again here, where its error shows."""
-    with contextlib.ExitStack() as stack:
-        pipes = [_start(piece, stack) for piece in pieces]
-        meanwhile()
-        return [_receive(pipe, piece) for pipe, piece in zip(pipes, pieces, strict=True)]
+@contextlib.contextmanager
+def forked(items: Iterable[_Item]) -> Iterator[Iterator[_Item]]:
+    """Runs a generator in a copy of this process.
 
-
-def _start(piece: Callable[[], object], stack: contextlib.ExitStack) -> Connection:
+    The items end early and silently if that fails. The caller then does the work, and sees any error.
+    """
     ours, theirs = _FORK.Pipe(duplex=False)
-    stack.enter_context(ours)
-    process = _FORK.Process(target=_send, args=(piece, theirs, ours))
-    with theirs, contextlib.suppress(OSError):  # a login node may allow no more processes
-        process.start()
-        stack.callback(process.join)
-        stack.callback(process.kill)
-    return ours
+    process = _FORK.Process(target=_send, args=(items, theirs, ours))
+    with ours, contextlib.ExitStack() as started:
+        with theirs, contextlib.suppress(OSError):  # a login node may allow no more processes
+            process.start()
+            started.callback(process.join)
+            started.callback(process.kill)
+        yield _receive(ours)
 
 
-def _send(piece: Callable[[], object], pipe: Connection, other_end: Connection) -> None:
+def _send(items: Iterable[object], pipe: Connection, other_end: Connection) -> None:
     other_end.close()  # so that sending fails if the parent has died
     with contextlib.suppress(Exception, KeyboardInterrupt):
-        pipe.send(piece())
+        for item in items:
+            pipe.send(item)
 
 
-def _receive(pipe: Connection, piece: Callable[[], _Result]) -> _Result:
+def _receive(pipe: Connection) -> Iterator[Any]:
     with contextlib.suppress(EOFError, OSError):
-        result: _Result = pipe.recv()
-        return result
-    return piece()
+        while True:
+            yield pipe.recv()

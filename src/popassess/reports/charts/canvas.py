@@ -65,13 +65,17 @@ class Panel:
     width: float = 1.0  # relative to its neighbour
 
 
+def size_in(panels: Sequence[Panel]) -> tuple[float, float]:
+    return WIDTH_IN, max(panel.height_in for panel in panels)
+
+
 def to_svg(*panels: Panel) -> str:
     """The panels side by side. Text stays text, so the viewer's fonts supply any script."""
     with _drawing, mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
         mpl.rcParams.update(_STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(WIDTH_IN, max(panel.height_in for panel in panels)), layout="constrained")
+        figure = Figure(figsize=size_in(panels), layout="constrained")
         grid = figure.subplots(1, len(panels), squeeze=False, width_ratios=[panel.width for panel in panels])
         for panel, axes in zip(panels, grid[0], strict=True):
             axes.patch.set_visible(False)

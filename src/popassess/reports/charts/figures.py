@@ -1,17 +1,20 @@
 """Every figure that an assessment has data for, by the name of its file."""
 
+from collections.abc import Iterator
+
 from popassess.core.assessment import Assessment
 from popassess.reports.charts import ranks, series
 from popassess.reports.charts.call_tree import call_tree
-from popassess.reports.charts.canvas import Panel, to_svg
+from popassess.reports.charts.canvas import Panel, size_in, to_svg
 from popassess.reports.charts.evidence import EvidencePanels
 from popassess.reports.exhibits import Figures
 from popassess.reports.facts import Facts
 from popassess.reports.findings import WordedFinding
+from popassess.reports.pdf import stand_in
 
 
-def draw(assessment: Assessment, facts: Facts, findings: list[WordedFinding], share: slice) -> Figures:
-    """`share` selects those that are drawn here."""
+def draw(assessment: Assessment, facts: Facts, findings: list[WordedFinding]) -> Iterator[Figures]:
+    """First stand-ins of the right size, which are made at once, and then the figures."""
     sizes, largest = facts.sizes, facts.largest
     evidence = EvidencePanels(assessment, sizes)
     of_findings = {
@@ -39,5 +42,6 @@ def draw(assessment: Assessment, facts: Facts, findings: list[WordedFinding], sh
         if panel in evidence.used:
             panels[name], see_also[name] = None, [evidence.used[panel]]
     wanted = [(name, some if isinstance(some, list) else [some]) for name, some in panels.items() if some]
-    drawn = {name: to_svg(*some) for name, some in wanted[share]}
-    return Figures(drawn, {name: list(by_kind) for name, by_kind in of_findings.items()}, see_also)
+    shown = {name: list(by_kind) for name, by_kind in of_findings.items()}
+    yield Figures({name: stand_in(name, *size_in(some)) for name, some in wanted}, shown, see_also)
+    yield Figures({name: to_svg(*some) for name, some in wanted}, shown, see_also)
