@@ -189,13 +189,17 @@ def test_a_main_thread_that_waits_for_threads_with_a_device_each_is_not_blamed(t
         lambda text: json.dumps(json.loads(text)["traceEvents"]).encode(),
         lambda text: text.replace('"kernel"', '"Kernel"').replace('"cuda_runtime"', '"Runtime"').encode(),
         lambda text: text.replace("gemm", "ge\tmm\xff").encode("latin-1"),
+        lambda text: json.dumps(json.loads(text, parse_int=float)).encode(),
+        lambda text: text.replace("gemm", "\\udc80").encode(),
     ],
 )
 def test_other_ways_to_save_a_trace_give_the_same(tmp_path, monkeypatch, save):
     monkeypatch.setattr(stream, "_CHUNK", 101)
     monkeypatch.setattr(stream, "_LOOK_AHEAD", 30)
     (tmp_path / "trace.json.gz").write_bytes(save(training(ranks=None).text()))
-    assert device_tree(point_of(read(tmp_path))) == pytest.approx([0.3, 1, 0.5, 0.6])
+    point = point_of(read(tmp_path))
+    assert device_tree(point) == pytest.approx([0.3, 1, 0.5, 0.6])
+    assert "relu" in point.model_dump_json()
 
 
 @pytest.mark.parametrize(

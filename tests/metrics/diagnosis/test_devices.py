@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from popassess.core.kind import Kind
 from popassess.metrics import assess
 from popassess.profiles import read
 from tests.helpers.profilers import compiled
@@ -83,3 +84,16 @@ def test_idle_time_that_is_spread_over_many_functions_is_all_reported(tmp_path):
     assert {each.region: each.loss_s for each in findings} == pytest.approx(
         dict.fromkeys([None, *(f"part {number}" for number in range(5))], 0.1), rel=0.01
     )
+
+
+def test_writing_costs_only_the_time_in_which_the_device_is_idle(tmp_path):
+    trace = Trace()
+    trace.issue("aten::mm", 0, "gemm", 70, wait=0)
+    trace.event("python_function", "train.py(5): save", 1, 99)
+    trace.event("user_annotation", "write", 2, 98)
+    profile = read(trace.write(tmp_path / "trace.json"))
+    regions = tuple(
+        replace(each, kind=Kind.IO_DATA) if each.name == "write" else each for each in profile.tree.regions
+    )
+    (finding,) = assess([replace(profile, tree=replace(profile.tree, regions=regions))]).findings
+    assert (finding.symptom, finding.region, finding.loss_s) == ("io", "save", pytest.approx(0.03))

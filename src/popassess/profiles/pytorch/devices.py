@@ -11,6 +11,7 @@ from popassess.core.device import Device, DeviceDetail, DeviceProbes, HostSite, 
 from popassess.profiles.intervals import device_from_intervals
 from popassess.profiles.pytorch.events import Events, Operation
 from popassess.profiles.pytorch.host import HostTimes
+from popassess.profiles.pytorch.stream import printable
 
 _MAX_PROBES, _MAX_PROBES_IN_RUN = 2**16, 2**24
 _STRAY = 0.01  # of the busy time of the rank's own device
@@ -112,4 +113,4 @@ def _add_sums(use: _Use, operations: list[Operation], rows: Ints, issuers: Ints)
 def _model(events: Events, device: str) -> str:
     listed = events.header.get("deviceProperties")
     known = [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-    return next((str(each.get("name", ""))[:80] for each in known if str(each.get("id")) == device), "")
+    return next((printable(each.get("name", ""))[:80] for each in known if str(each.get("id")) == device), "")

@@ -15,7 +15,7 @@ from popassess.core.call_tree import Region
 from popassess.core.device import Direction, OperationKind
 from popassess.core.errors import ProfileError
 from popassess.profiles.pytorch import regions
-from popassess.profiles.pytorch.stream import MAX_BYTES, SHORTEN, TraceStream, open_text, too_large
+from popassess.profiles.pytorch.stream import MAX_BYTES, SHORTEN, TraceStream, open_text, printable, too_large
 
 MAX_EVENTS = 10_000_000
 MAX_NAMES = 200_000
@@ -112,7 +112,7 @@ class _Collector:
             details = event.get("args", {})
             number = self._number(category, event["name"], details.get("device", event["pid"]))
             size = max(int(details.get("bytes", 0)), 0)
-            self._on_devices.extend((start, end, number, details.get("correlation", -1), size))
+            self._on_devices.extend((start, end, number, int(details.get("correlation", -1)), size))
 
     def _add_host(self, event: dict[str, Any], category: str, start: int, end: int) -> None:
         name, thread = event["name"], (event["pid"], event["tid"])
@@ -120,7 +120,7 @@ class _Collector:
             return  # each object's address makes another name
         number = self._number(category, name, None)
         if number >= 0:
-            correlation = event.get("args", {}).get("correlation", -1)
+            correlation = int(event.get("args", {}).get("correlation", -1))
             if thread not in self._threads:
                 self._check_names()
                 self._threads[thread] = array("q")
@@ -135,8 +135,8 @@ class _Collector:
         events, number = self._events, -1
         if category in _OPERATIONS:
             number = len(events.operations)
-            events.operations.append(_operation(str(device)[:20], _OPERATIONS[category], name))
-        elif region := regions.region_of(category, name):
+            events.operations.append(_operation(str(device)[:20], _OPERATIONS[category], printable(name)))
+        elif region := regions.region_of(category, printable(name)):
             number = len(events.regions)
             events.regions.append(region)
             if category in regions.OPERATORS:
@@ -173,7 +173,7 @@ def _operation(device: str, kind: OperationKind, name: str) -> Operation:
         return Operation(device, kind, "", None, False)
     kind = OperationKind.COMMUNICATION if _COLLECTIVE_KERNEL.match(name) else kind
     if len(name) > regions.MAX_NAME:  # kernels that differ only after the cut keep different names
-        name = f"{name[: regions.MAX_NAME]}... #{zlib.crc32(ascii(name).encode()):x}"
+        name = f"{name[: regions.MAX_NAME]}... #{zlib.crc32(name.encode()):x}"
     return Operation(device, kind, name, None, False)
 
 

@@ -1,11 +1,13 @@
 """The files of a run as ranks. A schedule gives a rank several, which are added up."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel, Field, ValidationError
 
 from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
@@ -13,6 +15,7 @@ from popassess.core.profile import Measure, PathValues, SparseValues
 from popassess.profiles.pytorch.devices import Devices
 from popassess.profiles.pytorch.events import Events, read_events
 from popassess.profiles.pytorch.host import CallPaths, HostTimes, follow_host
+from popassess.profiles.pytorch.stream import printable
 
 MAX_FILES = 4096
 _MAX_RANKS = 1_000_000
@@ -79,7 +82,7 @@ class Run:
                 f"{events.path} is of {size} ranks, and others of {self.world_size}.", _ONE_RUN
             )
         self.world_size = size or self.world_size
-        name = str(events.header.get("host_name", ""))[:255]
+        name = printable(events.header.get("host_name", ""))[:255]
         process = self._found.setdefault(
             (rank, name, str(host.process)), Process(len(self._found), rank, name)
         )
@@ -110,18 +113,20 @@ class Run:
             self.lost_kernels = events.path
 
 
+class _DistributedInfo(BaseModel):
+    rank: int | None = Field(None, ge=0, lt=_MAX_RANKS)
+    world_size: int = Field(0, ge=0, le=_MAX_RANKS)
+
+
 def _rank_and_size(events: Events) -> tuple[int | None, int]:
-    stated = events.header.get("distributedInfo", {})
-    rank, size = (
-        (stated.get("rank"), stated.get("world_size", 0)) if isinstance(stated, dict) else (None, None)
+    with suppress(ValidationError):
+        stated = _DistributedInfo.model_validate(events.header.get("distributedInfo", {}))
+        if (stated.rank or 0) < (stated.world_size or _MAX_RANKS):
+            return stated.rank, stated.world_size
+    raise ProfileError(
+        f"{events.path} is damaged: its distributedInfo has an impossible rank or world_size.",
+        "Copy the file again.",
     )
-    is_sound = isinstance(size, int) and 0 <= size <= _MAX_RANKS
-    if not is_sound or not (rank is None or (isinstance(rank, int) and 0 <= rank < (size or _MAX_RANKS))):
-        raise ProfileError(
-            f"{events.path} is damaged: its distributedInfo has an impossible rank or world_size.",
-            "Copy the file again.",
-        )
-    return rank, size or 0
 
 
 def _by_rank(processes: list[Process]) -> dict[int, Process]:

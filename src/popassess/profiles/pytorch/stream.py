@@ -119,5 +119,10 @@ class TraceStream:
             raise too_large(self.path)
 
 
+def printable(value: object) -> str:
+    """JSON can spell half a surrogate pair, which no file can hold."""
+    return str(value).encode(errors="replace").decode()
+
+
 def too_large(path: Path) -> ProfileError:
     return ProfileError(f"{path} is past the limit of {MAX_BYTES >> 30} GiB of text in a trace.", SHORTEN)
