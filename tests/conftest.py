@@ -133,7 +133,7 @@ def slurm(shared_sandbox, monkeypatch):
 def pytest_runtest_makereport(item):
     report = yield
     required = os.environ.get("CI") and item.get_closest_marker("slurm")
-    if report.skipped and required and "Score-P" not in str(report.longrepr):  # no registry has Score-P
+    if report.skipped and required and not re.search("Score-P|MUST", str(report.longrepr)):  # in no registry
         report.outcome = "failed"
         report.longrepr = f"A Slurm test may not be skipped in CI: {report.longrepr}"
     return report

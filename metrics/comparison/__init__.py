@@ -18,6 +18,7 @@ from popassess.core.comparison import (
 from popassess.core.errors import InputError
 from popassess.metrics.comparison import series, wording
 from popassess.metrics.comparison.checks import comparison_warnings
+from popassess.metrics.comparison.correctness import defect_outcomes
 from popassess.metrics.comparison.differences import differences
 from popassess.metrics.comparison.findings import finding_outcomes
 from popassess.metrics.comparison.gate import NOT_JUDGED, THRESHOLD, Judgement, overall
@@ -80,6 +81,7 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         differences=others,
         machines=tuple(_machine_views(old, new, threshold)) if axis == "machine" else (),
         findings=finding_outcomes(old, new),
+        correctness=defect_outcomes(old.checked, new.checked),
         trends=tuple(series.trends(assessments, axis)),
         steps=tuple(_steps(assessments, threshold, axis)) if len(assessments) > 2 else (),
         warnings=tuple(comparison_warnings(assessments, pairs, axis, basis, others)),

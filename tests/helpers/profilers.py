@@ -116,7 +116,7 @@ def mpich_bin():
 
 
 def with_stand_ins():
-    """A PATH on which VTune, APS and nsys, which cannot be installed freely, are stood in for."""
+    """A PATH on which VTune, APS, nsys and MUST, which no registry has, are stood in for."""
     return os.pathsep.join([str(ROOT / "tests/helpers/stand_ins"), _plain_python(), os.environ["PATH"]])
 
 

@@ -21,7 +21,11 @@ def as_csv(comparison: Comparison) -> str:
         [each.point, "unjudged", each.reason, None, None, None, "inconclusive", None]
         for each in comparison.unjudged
     )
-    return to_csv([header, *rows, *unjudged])
+    errors = (
+        [None, "correctness", f"{each.defect.kind} {each.defect.where}", None, None, None, each.status, None]
+        for each in comparison.correctness
+    )
+    return to_csv([header, *rows, *unjudged, *errors])
 
 
 def _csv_rows(change: PointChange) -> Iterator[list[object]]:
@@ -42,6 +46,11 @@ def print_comparison(comparison: Comparison) -> None:
     say(f"{new} against {old}: {comparison.verdict}", _STYLES.get(comparison.verdict, "bold"))
     say(comparison.summary)
     say(comparison.method)
+    errors = [
+        [each.defect.title, each.defect.function, each.defect.where, each.status, each.reason]
+        for each in comparison.correctness
+    ]
+    _section(comparison.correctness_summary, ["Error", "Function", "Place", "Outcome", ""], errors)
     if comparison.basis == "shape":
         _print_points("Runtime and cost", comparison.points)
     for view in comparison.machines:

@@ -19,24 +19,31 @@ if TYPE_CHECKING:
 
 
 def run_and_show(study_file: Path, site_file: Path | None, folder: StudyFolder) -> None:
-    try:
-        with _live_progress("Checking the study") as show:  # before the imports, which take seconds
-            from popassess.app.results import print_published
-            from popassess.flows.direct import run_directly
+    with following(folder, "Checking the study") as show:  # before the imports, which take seconds
+        from popassess.app.results import print_published
+        from popassess.flows.direct import run_directly
 
-            result = run_directly(study_file, site_file, folder, show)
-    except KeyboardInterrupt:
-        err.print(
-            "Interrupted. Finished runs are kept, and started jobs go on.\nThe same command resumes; "
-            f"`popassess cancel {shlex.quote(str(folder))}` stops its jobs."
-        )
-        raise typer.Exit(128 + signal.SIGINT) from None
+        result = run_directly(study_file, site_file, folder, show)
     print_published(result.published)
     if result.failed_runs:
         raise PopassessError(
             f"{result.failed_runs} of the runs failed. The report covers the rest.",
             "Do what the warnings say. The same command then repeats only those runs.",
         )
+
+
+@contextmanager
+def following(folder: StudyFolder, first_line: str) -> Iterator[Callable[["Progress"], None]]:
+    """Show the progress of a folder's jobs, and say how to go on after Ctrl-C."""
+    try:
+        with _live_progress(first_line) as show:
+            yield show
+    except KeyboardInterrupt:
+        err.print(
+            "Interrupted. Finished runs are kept, and started jobs go on.\nThe same command resumes; "
+            f"`popassess cancel {shlex.quote(str(folder))}` stops its jobs."
+        )
+        raise typer.Exit(128 + signal.SIGINT) from None
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError
 
+from popassess.core.correctness import Checked, CheckRun, Defect
 from popassess.core.diagnosis import Excess, Finding, Forecast, LayoutResult, Recommendation
 from popassess.core.errors import InputError
 from popassess.core.node_level import LoopRemark
@@ -64,12 +65,18 @@ class Assessment(Subject):
     variants: tuple[VariantResult, ...] = ()  # by point, fastest first
     layouts: tuple[LayoutResult, ...] = left_out_when_empty(())  # by cores, fastest first
     cluster: SiteFacts | None = left_out_when_empty()
+    correctness: tuple[Defect, ...] | None = left_out_when_empty()  # None: no check was asked for
+    checks: tuple[CheckRun, ...] = left_out_when_empty(())
     loops: tuple[LoopRemark, ...] = ()
     provenance: dict[str, str] = {}  # profiler, command, modules, CPU model, binary hash, how to reproduce
 
     @property
     def reference(self) -> Point:
         return next((point for point in self.points if point.is_reference), self.points[0])
+
+    @property
+    def checked(self) -> Checked:
+        return Checked(correctness=self.correctness or (), checks=self.checks)
 
     @classmethod
     def from_dict(cls, data: Any, origin: str = FILE_NAME) -> Self:

@@ -1,12 +1,14 @@
 """How two assessments, or a series of them, differ. A change is new less old; a ratio is new over old."""
 
+from collections import Counter
 from typing import Literal
 
 from pydantic import Field
 
 from popassess.core.assessment import Assessment
+from popassess.core.correctness import DefectOutcome
 from popassess.core.kind import Kind
-from popassess.core.record import Notice, Record
+from popassess.core.record import Notice, Record, left_out_when_empty
 from popassess.core.settings import Subject
 
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
@@ -194,6 +196,7 @@ class Comparison(Record):
     differences: tuple[Difference, ...] = ()
     machines: tuple[MachineView, ...] = ()  # only when the machines differ
     findings: tuple[FindingOutcome, ...] = ()
+    correctness: tuple[DefectOutcome, ...] = left_out_when_empty(())
     trends: tuple[Trend, ...] = ()
     steps: tuple[Step, ...] = ()  # only for three sides or more
     warnings: tuple[Notice, ...] = ()
@@ -211,6 +214,19 @@ class Comparison(Record):
     def passes(self) -> bool:
         """The regression gate: nothing is slower, and no point of the old assessment escaped the test."""
         return self.verdict != "regression" and not self.unjudged
+
+    @property
+    def correctness_summary(self) -> str:
+        """A sentence, or nothing if neither side has an error."""
+        counts = Counter[str](outcome.status for outcome in self.correctness)
+        words = {
+            "new": "new",
+            "remains": "still there",
+            "fixed": "fixed",
+            "unknown": "checked on one side only",
+        }
+        listed = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
+        return listed and f"Correctness errors: {listed}."
 
     @property
     def lead(self) -> PointChange:

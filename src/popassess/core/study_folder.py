@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-JobKind = Literal["runs", "trials", "tasks"]  # also the names of the folders that hold them
+JobKind = Literal["runs", "trials", "tasks", "checks"]  # also the names of the folders that hold them
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,9 @@ class StudyFolder:
     def build(self, variant: str, *, instrumented: bool) -> Path:
         """`variant` is a name fit for a file, or empty if the study has no variants."""
         return self.builds / (variant or "default") / ("scorep" if instrumented else "plain")
+
+    def check_build(self, variant: str, check: str) -> Path:
+        return self.builds / (variant or "default") / f"check-{check}"
 
     @property
     def shared_inputs(self) -> Path:

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from popassess.core.context import RunContext, Shape
+from popassess.core.correctness import Checked
 from popassess.core.record import Notice
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.checking import failed_checks, load_checks
 from popassess.experiments.jobs.failures import describe
 from popassess.experiments.planning.plan import oversubscribed
-from popassess.experiments.state.journal import Attempt, JobRecord, Journal, RunEntry, Stage
+from popassess.experiments.state.journal import Attempt, JobRecord, Journal, Manifest, RunEntry, Stage
 from popassess.experiments.state.masking import masked_failure
 
 Done = Sequence[tuple[RunEntry, Attempt]]
@@ -29,6 +31,7 @@ class Outcome:
     failures: tuple[Notice, ...]
     notices: tuple[Notice, ...]
     provenance: dict[str, str]
+    checked: Checked
 
 
 def load_outcome(folder: StudyFolder) -> Outcome:
@@ -54,14 +57,15 @@ def load_outcome(folder: StudyFolder) -> Outcome:
         for entry, attempt in done
         if entry.profiled
     )
-    failures = tuple(_failures(journal, manifest.runs, records, done))
+    failures = (*_failures(journal, manifest.runs, records, done), *failed_checks(journal, manifest.checks))
     planned = any(notice.code == "oversubscribed" for notice in manifest.notices)
     notices = (
         *manifest.notices,
         *(() if planned else _crowding(done)),
         *_notices(manifest.runs, records, done),
     )
-    return Outcome(runs, failures, notices, manifest.provenance | _provenance(manifest.runs, records, done))
+    provenance = manifest.provenance | _provenance(manifest, records, done)
+    return Outcome(runs, failures, notices, provenance, load_checks(journal, manifest.checks))
 
 
 def _context(entry: RunEntry, attempt: Attempt, baselines: Sequence[float]) -> RunContext:
@@ -153,8 +157,8 @@ def _notices(entries: Sequence[RunEntry], records: Mapping[str, JobRecord], done
         yield Notice(code="superseded", message=message)
 
 
-def _provenance(entries: Sequence[RunEntry], records: Mapping[str, JobRecord], done: Done) -> dict[str, str]:
-    listed = {entry.key for entry in entries}
+def _provenance(manifest: Manifest, records: Mapping[str, JobRecord], done: Done) -> dict[str, str]:
+    listed = {entry.key for entry in manifest.runs} | {entry.key for entry in manifest.checks}
     paid = [a for r in records.values() if r.key in listed or r.kind == "trials" for a in r.attempts]
     attempts = [attempt for _, attempt in done]
     found = {

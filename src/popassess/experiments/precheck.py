@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.checking import check_jobs, require_checkers
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.disk_space import naming_a_full_disk
@@ -38,6 +39,7 @@ def check_study(study: Study, site: Site, folder: StudyFolder) -> None:
         if not has_build:
             for run in plan.runs:
                 identifier.check_inputs(run.recipe)
+        require_checkers(plan.checks, shell, scratch)
         for recipe in recipes.values():
             toolchain = HostToolchain(recipe, scratch, shell)
             make_profiler(study, toolchain).check(has_program=not has_build)
@@ -51,6 +53,7 @@ def check_study(study: Study, site: Site, folder: StudyFolder) -> None:
         else:
             for run in plan.runs:
                 identifier.identify(run.recipe)
+            check_jobs(plan.checks, study, identifier, shell, scratch)
 
 
 def _surroundings_need_the_build(study: Study, site: Site) -> bool:

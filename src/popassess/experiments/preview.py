@@ -5,7 +5,9 @@ from popassess.core.record import Notice
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
+from popassess.experiments.jobs.check import CheckJob
 from popassess.experiments.jobs.identity import Identifier, Identity, Program
+from popassess.experiments.jobs.job import Job
 from popassess.experiments.jobs.run import Run
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import HostToolchain
@@ -34,6 +36,7 @@ class Preview:
                 except InputError as error:
                     problems[planned.recipe.variant] = error
             self.runs.append(Run(planned, identity))
+        self.checks = [CheckJob.of(planned, _UNKNOWN, study) for planned in plan.checks]
         messages = dict.fromkeys(f"{error.cause} {error.fix}" for error in problems.values())
         self.notices = (*plan.notices, *(Notice(code="cannot_run_here", message=text) for text in messages))
         self._pilots = {
@@ -46,5 +49,7 @@ class Preview:
         pilot = self._pilots[run.recipe.variant]
         folder = self._folder.profiler(pilot.identity.digest)
         profiler = make_profiler(self._study, HostToolchain(pilot.recipe, folder, self._shell))
-        job = run.job(self._study, profiler)
+        return self.script_of(run.job(self._study, profiler))
+
+    def script_of(self, job: Job) -> str:
         return job.script(self._site, self._folder.attempt(job.kind, job.key, 1))

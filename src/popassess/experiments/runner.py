@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from popassess.core.errors import PopassessError
+from popassess.core.correctness import FILE_NAME, Checked
+from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Notice
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.checking import check_jobs, failed_checks, load_checks, require_checkers
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.build import build
+from popassess.experiments.jobs.check import CheckJob
 from popassess.experiments.jobs.disk_space import naming_a_full_disk
 from popassess.experiments.jobs.dispatcher import Dispatcher
 from popassess.experiments.jobs.failures import describe
@@ -29,6 +33,7 @@ from popassess.experiments.state.lock import locked
 from popassess.experiments.state.masking import masked_failure
 from popassess.experiments.state.progress import OnProgress, Progress
 from popassess.support.digests import short_digest
+from popassess.support.files import write_whole
 
 _NO_BASELINE = Notice(
     code="no_baseline",
@@ -72,27 +77,31 @@ def run_study(
     journal = Journal(folder, on_save=observer.job_changed)
     plan = make_plan(study, site, folder)
     with naming_a_full_disk(folder), locked(folder):
-        subject = {"code": study.code, "version": study.version, "case": study.case, "machine": site.machine}
+        subject = _subject(study, site)
         journal.save_manifest(journal.manifest().model_copy(update=subject))
-        folder.cancel_request.unlink(missing_ok=True)
-        budget = math.inf if plan.budget_core_hours is None else plan.budget_core_hours
-        dispatcher = Dispatcher(journal, site, on_progress, budget - plan.core_hours)
+        dispatcher = _start(plan, journal, site, on_progress)
         shell = Shell(study.name, folder.path)
         _build_all(study, plan, dispatcher, shell, observer)
 
         identifier = Identifier(study, site, journal, shell)
         identified = [Run(run, identifier.identify(run.recipe)) for run in plan.runs]
         runs = [run for run in identified if run.is_useful]
+        checks = check_jobs(plan.checks, study, identifier, shell, folder.path)
         observer.add_secrets({secret for run in runs for secret in run.identity.secrets | run.recipe.secrets})
+        observer.add_secrets({secret for job in checks for secret in job.secrets | job.recipe.secrets})
         pilots = _pilots(runs, folder)
         manifest = {
             "runs": tuple(run.entry for run in runs),
+            "checks": tuple(job.entry for job in checks),
             "notices": (*plan.notices, *([_NO_BASELINE] if len(runs) < len(plan.runs) else [])),
             "provenance": provenance(study, site, pilots),
             "arguments": identifier.arguments,
         }
         journal.save_manifest(Manifest().model_copy(update=subject | manifest))
         dispatcher.cancel_others("runs", keep={run.key for run in runs})
+        if errors := _run_checks(checks, dispatcher, observer).errors:
+            first = f"{errors[0].title} {errors[0].where}".rstrip()
+            dispatcher.say(f"The checks found an error ({first}); see {folder.path / FILE_NAME}")
 
         profilers = {}
         for name, pilot in pilots.items():
@@ -105,6 +114,30 @@ def run_study(
         _announce_earlier_jobs(journal, [run.key for run in runs], observer)
         dispatcher.run([run.job(study, profilers[run.recipe.variant]) for run in runs])
         return load_outcome(folder)
+
+
+def run_checks(
+    study: Study, site: Site, folder: StudyFolder, on_progress: OnProgress = _silent
+) -> tuple[Checked, list[Notice]]:
+    """Only the checks, and which of them failed. A later study in the same folder does not repeat them."""
+    if not study.checks:
+        raise InputError(f"{study.name} names no checks.", "Add `checks: [mpi, races]`, or one of the two.")
+    journal = Journal(folder)
+    plan = replace(make_plan(study, site, folder, within_budget=False), runs=(), other_core_hours=0)
+    plan.check_budget()
+    with naming_a_full_disk(folder), locked(folder):
+        # The runs that a folder holds keep the checks of their own program.
+        own = not journal.manifest().runs
+        if own:
+            journal.save_manifest(journal.manifest().model_copy(update=_subject(study, site)))
+        dispatcher, shell = _start(plan, journal, site, on_progress), Shell(study.name, folder.path)
+        _build_all(study, plan, dispatcher, shell, _UNOBSERVED)
+        identifier = Identifier(study, site, journal, shell)
+        checks = check_jobs(plan.checks, study, identifier, shell, folder.path)
+        entries = tuple(job.entry for job in checks)
+        update = {"arguments": identifier.arguments} | ({"checks": entries} if own else {})
+        journal.save_manifest(journal.manifest().model_copy(update=update))
+        return _run_checks(checks, dispatcher, _UNOBSERVED), list(failed_checks(journal, entries))
 
 
 def run_as_job(
@@ -132,6 +165,30 @@ def run_as_job(
             raise PopassessError(describe(job.title, failure, attempt_folder), fix)
 
 
+def _subject(study: Study, site: Site) -> dict[str, str]:
+    return {"code": study.code, "version": study.version, "case": study.case, "machine": site.machine}
+
+
+def _start(plan: Plan, journal: Journal, site: Site, on_progress: OnProgress) -> Dispatcher:
+    journal.folder.cancel_request.unlink(missing_ok=True)
+    if plan.checks or journal.manifest().checks:  # an earlier result must not vouch for a changed program
+        (journal.folder.path / FILE_NAME).unlink(missing_ok=True)
+    budget = math.inf if plan.budget_core_hours is None else plan.budget_core_hours
+    return Dispatcher(journal, site, on_progress, budget - plan.core_hours)
+
+
+def _run_checks(checks: Sequence[CheckJob], dispatcher: Dispatcher, observer: StudyObserver) -> Checked:
+    keys = [job.key for job in checks]
+    dispatcher.cancel_others("checks", keep=keys)
+    if not checks:
+        return Checked()
+    _announce_earlier_jobs(dispatcher.journal, keys, observer)
+    dispatcher.run(checks)
+    checked = load_checks(dispatcher.journal, [job.entry for job in checks])
+    write_whole(dispatcher.journal.folder.path / FILE_NAME, checked.model_dump_json(indent=1) + "\n")
+    return checked
+
+
 def _announce_earlier_jobs(journal: Journal, keys: Sequence[str], observer: StudyObserver) -> None:
     """Those that an earlier process finished or left in the queue. A failed one shows once it changes."""
     records = journal.jobs()
@@ -147,7 +204,8 @@ def _build_all(
         build(step, shell, program, [study.path])
         return step.log_tail(shell.secrets(step.surroundings))
 
-    recipes = {run.recipe.build.folder: run.recipe for run in plan.runs if run.recipe.build}
+    require_checkers(plan.checks, shell, dispatcher.journal.folder.path)
+    recipes = {job.recipe.build.folder: job.recipe for job in plan.jobs if job.recipe.build}
     for recipe in recipes.values():
         if recipe.build:
             dispatcher.say(f"Building {recipe.variant or study.code}")

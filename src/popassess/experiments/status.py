@@ -48,6 +48,8 @@ def study_status(folder: StudyFolder, *, ask_scheduler: bool = False) -> Status:
     journal = Journal.existing(folder)
     manifest, records = journal.manifest(), journal.jobs()
     titles = {record.key: record.title for record in records.values() if record.kind == "trials"}
+    titles |= {entry.key: entry.title for entry in manifest.checks}
+    titles |= {job.key: job.title for job in records.values() if job.kind == "checks" and job.last.is_open}
     titles |= {entry.key: entry.title for entry in manifest.runs}
     titles |= {record.key: record.title for record in records.values() if record.kind == "tasks"}
     opened = [records[key].last for key in titles if key in records and records[key].last.is_open]

@@ -47,6 +47,7 @@ def fit_page_one(
         "strip": [_STRIP],
     }
     used = sum(_lines(text, _TEXT_WIDTH) * (2 if "headline" in text else 1.05) + 0.5 for text in paragraphs)
+    used += _PADDING * summary.count('class="alarm"')
     used += 2 * max(_lines(subject, _TITLE_WIDTH) - 1, 0) + _lines(cautions, _TEXT_WIDTH)
     used += _lines(alerts, _TEXT_WIDTH) + 2 * _PADDING if alerts.strip() else 0
     used += _HEADING * (1 + bool(steps or job)) + (_DIRECTIVES + (not steps)) * bool(job)

@@ -65,6 +65,8 @@ def analyse_study(folder: StudyFolder, request: Request) -> Assessment:
     outcome = load_outcome(folder)
     if not outcome.runs:
         first = outcome.failures[0].message if outcome.failures else ""
+        if errors := outcome.checked.errors:
+            first += f"\nThe checks found an error that may be the cause. {errors[0].message}"
         raise PopassessError(
             f"No profiled run has succeeded, so there is nothing to assess. {first}".strip(),
             f"`popassess status {shlex.quote(str(folder))}` lists every job.",
@@ -80,6 +82,8 @@ def analyse_study(folder: StudyFolder, request: Request) -> Assessment:
     )
     if request.analysis.reference:
         assessment = _against_reference(assessment, request.analysis.reference, folder)
+    if outcome.checked.checks:
+        assessment = assessment.model_copy(update=dict(outcome.checked))
     warnings = (*outcome.failures, *unreadable, *outcome.notices, *assessment.warnings)
     return mask_assessment(assessment.model_copy(update={"warnings": warnings}))
 

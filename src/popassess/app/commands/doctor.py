@@ -17,7 +17,7 @@ def command(
     ] = None,
     site: options.SiteFile = None,
 ) -> None:
-    """Check Slurm, MPI, modules, profilers, counters and kernel settings, with short jobs.
+    """Check Slurm, MPI, modules, profilers, checkers, counters and kernel settings, with short jobs.
 
     The jobs work in a temporary folder here, so start it in a folder that compute nodes can write to.
     """

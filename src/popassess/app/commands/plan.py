@@ -36,11 +36,13 @@ def command(
     preview = Preview(what, where, plan, StudyFolder(folder))
     if scripts:
         _print_masked("\n".join(_scripts(plan, preview)), study_secrets(what, where))
-    _print_jobs(preview)
+    _print_jobs(plan, preview)
     if plan.other_core_hours:
         print(f"Trial runs and the analysis job: at most {plan.other_core_hours:,.2f} core-hours.")
     budget = "" if plan.budget_core_hours is None else f" The budget is {plan.budget_core_hours:,g}."
-    print(f"{len(plan.runs):,} runs on {where.machine}: at most {plan.core_hours:,.2f} core-hours.{budget}")
+    checks = f" and {len(plan.checks)} check{'s' * (len(plan.checks) > 1)}" if plan.checks else ""
+    jobs = f"{len(plan.runs):,} runs{checks}"
+    print(f"{jobs} on {where.machine}: at most {plan.core_hours:,.2f} core-hours.{budget}")
     warn(preview.notices)
     plan.check_budget()
 
@@ -56,26 +58,30 @@ def _print_masked(scripts: str, secrets: set[str]) -> None:
 
 
 def _scripts(plan: "Plan", preview: "Preview") -> Iterator[str]:
-    for step in dict.fromkeys(run.recipe.build for run in plan.runs):
+    for step in dict.fromkeys(job.recipe.build for job in plan.jobs):
         if step:
             yield f"# ---- Build in {step.folder}, a copy of {step.source}"
             yield f"{step.exports}{step.lookup}{step.command}\n"
+    for check in preview.checks:
+        yield f"# ---- {check.title}"
+        yield preview.script_of(check)
     for run in preview.runs:
         if run.planned.repeat == 1 and run.is_useful:
             yield f"# ---- {run.planned.title}; its repeats differ only in their folder"
             yield preview.script(run)
 
 
-def _print_jobs(preview: "Preview") -> None:
+def _print_jobs(plan: "Plan", preview: "Preview") -> None:
     from popassess.experiments.fields import clock
 
+    skipped = {run.planned.title for run in preview.runs if not run.is_useful}
     rows = (
         (
-            run.planned.title + ("" if run.is_useful else " (skipped: the program is instrumented)"),
-            *(str(getattr(run.recipe.layout, size)) for size in ("nodes", "ranks", "threads", "gpus")),
-            clock(run.recipe.time_limit_s),
-            f"{run.planned.core_hours:,.2f}",
+            job.title + (" (skipped: the program is instrumented)" if job.title in skipped else ""),
+            *(str(getattr(job.recipe.layout, size)) for size in ("nodes", "ranks", "threads", "gpus")),
+            clock(job.recipe.time_limit_s),
+            f"{job.core_hours:,.2f}",
         )
-        for run in preview.runs
+        for job in plan.jobs
     )
     print_rows(("Job", ">Nodes", ">Ranks", ">Threads", ">GPUs", ">Limit", ">Core-hours"), rows)

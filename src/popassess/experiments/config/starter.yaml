@@ -24,6 +24,7 @@ profiler: builtin        # or scorep, vtune, aps, nsys
 time_limit: "00:10:00"   # of each run
 
 # baselines: 1                      # runs without a profiler at each point; default: as many as repeats
+# checks: [mpi, races]              # first look for MPI errors with MUST, and data races with Archer
 # budget_core_hours: 500            # refuse a plan that could cost more
 # modules: [gcc/13, openmpi/5]
 # environment: {OMP_STACKSIZE: 64M}

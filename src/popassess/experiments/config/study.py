@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, field_validator, model_validator
 
+from popassess.core.correctness import CheckName
 from popassess.core.settings import HybridModel, Scaling
 from popassess.experiments.config.job_settings import JobSettings
 from popassess.experiments.config.points import StudyPoint
@@ -99,6 +100,8 @@ class Study(JobSettings, ProfilerOptions):
     build: Build | None = None
     variants: dict[Annotated[str, Field(min_length=1)], Variant] = Field({}, max_length=MAX_VARIANTS)
     sweep: dict[str, Annotated[tuple[str, ...], BeforeValidator(one_or_many), Field(min_length=1)]] = {}
+    checks: tuple[CheckName, ...] = ()
+    check_time_limit: Duration | None = None  # by default, that of the point
 
     focus: str | None = None
     model: Annotated[HybridModel, AnyCase] = "multiplicative"
@@ -123,6 +126,14 @@ class Study(JobSettings, ProfilerOptions):
             if split := re.match(r"[1-9]\d{0,2},0\d\d(?!\d)", ",".join(map(str, pair))):
                 raise ValueError(f"{split[0]} would be two points: leave out the thousands separator")
         return value
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _each_once_in_any_case(cls, value: Any) -> Any:
+        names = value if isinstance(value, list | tuple) else [value]
+        if not all(isinstance(name, str) for name in names):
+            return value
+        return list(dict.fromkeys(re.findall(r"[^\s,;]+", " ".join(names).lower())))
 
     @field_validator("focus")
     @classmethod

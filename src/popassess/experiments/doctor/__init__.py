@@ -11,6 +11,7 @@ from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.doctor import node
 from popassess.experiments.doctor.check import Check, Verdict, failed, from_error, ok
+from popassess.experiments.doctor.checkers import check_checkers
 from popassess.experiments.doctor.slurm import check_slurm
 from popassess.experiments.jobs.cancel import cancel_open_attempts
 from popassess.experiments.jobs.dispatcher import Dispatcher
@@ -102,6 +103,7 @@ def _examine_variant(study: Study, toolchain: StudyToolchain, *, has_program: bo
         hello = hello if world.verdict is Verdict.OK else None
     yield from node.check_node(facts, study)
     yield _check_profiler(study, toolchain, hello)
+    yield from check_checkers(study, toolchain)
 
 
 def _check_program(toolchain: StudyToolchain) -> Check:

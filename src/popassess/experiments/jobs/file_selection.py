@@ -19,7 +19,7 @@ MAX_OWN_BYTES = 64 * 2**20
 MAX_SHARED_NEIGHBOUR_BYTES = 10**9  # copied once; the files that an input mentions are not counted
 _MAX_VISITED = 20_000
 _MAX_READ_BYTES = 10**6
-_STUDY_OUTPUT = ("runs", "trials", "tasks", "builds", "profiler", "journal", "shared-inputs")
+_STUDY_OUTPUT = ("runs", "trials", "tasks", "checks", "builds", "profiler", "journal", "shared-inputs")
 
 
 @dataclass

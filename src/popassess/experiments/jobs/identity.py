@@ -52,7 +52,7 @@ class Identifier:
         self._libraries: dict[Program, list[Path]] = {}
         self._snapshots: dict[Path, Snapshot] = {}
         self._earlier = journal.manifest().arguments
-        self._attempts = [record.last for record in journal.jobs().values() if record.kind == "runs"]
+        self._attempts = [job.last for job in journal.jobs().values() if job.kind in ("runs", "checks")]
         self.arguments = dict(self._earlier)
 
     def identify(self, recipe: Recipe) -> Identity:

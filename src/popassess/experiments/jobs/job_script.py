@@ -85,7 +85,7 @@ def job_script(recipe: Recipe, site: Site, folder: Path, launch: Launch, watched
         "",
         "trap 'record suspended yes' CONT",
         'record launched "$(date +%s.%N)"',
-        f"{shlex.join((*start.command, *container, *launch.command))} <{stdin}",
+        f"{shlex.join((*launch.around_launcher, *start.command, *container, *launch.command))} <{stdin}",
         "status=$?",
         'record returned "$(date +%s.%N)"',
         "trap - CONT",

@@ -1,11 +1,13 @@
 """Every run of a study, in the order of submission, and the most that they can cost."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from popassess.core.correctness import CheckName
 from popassess.core.errors import InputError
 from popassess.core.record import Notice
 from popassess.core.study_folder import StudyFolder
@@ -15,6 +17,7 @@ from popassess.experiments.config.placeholders import PlaceholderError
 from popassess.experiments.config.points import Layout, StudyPoint, label_of
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
+from popassess.experiments.planning.checks import PlannedCheck, as_job, point_for
 from popassess.experiments.planning.recipe import Recipe, Surroundings, VariantPlanner, variants
 
 MAX_RUNS = 10_000
@@ -42,10 +45,15 @@ class Plan:
     other_core_hours: float  # the profiler's trials and the analysis job
     budget_core_hours: float | None
     notices: tuple[Notice, ...]
+    checks: tuple[PlannedCheck, ...] = ()
 
     @property
     def core_hours(self) -> float:
-        return sum(run.core_hours for run in self.runs) + self.other_core_hours
+        return sum(job.core_hours for job in self.jobs) + self.other_core_hours
+
+    @property
+    def jobs(self) -> tuple[PlannedCheck | PlannedRun, ...]:
+        return (*self.checks, *self.runs)
 
     def smallest(self) -> dict[str, Recipe]:
         """Each variant's profiled recipe with the fewest cores."""
@@ -94,7 +102,12 @@ def make_plan(
     if study.analysis == "job":
         other += max_core_hours(task_recipe(study, site, ()), site)
     notices = tuple(_oversubscription([layout for _, layout in points], study, site))
-    plan = Plan(runs, other, combined(site, study).budget_core_hours, notices)
+    checks = []
+    for name, planner in itertools.product(study.checks, planners):
+        program = _recipe(study, planner, *point_for(name, points, site), profiled=False, check=name)
+        job = as_job(name, program, study, site, folder)
+        checks.append(PlannedCheck(name, job, max_core_hours(job, site)))
+    plan = Plan(runs, other, combined(site, study).budget_core_hours, notices, tuple(checks))
     if within_budget:
         plan.check_budget()
     return plan
@@ -159,10 +172,15 @@ def _placed(study: Study, site: Site) -> list[tuple[StudyPoint, Layout]]:
 
 
 def _recipe(
-    study: Study, planner: VariantPlanner, point: StudyPoint, layout: Layout, profiled: bool
+    study: Study,
+    planner: VariantPlanner,
+    point: StudyPoint,
+    layout: Layout,
+    profiled: bool,
+    check: CheckName | None = None,
 ) -> Recipe:
     try:
-        recipe = planner.recipe(point, layout, profiled)
+        recipe = planner.recipe(point, layout, profiled, check)
         os.fsencode(repr((recipe.command, recipe.inputs, recipe.stdin, recipe.surroundings, recipe.build)))
     except UnicodeEncodeError as error:
         raise InputError(

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from popassess.core.correctness import CheckName
 from popassess.core.errors import InputError
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.attempt_folder import end_of, last_lines
+from popassess.experiments.checkers import CHECKERS
 from popassess.experiments.config.job_settings import JobSettings, combined
 from popassess.experiments.config.placeholders import fill, fill_shell
 from popassess.experiments.config.points import Layout, StudyPoint
@@ -19,6 +21,7 @@ from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import MAX_VARIANTS, Study, Variant
 from popassess.experiments.planning.arguments import NamedFiles, named_files, with_full_paths
 from popassess.experiments.profilers import instrumentation
+from popassess.experiments.profilers.base import Instrumentation
 from popassess.support.digests import short_digest
 from popassess.support.masking import find_secrets, mask_secrets
 
@@ -79,6 +82,10 @@ def slug(name: str) -> str:
     return plain if plain == name else f"{plain}-{short_digest(name)[:6]}".strip("-")
 
 
+def compiler_exports(compilers: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in compilers.items())
+
+
 def variants(study: Study) -> dict[str, Variant]:
     """The named variants, each with every combination of the sweep. Without either, one with no name."""
     named = study.variants or {"": Variant()}
@@ -106,11 +113,15 @@ class VariantPlanner:
         own = study.model_dump(mode="json", exclude={"points", "variants", "sweep"}, exclude_defaults=True)
         self._secrets = frozenset(find_secrets([own, variant.model_dump(mode="json"), site.to_dict()]))
 
-    def recipe(self, point: StudyPoint, layout: Layout, profiled: bool) -> Recipe:
+    def recipe(
+        self, point: StudyPoint, layout: Layout, profiled: bool, check: CheckName | None = None
+    ) -> Recipe:
+        """A `check` has a build of its own. Without a build step, it runs the baseline's program."""
         study = self._study
-        build_folder = self._build_folder(profiled)
+        build_folder = self._build_folder(profiled, check)
         values = self._values(build_folder, point, layout)
-        words = (None if profiled else study.baseline_command) or self._variant.command or study.command
+        is_baseline = not (profiled or (check and build_folder))
+        words = (study.baseline_command if is_baseline else None) or self._variant.command or study.command
         inputs = tuple(self._path(fill(name, values)) for name in study.inputs)
         staged = {path.name for path in inputs}
         program, *arguments = (fill(word, values) for word in words)
@@ -131,7 +142,7 @@ class VariantPlanner:
             mpicc=self._mpicc,
             inputs=inputs,
             stdin=stdin if not stdin or stdin in staged else str(self._path(stdin)),
-            build=self._build_step(build_folder, profiled, point, inputs),
+            build=self._build_step(build_folder, self._instrumentation(profiled, check), point, inputs),
             named_files=named_files((program, *arguments), study.folder, staged),
             secrets=self._secrets | find_secrets([point.variables, arguments]),
         )
@@ -145,14 +156,24 @@ class VariantPlanner:
         own = self._variant.mpicc
         return str(self._path(own)) if "/" in own else own or self._site.mpicc
 
-    def _build_folder(self, profiled: bool) -> Path | None:
+    def _build_folder(self, profiled: bool, check: CheckName | None) -> Path | None:
         if not (self._variant.build or self._study.build):
             return None
+        if check:
+            return self._folder.check_build(slug(self._name), check)
         instrumented = profiled and bool(instrumentation(self._study).variables)
         return self._folder.build(slug(self._name), instrumented=instrumented)
 
+    def _instrumentation(self, profiled: bool, check: CheckName | None) -> Instrumentation:
+        profiler = instrumentation(self._study, baseline=not profiled)
+        if not check:
+            return profiler
+        # A build that is written for a profiler's wrappers expects MPI's compilers in these variables.
+        unset = "".join(f"unset {name}\n" for name in profiler.variables if name != "MPICC")
+        return Instrumentation(lookup=unset + CHECKERS[check].build_lines)
+
     def _build_step(
-        self, folder: Path | None, profiled: bool, point: StudyPoint, inputs: tuple[Path, ...]
+        self, folder: Path | None, profiler: Instrumentation, point: StudyPoint, inputs: tuple[Path, ...]
     ) -> BuildStep | None:
         build = self._variant.build or self._study.build
         if build is None or folder is None:
@@ -164,7 +185,6 @@ class VariantPlanner:
             name: text for name, text in self._environment.items() if not any(p in text for p in of_points)
         }
         surroundings = self._surroundings(values, environment, inputs)
-        profiler = instrumentation(self._study, baseline=not profiled)
         wrappers = dict(profiler.variables)
         if clash := sorted(wrappers.keys() & environment.keys()):
             raise InputError(
@@ -174,7 +194,7 @@ class VariantPlanner:
                 "with `modules`.",
             )
         compilers = ({} if "MPICC" in environment else {"MPICC": self._mpicc}) | wrappers
-        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in compilers.items())
+        exports = compiler_exports(compilers)
         command = fill_shell(build.command, values)
         secrets = self._secrets | find_secrets(command)
         return BuildStep(exports, profiler.lookup, command, build.source, folder, surroundings, secrets)

@@ -28,6 +28,7 @@ class Launch:
     environment: Mapping[str, str] = field(default_factory=dict)  # exported before the launcher
     beforehand: tuple[str, ...] = ()  # started as each rank first, untimed; if it fails, the job ends
     afterwards: tuple[tuple[str, ...], ...] = ()  # commands run once in the job after a good run, untimed
+    around_launcher: tuple[str, ...] = ()  # a command that is given the launcher's whole line to run
 
 
 @dataclass(frozen=True)

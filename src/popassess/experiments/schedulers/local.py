@@ -17,8 +17,9 @@ from popassess.support.permissions import make_file
 _CPUS = Path("/sys/devices/system/cpu")
 # It holds the lock as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
 # A job whose process id cannot be written could not be cancelled, so it is ended.
+# The system's `timeout` comes first, since MUST installs another program of that name.
 _KEEPER = f"""
-timeout --kill-after=10 "$1" bash {SCRIPT} </dev/null >>{LOG} 2>&1 &
+"$(command -pv timeout || echo timeout)" --kill-after=10 "$1" bash {SCRIPT} </dev/null >>{LOG} 2>&1 &
 echo "$HOSTNAME $!" >{PRIVATE}/process || kill $!
 wait $!
 echo "$? $SECONDS $1" >{PRIVATE}/ended

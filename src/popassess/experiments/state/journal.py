@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TypeVar
 
+from popassess.core.correctness import CheckRun
 from popassess.core.errors import InputError
 from popassess.core.record import Notice, Record
 from popassess.core.study_folder import JobKind, StudyFolder
@@ -82,6 +83,12 @@ class RunEntry(Record):
     work: float | None
 
 
+class CheckEntry(Record):
+    key: str
+    title: str
+    run: CheckRun
+
+
 class Manifest(Record):
     """The study as last started. Jobs that it does not list belong to earlier forms of the study."""
 
@@ -91,6 +98,7 @@ class Manifest(Record):
     case: str = ""
     machine: str = ""
     runs: tuple[RunEntry, ...] = ()
+    checks: tuple[CheckEntry, ...] = ()
     notices: tuple[Notice, ...] = ()
     provenance: dict[str, str] = {}
     arguments: dict[str, str] = {}  # the digests of the files that commands name

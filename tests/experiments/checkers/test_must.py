@@ -1,0 +1,105 @@
+"""`checks: [mpi]`: the launcher around a stand-in, and around the real MUST where it is installed."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.helpers.checks import MUST_REPORTS, CheckedStudy, line_of
+from tests.helpers.cli import popassess
+from tests.helpers.paths import ROOT
+from tests.helpers.service import SANDBOX_SITE
+
+pytestmark = pytest.mark.slow
+needs_must = pytest.mark.skipif(not shutil.which("mustrun"), reason="MUST is not installed")
+MESSAGES = {"build": "mpicc -O2 messages.c -o app", "points": [1, 2], "checks": "mpi"}
+
+
+@pytest.fixture(params=["local", pytest.param("slurm", marks=pytest.mark.slurm)])
+def study(request, tmp_path):
+    if request.param == "local":
+        return CheckedStudy(tmp_path / "a name's $HOME")
+    request.getfixturevalue("slurm")
+    (site := tmp_path / "site.yaml").write_text(SANDBOX_SITE)
+    return CheckedStudy(tmp_path, site)
+
+
+def stood_in(study, report, script, *arguments, **keys):
+    environment = {
+        "PATH": f"{ROOT}/tests/helpers/stand_ins:{os.environ['PATH']}",
+        "STAND_IN_REPORT": report and str(MUST_REPORTS / f"{report}.json"),
+    }
+    command = ["sh", "-c", script, *arguments]
+    return study.write(command=command, points=[4], checks="mpi", environment=environment, **keys).check()
+
+
+def log_of(study):
+    return (study.attempts()[-1] / "job.log").read_text()
+
+
+def test_must_gets_a_process_more_and_the_program_its_words_and_folder(study):
+    checked = stood_in(study, "clean", 'echo "[$0] $(ls job.sh)"', "a  b; $HOME")
+    assert log_of(study).count("[a  b; $HOME] job.sh") == 5
+    assert (checked.correctness, checked.checks[0].title) == ((), "MUST on 4 ranks")
+
+
+def test_a_deadlock_ends_the_job_and_is_not_run_again(study):
+    checked = stood_in(study, "deadlock", "exec sleep 100000")
+    assert [error.kind for error in checked.errors] == ["deadlock"]
+    assert checked.checks[0].remark == "it ends at the first deadlock"
+    assert study.check() == checked
+    assert len(study.attempts()) == 1
+
+
+@pytest.mark.parametrize(
+    ("report", "script", "keys", "remark"),
+    [
+        ("clean", "exit 7", {}, "the program ended with exit status 7"),
+        ("clean", "echo 'rank 1 (of 4), pid 9 caught signal nr 11'", {}, "rank 1 crashed (SIGSEGV)"),
+        ("clean", "exec sleep 100000", {"check_time_limit": "2s"}, "it reached its time limit of 00:00:02"),
+        (
+            "clean",
+            "true",
+            {"success_pattern": "Done"},
+            "no line of job.log matches the success pattern 'Done'",
+        ),
+        ("", "true", {}, "MUST wrote no report"),
+    ],
+)
+def test_an_empty_report_alone_is_not_clean(report, script, keys, remark, tmp_path):
+    checked = stood_in(CheckedStudy(tmp_path), report, script, **keys)
+    assert [run.remark for run in checked.incomplete] == [remark]
+    assert [entry.kind for entry in checked.correctness] == ["incomplete_check"]
+
+
+def test_musts_own_timeout_command_does_not_start_the_job(tmp_path, monkeypatch):
+    (tmp_path / "timeout").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "timeout").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert not stood_in(CheckedStudy(tmp_path), "clean", "true").incomplete
+
+
+@needs_must
+def test_the_real_must(study):
+    checked = study.write(**MESSAGES, command="./app types overlap leak").check()
+    assert [(error.kind, error.function, error.file, error.line) for error in checked.correctness] == [
+        ("type_mismatch", "mix_types", "messages.c", line_of("messages.c", "floats")),
+        ("buffer_overlap", "overlap", "messages.c", line_of("messages.c", "second buffer")),
+        ("leak", "leak", "messages.c", line_of("messages.c", "never freed")),
+    ]
+    assert "2 ranks got [leak]" in log_of(study)
+
+    (error,) = study.write(**MESSAGES, command="./app deadlock").check().errors
+    assert (error.kind, error.line, error.ranks) == (
+        "deadlock",
+        line_of("messages.c", "both receive"),
+        (0, 1),
+    )
+
+    assert study.write(**MESSAGES, command="./app").check().correctness == ()
+
+
+@needs_must
+def test_the_doctor_tries_the_real_must(tmp_path):
+    study = CheckedStudy(tmp_path).write(**MESSAGES, command="./app")
+    assert "ok      MUST: It found the known error" in popassess("doctor", study.file, cwd=tmp_path).stdout
