@@ -11,6 +11,7 @@ from popassess.core.comparison import (
     Comparison,
     MachineView,
     PointChange,
+    Side,
     Step,
     UnjudgedPoint,
     Verdict,
@@ -52,17 +53,16 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         )
     if not (math.isfinite(threshold) and threshold >= 0):
         raise InputError("The threshold must be a number, and not negative.")
-    old, new = assessments[0], assessments[-1]
     axis, sides = series.axis_of(assessments), series.sides(assessments)
+    first, last = _ends(assessments, sides, axis)
+    old, new = assessments[first], assessments[last]
     basis, pairs = common_points(old, new, axis)
-    if not pairs:
-        raise NothingInCommonError(
-            f"The assessments have no point in common: {sides[0].name} has {_timed(old)}, "
-            f"and {sides[-1].name} has {_timed(new)}.",
-            "Run both at one size (ranks x threads) at least.",
-        )
     judgements = judge_pairs(pairs, threshold, old.thresholds.overhead)
-    unjudged = tuple(_unjudged(old, new, basis, pairs, judgements))
+    names = series.called(sides[first], axis, "old"), series.called(sides[last], axis, "new")
+    unjudged = (
+        *_unjudged(old, new, basis, pairs, judgements, names),
+        *_left_out(assessments, sides, (first, last)),
+    )
     verdict, changes = _verdict(judgements, unjudged, axis), _changes(pairs, judgements, axis)
     lead = changes[_lead(pairs, judgements)]
     others = differences(old, new, pairs, axis, basis)
@@ -74,6 +74,7 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         axis=axis,
         basis=basis,
         sides=sides,
+        ends=(first, last),
         headline=lead.point,
         points=changes,
         regions=lead.regions,
@@ -84,24 +85,52 @@ def compare(*assessments: Assessment, threshold: float = THRESHOLD) -> Compariso
         correctness=defect_outcomes(old.checked, new.checked),
         trends=tuple(series.trends(assessments, axis)),
         steps=tuple(_steps(assessments, threshold, axis)) if len(assessments) > 2 else (),
-        warnings=tuple(comparison_warnings(assessments, pairs, axis, basis, others)),
+        warnings=tuple(comparison_warnings(assessments, (first, last), pairs, axis, basis, others)),
         assessments=assessments,
     )
 
 
-def _unjudged(
-    old: Assessment, new: Assessment, basis: Basis, pairs: Sequence[Pair], judgements: Sequence[Judgement]
+def _ends(assessments: Sequence[Assessment], sides: Sequence[Side], axis: Axis) -> tuple[int, int]:
+    """The places of the last that shares a size with an earlier one, and of the first of those."""
+    for last in reversed(range(len(assessments))):
+        for first in range(last):
+            if common_points(assessments[first], assessments[last], axis)[1]:
+                return first, last
+    raise NothingInCommonError(
+        f"The assessments have no point in common: {sides[0].name} has {_timed(assessments[0])}, "
+        f"and {sides[-1].name} has {_timed(assessments[-1])}.",
+        "Run both at one size (ranks x threads) at least.",
+    )
+
+
+def _left_out(
+    assessments: Sequence[Assessment], sides: Sequence[Side], ends: tuple[int, int]
 ) -> Iterator[UnjudgedPoint]:
+    """Where others stand in for the ends of a series, a regression between those could go unseen."""
+    if ends != (0, len(assessments) - 1):
+        reason = f"was measured in {sides[0].name}, which shares no size with {sides[-1].name}"
+        yield from (UnjudgedPoint(point=point.label, reason=reason) for point in assessments[0].points)
+
+
+def _unjudged(
+    old: Assessment,
+    new: Assessment,
+    basis: Basis,
+    pairs: Sequence[Pair],
+    judgements: Sequence[Judgement],
+    names: tuple[str, str] = ("", ""),
+) -> Iterator[UnjudgedPoint]:
+    """`names` are what the reasons call the two."""
     for point in unpaired(old, new, basis):
-        yield UnjudgedPoint(point=point.label, reason="has no runtime in the new assessment")
+        yield UnjudgedPoint(point=point.label, reason=f"has no runtime in {names[1]}")
     for (before, after), judgement in zip(pairs, judgements, strict=True):
         works = declared_work(before), declared_work(after)
         if is_in_doubt((before, after)):
-            reason = f"is in doubt in the {'new' if after.doubts else 'old'} assessment"
+            reason = f"is in doubt in {names[bool(after.doubts)]}"
         elif all(works) and not math.isclose(*works):
-            reason = "has another problem size in the new assessment"
+            reason = f"has another problem size in {names[1]}"
         elif old.focus != new.focus:
-            reason = "has another focus in the new assessment"
+            reason = f"has another focus in {names[1]}"
         elif judgement is NOT_JUDGED:
             reason = "has another verdict without the profiler's overhead"
         else:

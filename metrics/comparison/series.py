@@ -28,6 +28,11 @@ def sides(assessments: Sequence[Assessment]) -> tuple[Side, ...]:
     )
 
 
+def called(side: Side, axis: Axis, age: str) -> str:
+    """For a sentence. `age` is `old` or `new`."""
+    return f"the {age} assessment" if axis == "version" else f"the assessment on {side.name}"
+
+
 def trends(assessments: Sequence[Assessment], axis: Axis) -> Iterator[Trend]:
     """Every size that was measured at least twice."""
     bases: tuple[Basis, ...] = ("nodes", "cores") if axis == "machine" else ("shape",)

@@ -60,6 +60,21 @@ class Browser:
         self.driver.switch_to.window(own)
         return address
 
+    @contextlib.contextmanager
+    def as_phone(self):
+        screen = {"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": False}
+        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        try:
+            yield
+        finally:
+            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+    def overflow(self):
+        """The pixels by which the page is wider than the screen."""
+        return self.driver.execute_script(
+            "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
+        )
+
     def report_text(self):
         self.driver.switch_to.frame(self.find("iframe"))
         try:

@@ -11,7 +11,7 @@ from popassess import metrics
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.settings import Branding
 from popassess.history import Filter, History, UnknownAssessmentError, store
-from popassess.history.ordering import natural_key
+from popassess.history.ordering import in_version_order, natural_key
 from popassess.history.tables import metadata
 from tests.helpers.stores import PASSWORD, everything, recorded
 
@@ -140,6 +140,28 @@ def test_names_sort_naturally():
     keys = [natural_key(name) for name in names]
     assert keys == sorted(set(keys))
     assert sorted(["Node10", "node9", "gpu"], key=natural_key) == ["gpu", "node9", "Node10"]
+
+
+@pytest.mark.parametrize(
+    ("by_date", "ordered"),
+    [
+        ("f3a9c1d, 9b2e4a0, 1234567, 0012e45, 12a3456", None),
+        ("original, faster, 1.0-tuned, 1.0-3fa9c1d, 1.0-0b1c2d3", None),
+        ("29 Oct 2020, 2 Aug 2023, 7Feb2024, 24.12.2024, 01.03.2025", None),
+        ("1.10, main, v1.9, 1.10rc1", "v1.9, main, 1.10rc1, 1.10"),
+        ("2023b, 2023a, r12, r9", "2023a, 2023b, r9, r12"),
+        ("v2.1-14-g0a1b2c3, v2.1-3-gf3a9c1d, 2.1-rc.1", "2.1-rc.1, v2.1-3-gf3a9c1d, v2.1-14-g0a1b2c3"),
+    ],
+)
+def test_versions_go_by_date_unless_their_names_have_an_order(by_date, ordered):
+    assert ", ".join(in_version_order(by_date.split(", "))) == (ordered or by_date)
+
+
+def test_measuring_an_old_commit_again_does_not_make_it_new(history):
+    for run, version in (("v1-4x1", "f3a9c1d"), ("v2-4x1", "0b1c2d3"), ("v2-2x1", "f3a9c1d")):
+        history.record(recorded(f"regression/{run}", version=version))
+    assert [entry.version for entry in history.series(Filter())] == ["f3a9c1d", "0b1c2d3"]
+    assert [row.version for row in history.trend()] == ["f3a9c1d", "f3a9c1d", "0b1c2d3"]
 
 
 def test_listing_filters_sorts_and_pages(history):

@@ -30,7 +30,7 @@ def test_a_regression_is_traced_to_its_region(tmp_path):
 def test_a_cured_finding_is_shown_as_resolved_on_another_machine(tmp_path):
     new = series(2, 4, skew=0).model_copy(update={"machine": "<b>next</b>"})
     page = Page(write_comparison(compare(series(2, 4), new), tmp_path).html.read_text())
-    assert "The new machine is faster." in page.text
+    assert "<b>next</b> is faster than cluster." in page.text
     assert "Earlier findings resolved: 1 of 1." in page.text
     assert "Core for core" in page.text
     assert "<b>next</b>" in page.text

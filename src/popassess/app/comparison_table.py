@@ -42,7 +42,8 @@ def _csv_rows(change: PointChange) -> Iterator[list[object]]:
 
 
 def print_comparison(comparison: Comparison) -> None:
-    old, new, lead = comparison.sides[0].name, comparison.sides[-1].name, comparison.lead
+    old, new, lead = comparison.old_side.name, comparison.new_side.name, comparison.lead
+    before, after = comparison.headings
     say(f"{new} against {old}: {comparison.verdict}", _STYLES.get(comparison.verdict, "bold"))
     say(comparison.summary)
     say(comparison.method)
@@ -58,8 +59,8 @@ def print_comparison(comparison: Comparison) -> None:
         _print_points(title, view.pairs)
         if view.reason:
             say(f"\n{title}: {view.reason}")
-    _print_factors(lead)
-    _print_regions(lead)
+    _print_factors(lead, before, after)
+    _print_regions(lead, before, after)
     _print_series(comparison)
     findings = [
         [
@@ -71,11 +72,11 @@ def print_comparison(comparison: Comparison) -> None:
         ]
         for each in comparison.findings
     ]
-    _section("Findings", ["Finding", ">Old loss (s)", ">New loss (s)", "Outcome", ""], findings)
+    _section("Findings", ["Finding", f">{before} loss (s)", f">{after} loss (s)", "Outcome", ""], findings)
     others = [
         [each.name, each.old, each.new, "unfair" * bool(each.unfair)] for each in comparison.differences
     ]
-    _section("What else differed", ["", "Old", "New", ""], others)
+    _section("What else differed", ["", before, after, ""], others)
     if any(change.doubts for change in comparison.points):
         say()
         say("† in doubt, and so not judged: see the warnings")
@@ -113,7 +114,7 @@ def _interval(change: PointChange) -> str:
     return "" if change.change_low is None else f" ({change.change_low:+z.1%} to {change.change_high:+z.1%})"
 
 
-def _print_factors(lead: PointChange) -> None:
+def _print_factors(lead: PointChange, before: str, after: str) -> None:
     rows = [
         [
             each.label,
@@ -132,12 +133,12 @@ def _print_factors(lead: PointChange) -> None:
         rows.append(["Runtime", f"{old:.3f}", f"{new:.3f}", f"{lead.change_s:+z.3f}", f"{new / old:.3f}"])
     _section(
         f"POP factors at {lead.point}{dagger(lead.doubts)}",
-        ["Factor", ">Old (s)", ">New (s)", ">Change (s)", ">Time ratio"],
+        ["Factor", f">{before} (s)", f">{after} (s)", ">Change (s)", ">Time ratio"],
         rows,
     )
 
 
-def _print_regions(lead: PointChange) -> None:
+def _print_regions(lead: PointChange, before: str, after: str) -> None:
     listed = lead.notable_regions[:_REGIONS_SHOWN]
     listed += [each for each in lead.regions if each.status != "matched" and each not in listed][
         :_REGIONS_SHOWN
@@ -156,7 +157,7 @@ def _print_regions(lead: PointChange) -> None:
         rows.append(["", "", f"{rest:+.3f}", "(other regions and idle threads)"])
     _section(
         f"Regions at {lead.point}{dagger(lead.doubts)}, mean per thread",
-        [">Old (s)", ">New (s)", ">Change (s)", "Region"],
+        [f">{before} (s)", f">{after} (s)", ">Change (s)", "Region"],
         rows,
     )
 

@@ -14,6 +14,9 @@ from popassess.core.settings import Subject
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive"]
 Axis = Literal["version", "machine"]
 Basis = Literal["shape", "cores", "nodes"]  # what the two points of a pair have in common
+# The keys of an assessment's provenance that tell one build from another, and their names.
+BUILD_FACTS = {"git_revision": "commit", "build": "build command", "binary_sha256": "binary"}
+_LONGEST_HEADING = 16
 
 
 class Side(Subject):
@@ -180,7 +183,7 @@ class Step(Record):
 
 
 class Comparison(Record):
-    """The first of `sides` against the last. Those between them appear in `trends` and `steps`."""
+    """Two of `sides` against each other: the outermost that share a size. All are in the `trends`."""
 
     verdict: Verdict
     summary: str  # one or two sentences: runtime and cost first
@@ -189,6 +192,7 @@ class Comparison(Record):
     axis: Axis
     basis: Basis
     sides: tuple[Side, ...]
+    ends: tuple[int, int] = (0, -1)  # the places of those two
     headline: str  # the `point` of the PointChange that decides the verdict
     points: tuple[PointChange, ...]
     regions: tuple[RegionChange, ...]  # at the headline point
@@ -204,11 +208,27 @@ class Comparison(Record):
 
     @property
     def old(self) -> Assessment:
-        return self.assessments[0]
+        return self.assessments[self.ends[0]]
 
     @property
     def new(self) -> Assessment:
-        return self.assessments[-1]
+        return self.assessments[self.ends[1]]
+
+    @property
+    def old_side(self) -> Side:
+        return self.sides[self.ends[0]]
+
+    @property
+    def new_side(self) -> Side:
+        return self.sides[self.ends[1]]
+
+    @property
+    def headings(self) -> tuple[str, str]:
+        """For the two sides' columns. Neither of two machines is the old one."""
+        if self.axis == "version":
+            return "Old", "New"
+        names = self.old_side.name, self.new_side.name
+        return names if max(map(len, names)) <= _LONGEST_HEADING else ("First", "Second")
 
     @property
     def passes(self) -> bool:

@@ -2,11 +2,11 @@
 
 import operator
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from pydantic import TypeAdapter
 from sqlalchemy import func, select
@@ -18,8 +18,8 @@ from popassess.history import branding as branding_files
 from popassess.history.database import Database
 from popassess.history.deliveries import Deliveries
 from popassess.history.folder import Folder, read_folder
-from popassess.history.listing import Entry, Filter, Order, TrendPoint, read_trend, select_entries
-from popassess.history.ordering import natural_key
+from popassess.history.listing import Entry, Filter, Identified, Order, TrendPoint, read_trend, select_entries
+from popassess.history.ordering import in_version_order, natural_key
 from popassess.history.recording import (
     add_assessment,
     identify,
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 _ID_OR_START = re.compile(r"[a-z2-7]{4,12}")
 _ALL = Filter()
 _NAMES = TypeAdapter(list[str])
+Row = TypeVar("Row", bound=Identified)
 
 
 class UnknownAssessmentError(InputError):
@@ -143,11 +144,35 @@ class History:
             return connection.scalar(wanted) or 0
 
     def names(self, field: Literal["code", "version", "machine", "case"], where: Filter = _ALL) -> list[str]:
-        """The distinct names in natural order."""
+        """The distinct names in natural order. Versions whose names have none go by their dates."""
+        if field == "version":
+            return in_version_order(self._versions_by_date(where))
         wanted = select(assessments.c[field]).distinct().where(*where.conditions())
         with self.database.reading() as connection:
             found = _NAMES.validate_python(connection.scalars(wanted).all())
         return sorted(found, key=lambda name: (natural_key(name), name))
+
+    def by_version(self, rows: Iterable[Row]) -> list[Row]:
+        """Each code's rows from the oldest version to the newest. Those of one version keep their order."""
+        of_code: dict[str, list[Row]] = {}
+        for row in rows:
+            of_code.setdefault(row.code, []).append(row)
+        for code, own in of_code.items():
+            wanted = {row.version for row in own}
+            versions = in_version_order(
+                [name for name in self._versions_by_date(Filter(code)) if name in wanted]
+            )
+            places = {name: place for place, name in enumerate(versions)}
+            own.sort(key=lambda row: places[row.version])
+        return [row for own in of_code.values() for row in own]
+
+    def _versions_by_date(self, where: Filter) -> list[str]:
+        """By their first assessment, so that measuring an old version again does not make it new."""
+        version = assessments.c.version
+        wanted = select(version).where(*where.conditions()).group_by(version)
+        with self.database.reading() as connection:
+            found = connection.scalars(wanted.order_by(func.min(assessments.c.recorded_at), version))
+            return _NAMES.validate_python(found.all())
 
     def series(self, where: Filter, by: Literal["version", "machine"] = "version") -> list[Entry]:
         """The latest assessment of each version or machine, in natural order. All else must be the same."""
@@ -156,12 +181,14 @@ class History:
             if len(names := sorted({getattr(entry, field) for entry in found})) > 1:
                 shown = ", ".join(map(repr, names[:10]))
                 raise InputError(f"The series has more than one {field}: {shown}.", f"Choose one {field}.")
-        return list({getattr(entry, by): entry for entry in found}.values())
+        latest = list({getattr(entry, by): entry for entry in found}.values())
+        return self.by_version(latest) if by == "version" else latest
 
     def trend(self, where: Filter = _ALL, *, order: Order = "version") -> list[TrendPoint]:
         """Runtime and metrics at every point of the chosen assessments."""
         with self.database.reading() as connection:
-            return read_trend(connection, where, order)
+            rows = read_trend(connection, where, order)
+        return self.by_version(rows) if order == "version" else rows
 
     def frame(self, where: Filter = _ALL, *, order: Order = "version") -> "pandas.DataFrame":
         """The trend with a column for each metric. `version` is a category in natural order."""
@@ -170,6 +197,6 @@ class History:
         rows = self.trend(where, order=order)
         columns = [name for name in TrendPoint.model_fields if name != "metrics"]
         table = pandas.DataFrame([row.model_dump() for row in rows], columns=columns)
-        versions = sorted({row.version for row in rows}, key=natural_key)
+        versions = list(dict.fromkeys(row.version for row in self.by_version(rows)))
         table["version"] = pandas.Categorical(table["version"], versions, ordered=True)
         return table.join(pandas.DataFrame([row.metrics for row in rows]))

@@ -45,11 +45,12 @@ def trend_svg(comparison: Comparison) -> str | None:
 
 
 def _tables(comparison: Comparison) -> dict[str, Table | PopTable]:
+    headings = comparison.headings
     deciding = comparison.headline if comparison.lead.verdict == comparison.verdict else ""
     tables: dict[str, Table | PopTable] = {
-        "change_in_runtime": change_tables.runtimes(comparison.points, deciding),
-        "change_in_cost": change_tables.costs(comparison.points),
-        "change_by_factor": change_tables.factors(comparison.lead),
+        "change_in_runtime": change_tables.runtimes(comparison.points, headings, deciding),
+        "change_in_cost": change_tables.costs(comparison.points, headings),
+        "change_by_factor": change_tables.factors(comparison.lead, headings),
         "change_by_counter": change_tables.counters(comparison.lead),
         "change_by_region": change_tables.regions(comparison),
         "side_by_side": change_tables.side_by_side(comparison),
@@ -58,15 +59,16 @@ def _tables(comparison: Comparison) -> dict[str, Table | PopTable]:
         "trends": change_tables.trends(comparison),
     }
     for view in comparison.machines:
-        tables[f"runtime_by_{view.basis}"] = change_tables.runtimes(view.pairs)
-        tables[f"cost_by_{view.basis}"] = change_tables.costs(view.pairs)
+        tables[f"runtime_by_{view.basis}"] = change_tables.runtimes(view.pairs, headings)
+        tables[f"cost_by_{view.basis}"] = change_tables.costs(view.pairs, headings)
     return tables
 
 
 def _figures(comparison: Comparison) -> dict[str, str]:
     from popassess.reports.charts import canvas, change
 
-    names = (f"Old: {comparison.sides[0].name}", f"New: {comparison.sides[-1].name}")
+    old, new = comparison.old_side.name, comparison.new_side.name
+    names = (f"Old: {old}", f"New: {new}") if comparison.axis == "version" else (old, new)
     worth_a_trend = len(comparison.sides) > 2 or len(comparison.trends) > 1
     panels = {
         "change_by_factor": change.by_factor(comparison.lead, names),

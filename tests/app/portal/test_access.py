@@ -118,3 +118,9 @@ def test_downloads_cannot_leave_the_store(ada, history):
         "/comparison?id=%2Ftmp&id=.",
     ):
         assert ada.get(path).status_code == 404, path
+
+
+def test_only_staff_may_upload_and_only_up_to_the_limit(visitor, ada):
+    assert visitor().post("/uploads", files={"file": bytes(MAX_FORM_BYTES)}).status_code == 401
+    refused = ada.post("/uploads", headers={"Content-Length": str(3 * 10**9)})
+    assert (refused.status_code, "larger than 2 GB" in refused.text) == (413, True)

@@ -1,4 +1,3 @@
-import html
 import io
 import re
 import tempfile
@@ -32,7 +31,8 @@ def test_the_history_is_filtered_and_paged(ada, history, monkeypatch):
     history.record(recorded(code="other"))
     first = ada.get("/?code=imbalance&order=version")
     assert listed(first) == [keys[2], keys[1]]
-    assert listed(ada.get(html.unescape(re.search(r'rel="next" href="(.*?)"', first.text)[1]))) == [keys[0]]
+    assert 'name="page" value="2">Next' in first.text
+    assert listed(ada.get("/?code=imbalance&order=version&page=2")) == [keys[0]]
     assert "No assessment matches" in ada.get(f"/?state=sent&page={10**30}").text
     assert ada.get("/?order=best").status_code == 400
 

@@ -51,6 +51,17 @@ def test_no_point_in_common_is_said():
         compare(recorded(), recorded(), threshold=math.nan)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "ends"), [([[2], [2, 4], [4]], (1, 2)), ([[2], [2], [4]], (0, 1)), ([[2], [4], [2]], (0, 2))]
+)
+def test_a_series_goes_on_past_a_pair_without_a_common_size(sizes, ends):
+    series = [of(*(mpi_run([1] * n) for n in own), version=str(place)) for place, own in enumerate(sizes)]
+    result = compare(*series)
+    assert (result.old, result.new) == (series[ends[0]], series[ends[1]])
+    assert len(result.steps) == 2
+    assert result.passes == (ends == (0, 2)) == ("other_ends" not in [each.code for each in result.warnings])
+
+
 def test_factors_worked_by_hand():
     old = of(mpi_run([10, 9, 8, 7], 12.5, ideal=11, instructions=100e9, cycles=68e9))
     new = of(mpi_run([9, 9, 9, 9], 14, ideal=12, instructions=90e9, cycles=72e9))

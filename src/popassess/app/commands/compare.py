@@ -82,7 +82,7 @@ def command(
         comparison_table.print_comparison(comparison)
     warn(comparison.warnings)
     if out:
-        notes = notes_of(names[0]), notes_of(names[-1])
+        notes = notes_of(names[comparison.ends[0]]), notes_of(names[comparison.ends[1]])
         rendered = reports.write_comparison(comparison, out, branding=branding, notes=notes)
         warn(rendered.notices)
         err.print(f"Report: {(rendered.pdf or rendered.html).absolute()}")

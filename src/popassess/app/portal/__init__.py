@@ -5,7 +5,17 @@ from contextlib import asynccontextmanager
 
 from fastapi import Depends, FastAPI
 
-from popassess.app.portal import assessments, comparisons, deliveries, listing, login, pages, runs, security
+from popassess.app.portal import (
+    assessments,
+    comparisons,
+    deliveries,
+    listing,
+    login,
+    pages,
+    runs,
+    security,
+    uploads,
+)
 from popassess.app.portal.settings import Settings
 from popassess.history import History
 from popassess.service.delivery import BackgroundSender
@@ -32,7 +42,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     pages.show_errors(app)
     login.handle_ended_sessions(app)
     app.include_router(login.public, prefix=settings.base)
-    for part in (listing, assessments, deliveries, comparisons, runs):
+    for part in (listing, assessments, deliveries, comparisons, uploads, runs):
         app.include_router(part.router, prefix=settings.base, dependencies=[Depends(security.require_staff)])
     return app
 

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
 from popassess import reports
+from popassess.app.portal.listing import Viewed, chosen_name, listing_page, remember
 from popassess.app.portal.pages import go_to, page, pdf
 from popassess.app.portal.security import SANDBOX_HEADERS, Store
-from popassess.core.comparison import Axis, Comparison
+from popassess.core.comparison import BUILD_FACTS, Axis, Comparison
 from popassess.core.errors import InputError
 from popassess.history import Filter, History
-from popassess.history.ordering import natural_key
 from popassess.metrics.comparison import MAX_ASSESSMENTS, THRESHOLD, compare
 from popassess.reports.masking import masked_comparison
 from popassess.service.stored_reports import comparison_pdf, rendering
@@ -39,8 +39,9 @@ Selected = Annotated[Selection, Depends()]
 
 
 @router.get("/compare")
-def choose(request: Request, history: Store, code: str = "") -> Response:
-    return _choice_page(request, history, Filter(code))
+def choose(request: Request, history: Store, code: str | None = None) -> Response:
+    problem = InputError("Choose a code first.") if code == "" else None
+    return _choice_page(request, history, Filter(chosen_name(code)), problem=problem)
 
 
 @router.get("/compare/series")
@@ -53,7 +54,7 @@ def series(
     machine: str = "",
     case: str = "",
 ) -> Response:
-    where = Filter(code, version or None, machine or None, case or None)
+    where = Filter(chosen_name(code) or "", *map(chosen_name, (version, machine, case)))
     try:
         entries = history.series(where, by)
         if len(entries) < 2:
@@ -64,22 +65,29 @@ def series(
 
 
 @router.get("/compare/ticked")
-def ticked(request: Request, picked: Selected) -> Response:
+def ticked(request: Request, history: Store, view: Viewed) -> Response:
     """Ticks have no order, so the oldest version comes first."""
-    entries = sorted(
-        map(picked.history.entry, picked.id),
-        key=lambda entry: (natural_key(entry.version), entry.recorded_at),
-    )
-    return go_to(request, "/comparison", id=[entry.id for entry in entries])
+    if not 2 <= len(view.ticks) <= MAX_ASSESSMENTS:
+        problem = InputError("A comparison needs two assessments or more.", f"Tick up to {MAX_ASSESSMENTS}.")
+        return listing_page(request, history, view, status=400, problem=problem)
+    entries = history.by_version(sorted(map(history.entry, view.ticks), key=lambda entry: entry.recorded_at))
+    return remember(request, go_to(request, "/comparison", id=[entry.id for entry in entries]), view)
 
 
 @router.get("/comparison")
-def show(request: Request, picked: Selected) -> Response:
+def show(request: Request, history: Store, picked: Selected) -> Response:
+    comparison = picked.comparison()
+    builds = {
+        name: [each.provenance.get(key, "") for each in comparison.assessments]
+        for key, name in BUILD_FACTS.items()
+    }
     return page(
         request,
         "comparison",
-        comparison=picked.comparison(),
+        comparison=comparison,
         ids=picked.id,
+        entries=list(map(history.entry, picked.id)),
+        builds={name: values for name, values in builds.items() if len(set(values)) > 1},
         threshold=f"{picked.threshold:g}",
     )
 
@@ -97,11 +105,9 @@ def trend_chart(picked: Selected) -> Response:
 @router.get("/comparison.pdf")
 def document(history: Store, picked: Selected) -> Response:
     comparison = picked.comparison()
-    old, new = history.entry(picked.id[0]).id, history.entry(picked.id[-1]).id
+    old, new = (history.entry(picked.id[place]).id for place in comparison.ends)
     content = comparison_pdf(history, comparison, old, new)
-    return pdf(
-        content, "comparison", comparison.new.code, comparison.sides[0].name, comparison.sides[-1].name
-    )
+    return pdf(content, "comparison", comparison.new.code, comparison.old_side.name, comparison.new_side.name)
 
 
 def _choice_page(request: Request, history: History, chosen: Filter, **context: Any) -> Response:
@@ -112,7 +118,7 @@ def _choice_page(request: Request, history: History, chosen: Filter, **context: 
         code=chosen.code,
         chosen=chosen,
         codes=history.names("code"),
-        versions=history.names("version", of_code),
+        versions=[] if chosen.code is None else history.names("version", of_code),
         machines=history.names("machine", of_code),
         cases=history.names("case", of_code),
         **context,

@@ -1,7 +1,7 @@
 """Rendering pages, redirects, downloads and errors."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -18,6 +18,8 @@ from popassess.history import UnknownAssessmentError
 from popassess.history.reviews import ConflictError
 from popassess.reports import formats
 
+UNNAMED = " "  # chooses a blank name from a list, where an empty value chooses all
+LISTING_COOKIE = "popassess_listing"
 _MESSAGE_COOKIE = "popassess_message"
 _STATUSES = ((UnknownAssessmentError, 404), (ConflictError, 409), (InputError, 400), (PopassessError, 503))
 
@@ -47,12 +49,15 @@ _templates.filters.update(
     signed=formats.signed,
     short_name=formats.short_name,
 )
-_templates.globals.update(cost_unit=formats.cost_unit)
+_templates.globals.update(UNNAMED=UNNAMED, cost_unit=formats.cost_unit)
+
+
+def query_text(query: Mapping[str, Any]) -> str:
+    return urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
 
 
 def link(request: Request, path: str, **query: Any) -> str:
-    wanted = {name: value for name, value in query.items() if value not in (None, "")}
-    return settings_of(request).base + path + (f"?{urlencode(wanted, doseq=True)}" if wanted else "")
+    return settings_of(request).base + path + f"?{query_text(query)}".removesuffix("?")
 
 
 def page(request: Request, template: str, status: int = 200, **context: Any) -> Response:
@@ -61,6 +66,7 @@ def page(request: Request, template: str, status: int = 200, **context: Any) -> 
         "by_proxy": bool(proxy_user(request)),
         "csrf": form_token(request),
         "link": lambda path, **query: link(request, path, **query),
+        "listing": request.cookies.get(LISTING_COOKIE, ""),
         "problem": None,
         "message": unquote(request.cookies.get(_MESSAGE_COOKIE, "")),
     }

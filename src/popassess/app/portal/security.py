@@ -10,15 +10,18 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 
 from popassess.app.portal.settings import Settings
 from popassess.history import Entry, History
 from popassess.history.staff import SESSION_LIFETIME, Account
+from popassess.support.archives import MAX_ARCHIVE_GB
 
 COOKIE = "popassess_session"
 PROXY_SECRET_HEADER = "X-Popassess-Proxy-Secret"
 MAX_FORM_BYTES = 2_000_000
+UPLOAD_PATH = "/uploads"
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self' data:; "
     "frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -44,18 +47,35 @@ class StaleFormError(Exception):
 
 async def guard(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
     """Limits forms before they are read, keeps the cookie, and adds the protective headers."""
-    length = request.headers.get("content-length", "0")
-    if "transfer-encoding" in request.headers or not length.isdecimal() or int(length) > MAX_FORM_BYTES:
-        return PlainTextResponse("The form is too large, or does not state its size.", 413)
     sent = request.cookies.get(COOKIE)
     request.state.token, request.state.account = sent or secrets.token_urlsafe(32), None
     request.state.form = {}
-    response = await call_next(request)
+    response = await _refusal_unread(request) or await call_next(request)
     if request.state.token != sent:
         set_cookie(request, response, COOKIE, request.state.token, seconds=None)
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     return response
+
+
+async def _refusal_unread(request: Request) -> Response | None:
+    """Only staff may send more than a form, and only as an upload."""
+    length = request.headers.get("content-length", "0")
+    if "transfer-encoding" in request.headers or not length.isdecimal():
+        return PlainTextResponse("The form does not state its size.", 413)
+    if int(length) <= MAX_FORM_BYTES:
+        return None
+    if own_path(request, request.url.path) != UPLOAD_PATH:
+        return PlainTextResponse("The form is too large. Go back, and shorten its text.", 413)
+    if int(length) > MAX_ARCHIVE_GB * 10**9 + MAX_FORM_BYTES:
+        return PlainTextResponse(
+            f"The file is larger than {MAX_ARCHIVE_GB} GB. Go back, and give its folder's path.", 413
+        )
+    if not await run_in_threadpool(find_staff, request):
+        return PlainTextResponse(
+            "Nothing was uploaded, because you are not logged in. Go back and reload.", 401
+        )
+    return None
 
 
 def set_cookie(

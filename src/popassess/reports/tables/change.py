@@ -12,24 +12,25 @@ from popassess.reports.tables.table import Column, Style, Table
 Item = TypeVar("Item")
 
 
-def runtimes(pairs: Sequence[PointChange], headline: str = "") -> Table:
+def runtimes(pairs: Sequence[PointChange], headings: tuple[str, str], headline: str = "") -> Table:
+    old, new = headings
     return Table(
         pairs,
         [
             column.point_label(lambda pair: pair.point),
-            column.seconds("Old", lambda pair: pair.old.runtime_s),
-            column.seconds("New", lambda pair: pair.new.runtime_s),
+            column.seconds(old, lambda pair: pair.old.runtime_s),
+            column.seconds(new, lambda pair: pair.new.runtime_s),
             Column("Change", lambda pair: pair.change, _signed_percent, "number", "fraction"),
             column.span(
                 "Interval", lambda pair: (pair.change_low, pair.change_high), _signed_percent, "fraction"
             ),
             Column(
-                "Runs, old and new",
+                "Runs of each",
                 lambda pair: f"{pair.old.repeats} and {pair.new.repeats}",
                 style="number",
                 in_csv=[
-                    Column("Old runs", lambda pair: pair.old.repeats),
-                    Column("New runs", lambda pair: pair.new.repeats),
+                    Column(f"{old} runs", lambda pair: pair.old.repeats),
+                    Column(f"{new} runs", lambda pair: pair.new.repeats),
                 ],
             ),
             Column("Verdict", lambda pair: pair.verdict),
@@ -39,7 +40,8 @@ def runtimes(pairs: Sequence[PointChange], headline: str = "") -> Table:
     )
 
 
-def costs(pairs: Sequence[PointChange]) -> Table:
+def costs(pairs: Sequence[PointChange], headings: tuple[str, str]) -> Table:
+    old, new = headings
     both = [cost for pair in pairs for cost in (pair.old, pair.new)]
     core_hours = max((cost.core_hours or 0 for cost in both), default=0)
     node_hours = max((cost.node_hours or 0 for cost in both), default=0)
@@ -47,24 +49,25 @@ def costs(pairs: Sequence[PointChange]) -> Table:
         pairs,
         [
             column.point_label(lambda pair: pair.point),
-            column.cost("Old", lambda pair: pair.old.core_hours, core_hours),
-            column.cost("New", lambda pair: pair.new.core_hours, core_hours),
-            column.cost("Old", lambda pair: pair.old.node_hours, node_hours, "node"),
-            column.cost("New", lambda pair: pair.new.node_hours, node_hours, "node"),
-            Column("Old, kJ", lambda pair: _kilo(pair.old.energy_j), formats.number, "number"),
-            Column("New, kJ", lambda pair: _kilo(pair.new.energy_j), formats.number, "number"),
+            column.cost(old, lambda pair: pair.old.core_hours, core_hours),
+            column.cost(new, lambda pair: pair.new.core_hours, core_hours),
+            column.cost(old, lambda pair: pair.old.node_hours, node_hours, "node"),
+            column.cost(new, lambda pair: pair.new.node_hours, node_hours, "node"),
+            Column(f"{old}, kJ", lambda pair: _kilo(pair.old.energy_j), formats.number, "number"),
+            Column(f"{new}, kJ", lambda pair: _kilo(pair.new.energy_j), formats.number, "number"),
         ],
         doubts=lambda pair: pair.doubts,
     )
 
 
-def factors(change: PointChange) -> Table:
+def factors(change: PointChange, headings: tuple[str, str]) -> Table:
+    old, new = headings
     return Table(
         change.factors,
         [
             Column("Factor", lambda factor: factor.label),
-            column.seconds("Old", lambda factor: factor.old_s),
-            column.seconds("New", lambda factor: factor.new_s),
+            column.seconds(old, lambda factor: factor.old_s),
+            column.seconds(new, lambda factor: factor.new_s),
             _change(lambda factor: factor.change_s),
         ],
         doubts=lambda _: change.doubts,
@@ -84,6 +87,7 @@ def counters(change: PointChange) -> Table:
 
 
 def regions(comparison: Comparison) -> Table:
+    old, new = comparison.headings
     least = comparison.lead.old.runtime_s / 2000
     return Table(
         comparison.regions,
@@ -91,8 +95,8 @@ def regions(comparison: Comparison) -> Table:
             column.name("Region", lambda region: region.name),
             column.source(lambda region: (region.file, region.line)),
             Column("Status", lambda region: None if region.status == "matched" else region.status),
-            column.seconds("Old", lambda region: region.old_s),
-            column.seconds("New", lambda region: region.new_s),
+            column.seconds(old, lambda region: region.old_s),
+            column.seconds(new, lambda region: region.new_s),
             _change(lambda region: region.change_s, "bar"),
         ],
         shown=min(12, max(3, sum(abs(region.change_s) > least for region in comparison.regions))),
@@ -102,24 +106,26 @@ def regions(comparison: Comparison) -> Table:
 
 def side_by_side(comparison: Comparison) -> PopTable:
     old, new = ({point.label: point for point in side.points} for side in (comparison.old, comparison.new))
+    before, after = ("old", "new") if comparison.axis == "version" else comparison.headings
     columns = [
         column
         for pair in comparison.points
         for column in (
-            PopColumn(formats.shape(pair.point), old[pair.old.point], "old"),
-            PopColumn(formats.shape(pair.point), new[pair.new.point], "new"),
+            PopColumn(formats.shape(pair.point), old[pair.old.point], before),
+            PopColumn(formats.shape(pair.point), new[pair.new.point], after),
         )
     ]
     return PopTable(comparison.new.tree, columns, comparison.new.thresholds)
 
 
 def differences(comparison: Comparison) -> Table:
+    old, new = comparison.headings
     return Table(
         comparison.differences,
         [
             Column("What", lambda difference: difference.name),
-            Column("Old", lambda difference: difference.old or "–"),
-            Column("New", lambda difference: difference.new or "–"),
+            Column(old, lambda difference: difference.old or "–"),
+            Column(new, lambda difference: difference.new or "–"),
             Column("Why that is unfair", lambda difference: difference.unfair),
         ],
     )
