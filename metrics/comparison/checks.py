@@ -22,7 +22,8 @@ def comparison_warnings(
     others: Sequence[Difference],
 ) -> Iterator[Notice]:
     sides = series.sides(assessments)
-    (first, last), (old, new) = ((each[ends[0]], each[ends[1]]) for each in (assessments, sides))
+    first, last = (assessments[place] for place in ends)
+    old, new = (sides[place] for place in ends)
     if ends != (0, len(sides) - 1):
         message = f"{sides[0].name} and {sides[-1].name} have no size in common, "
         yield Notice(code="other_ends", message=f"{message}so {new.name} is judged against {old.name}.")
@@ -44,9 +45,9 @@ def comparison_warnings(
         yield Notice(
             code="other_shapes", message=f"No point is common to both, so they are paired {unit} for {unit}."
         )
-    for side, between in (
-        each for place, each in enumerate(zip(sides, assessments, strict=True)) if place not in ends
-    ):
+    for place, (side, between) in enumerate(zip(sides, assessments, strict=True)):
+        if place in ends:
+            continue
         shared = common_points(first, between, axis)[1]
         if unfair := [each.name for each in differences(first, between, shared, axis, basis) if each.unfair]:
             yield Notice(

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -29,6 +30,12 @@ class Portal:
 
     def new_session(self):
         return self.history.staff.log_in("ada", PASSWORD)
+
+    def submit(self, path, **fields):
+        """Send a form without a browser."""
+        with httpx.Client(base_url=self.url, cookies={COOKIE: self.new_session()}, timeout=300) as ada:
+            csrf = re.search(r'name="csrf" value="(\w+)"', ada.get("/login").text)[1]
+            return ada.post(path, data={"csrf": csrf, **fields})
 
     def admit(self, browser):
         cookie = {"name": COOKIE, "value": self.new_session(), "url": self.url}

@@ -1,12 +1,9 @@
 """The portal ends when it is told to, whatever the mail server does."""
 
-import re
 import socket
 
-import httpx
 import pytest
 
-from popassess.app.portal.security import COOKIE
 from popassess.reports.mail import COMMAND_TIMEOUT_S
 from tests.helpers.portal import running_portal
 from tests.helpers.stores import recorded, sign
@@ -20,11 +17,7 @@ def test_a_mail_server_that_hangs_does_not_hold_up_the_end(tmp_path):
         with running_portal(tmp_path, f"sqlite:///{tmp_path}/history.sqlite", variables) as portal:
             key = portal.history.record(recorded())
             sign(portal.history, key, "owner@example.org")
-            with httpx.Client(
-                base_url=portal.url, cookies={COOKIE: portal.new_session()}, timeout=120
-            ) as ada:
-                csrf = re.search(r'name="csrf" value="(\w+)"', ada.get("/login").text)[1]
-                ada.post(f"/assessments/{key}/retry", data={"csrf": csrf, "recipient": "owner@example.org"})
+            portal.submit(f"/assessments/{key}/retry", recipient="owner@example.org")
             silent.settimeout(120)
             with silent.accept()[0]:
                 portal.process.terminate()

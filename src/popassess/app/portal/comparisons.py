@@ -54,7 +54,7 @@ def series(
     machine: str = "",
     case: str = "",
 ) -> Response:
-    where = Filter(chosen_name(code) or "", *map(chosen_name, (version, machine, case)))
+    where = Filter(chosen_name(code) or "", chosen_name(version), chosen_name(machine), chosen_name(case))
     try:
         entries = history.series(where, by)
         if len(entries) < 2:

@@ -83,5 +83,5 @@ def _page_of_form(request: Request) -> str:
     return "" if path == own_path(request, request.url.path) else path
 
 
-def _login_page(request: Request, **context: Any) -> Response:
-    return page(request, "login", **{"wanted": "/", "name": "", "unsaved": Unsaved.of(request)} | context)
+def _login_page(request: Request, wanted: str = "/", name: str = "", **context: Any) -> Response:
+    return page(request, "login", wanted=wanted, name=name, unsaved=Unsaved.of(request), **context)

@@ -100,5 +100,5 @@ def _choices(form: dict[str, str]) -> Choices:
 
 
 def _overview(request: Request, typed: dict[str, Any], **context: Any) -> Response:
-    found = {"uploads": uploads.list_uploads(), "key": secrets.token_hex(), "limits": archives}
-    return page(request, "uploads", typed=typed, **found, **context)
+    listed, key = uploads.list_uploads(), secrets.token_hex()
+    return page(request, "uploads", typed=typed, uploads=listed, key=key, limits=archives, **context)

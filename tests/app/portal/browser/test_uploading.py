@@ -46,8 +46,8 @@ def test_a_path_waits_its_turn_and_can_be_stopped_without_harm_to_its_files(brow
         browser.fill(path=f' "{profile}" ')
         browser.press("Analyse")
         assert browser.text("h1 .badge") == "running"
-        browser.driver.execute_script(
-            "document.querySelector('main form').submit()"
-        )  # the page reloads itself
-        wait_until(lambda: "deleted" in browser.said(), "it is stopped")
+        upload = browser.driver.current_url
+        browser.driver.get("about:blank")  # a page that reloads itself would race with a click
+        assert portal.submit(f"{upload}/delete").status_code == 303
+    assert not (portal.home / "uploads" / upload.rpartition("/")[2]).exists()
     assert profile.read_text() == "The user's own"
