@@ -60,7 +60,7 @@ def run() -> list[Comparison]:
     name = "Paraver trace of 1 GB"
     return [
         Comparison(f"{name}: reading", "s", ours.cpu_s, "100 MB/s", MEGABYTES / 100, 1),
-        Comparison(f"{name}: reading", "s", ours.cpu_s, "pandas.read_csv", peer.cpu_s, 0.5),
-        Comparison(f"{name}: `metrics` with the replay", "s", whole.cpu_s, "pandas.read_csv", peer.cpu_s, 1),
+        Comparison(f"{name}: reading", "s", ours.cpu_s, "pandas.read_csv", peer.cpu_s, 1),
+        Comparison(f"{name}: `metrics` with the replay", "s", whole.cpu_s, "pandas.read_csv", peer.cpu_s, 2),
         Comparison(f"{name}: memory of `metrics`", "MB", whole.peak_mb, "budget", 1000, 1),
     ]

@@ -276,6 +276,17 @@ def test_a_cut_trace_is_replayed_from_the_calls_that_all_ranks_hold(assessed):
     assert point.quantities[Quantity.IDEAL_RUNTIME] == pytest.approx(8 * (WORK + EXTRA) / 1e9)
 
 
+def test_a_cut_through_a_parallel_region_does_not_make_it_serial(assessed):
+    trace = ParaverTrace(1, 2, unit="_ms")
+    for thread in trace.teams[0]:
+        thread.run(100)
+        thread.event({OUTLINED: 0})
+    trace.mains[0].event({PARALLEL: 0})
+    trace.mains[0].run(150)
+    team_region(trace, 0, SOLVE, (400, 400))
+    assert assessed(trace)[0].quantities[Quantity.SERIAL_IDLE_MEAN] == pytest.approx(0.05 / 2)
+
+
 def paused(resumes, events):
     """Ranks whose records resume at different times, and that are balanced in the last two steps."""
     trace = started(2)

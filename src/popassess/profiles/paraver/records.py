@@ -21,7 +21,7 @@ from popassess.profiles.paraver.totals import Totals
 PIECE_BYTES = 2 << 20
 MAX_LINE_BYTES = 1 << 20
 _BYTES_PER_TURN = 3  # so that plain Python is used only while it is faster than loading numba
-_SEGMENTS_AT_ONCE = 1 << 16
+_SEGMENTS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class _Scanner:
         messages = np.empty((most // 30 + 1, scanning.MESSAGE_COLUMNS), np.int64)
         while text:
             rest = file.readline(MAX_LINE_BYTES)
-            if len(rest) == MAX_LINE_BYTES or len(text + rest) >= most:
+            if len(rest) == MAX_LINE_BYTES or len(text) + len(rest) >= most:
                 line = counts[scanning.LINES] + text.count(b"\n") + 1
                 raise ProfileError(
                     f"{self._path} is damaged near line {line:,}: a line never ends.", COPY_AGAIN

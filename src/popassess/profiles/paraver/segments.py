@@ -192,6 +192,8 @@ def _move(me: Ints, role: int, event: int, value: int, tables: _Tables) -> None:
             me[_JOINING] = 1
         else:
             me[_SCOPE] = nodes[scope, PARENT]
+    elif role == OUTLINED and scope == ROOT:  # so the work since the cut was not serial
+        _name_stretch(me, _child(ROOT, PARALLEL, 0, 0, tables), tables.out, tables.counts)
 
 
 @jit.helper

@@ -32,11 +32,11 @@ class Probes:
         while segments[:, STOP].max(initial=0) - self._origin > _PROBES * self._spacing:
             self._spacing *= 2
             self._nodes = np.pad(self._nodes[:, ::2], ((0, 0), (0, _PROBES // 2)), constant_values=NONE)
+        lane, shift = self._lane[segments[:, THREAD]], self._spacing.bit_length() - 1
         first, last = (
-            (segments[:, column] - self._origin + self._spacing - 1).clip(min=0) // self._spacing
+            np.maximum(segments[:, column] + (self._spacing - 1 - self._origin), 0) >> shift
             for column in (START, STOP)
         )
-        lane = self._lane[segments[:, THREAD]]
         rows = np.flatnonzero((last > first) & (lane >= 0))
         counts = (last - first)[rows]
         probe = np.arange(counts.sum()) + np.repeat(last[rows] - np.cumsum(counts), counts)
