@@ -1,6 +1,7 @@
 """Programs print the same, and end in the same way, with the collector and without it."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -59,7 +60,8 @@ def test_habits(tmp_path, habits, habit):
     assert expected.stdout or expected.returncode < 0
     done = record(tmp_path / "recording", habits, habit, check=False)
     assert outcome(done)[:2] == outcome(expected)[:2]
-    assert all(line.startswith("popassess: nothing was recorded") for line in done.stderr.splitlines())
+    assert not re.split("popassess: (?:nothing was recorded|the run did not finish)", done.stderr)[0]
+    assert ("did not finish" in done.stderr) <= (expected.returncode < 0)
 
 
 def test_threads_that_block_all_signals_are_sampled(tmp_path, habits):

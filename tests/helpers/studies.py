@@ -56,6 +56,9 @@ class RankCounter:
             raise PopassessError(f"The run in {run.folder} left no profile.", "Check the program.")
         return run.folder / "ranks"
 
+    def explain(self, run):
+        return None
+
 
 class Case:
     """A folder with a program, a study file and a site file."""

@@ -1,10 +1,11 @@
 """One process's file, as `c/output.c` writes it: a header, seven tables and the sum of all its words.
 
 That of a process that used an accelerator has a second header after the first, and four more tables.
+So has that of a process that did not finish, after those: where its threads stand, and what they wait for.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from popassess.core.errors import ProfileError
+from popassess.core.trace import Flow
 
 Table = NDArray[Any]
 
@@ -23,7 +25,7 @@ MAX_FILE_BYTES = 32 * 2**20  # the collector's tables, when full, take 20 MB
 TIMELINE_BINS = 1024
 WORKER_COLUMNS = 1024  # plus its number, for a worker in the main thread's OpenMP teams
 DEVICE_COLUMNS = 2048  # plus its number, for a device
-NO_PARENT = GAP = UNKNOWN_SEQUENCE = 2**32 - 1
+NO_PARENT = NO_NODE = GAP = UNKNOWN_SEQUENCE = 2**32 - 1
 _MAX_DEVICES, _MAX_PROBE_BITS = 16, 48
 COPY_AGAIN = "Copy the run's folder again, or repeat the run."
 
@@ -45,8 +47,12 @@ Flag = IntFlag(
     "Flag",
     "USES_MPI FINALISED EXITED WAS_SPAWNED SPAWNS OTHER_THREADS_COMMUNICATE EVENTS_INCOMPLETE UNKNOWN_MPI "
     "NOT_SAMPLED HAS_COUNTERS THREADS_MISSED PCONTROL_ON_FIRST PCONTROL_OFF_FIRST TASKS_MISSED USES_SESSIONS "
-    "ABORTED PATHS_CUT TREE_OVERFLOWED HAS_WORKERS USES_DEVICES DEVICES_MISSED USES_PYTORCH",
+    "ABORTED PATHS_CUT TREE_OVERFLOWED HAS_WORKERS USES_DEVICES DEVICES_MISSED USES_PYTORCH "
+    "HAS_STANDS CRASHED",
 )
+StandFlag = IntFlag("StandFlag", "IS_MAIN WAS_ASKED IS_POLLING WAITS_MISSED IS_IN_CALL")
+WaitType = IntEnum("WaitType", "SENDS SENDS_SYNCHRONOUSLY RECEIVES JOINS", start=0)
+EndingType = IntEnum("EndingType", "NONE STOPPED CRASH STACK_OVERFLOW ABORT EXIT", start=0)
 
 
 def _fields(kind: str, names: str) -> list[tuple[str, str]]:
@@ -94,6 +100,41 @@ DEVICE_HEADER = np.dtype(
         *_fields("<u8", " ".join(DEVICE_TABLES)),
     ]
 )
+STAND = np.dtype([*_fields("<u4", "column flags waits node"), *_fields("<i8", "since progress usual_ns")])
+WAIT = np.dtype(
+    [
+        *_fields("<u8", "communicator channel"),
+        *_fields("<i4", "peer tag"),
+        ("sequence", "<u4"),
+        *_fields("u1", "type flow is_awaited padding"),
+    ]
+)
+MEMBERSHIP = np.dtype(
+    [
+        ("communicator", "<u8"),
+        *_fields("<u4", "rank size remote_size collectives last_collective"),
+        *_fields("u1", "is_remote_group is_world is_in_use padding"),
+    ]
+)
+STAND_TABLES = {
+    "stands": STAND,
+    "waits": WAIT,  # of each stand in turn
+    "memberships": MEMBERSHIP,
+    "message_counts": np.dtype(_fields("<u8", "channel count")),
+}
+STAND_HEADER = np.dtype(
+    [
+        ("ending", "<u4"),
+        ("code", "<i4"),
+        *_fields("<u4", "column node call has_thread_multiple"),
+        ("time", "<i8"),
+        *_fields("<u8", " ".join(STAND_TABLES)),
+    ]
+)
+_PARTS: dict[Flag, tuple[np.dtype[Any], Mapping[str, np.dtype[Any]]]] = {
+    Flag.USES_DEVICES: (DEVICE_HEADER, DEVICE_TABLES),
+    Flag.HAS_STANDS: (STAND_HEADER, STAND_TABLES),
+}
 _NUMBERS = "rank ranks signal main_column requested_threads requested_cpus"
 _TEXTS = "host program library launch"
 _TIMES = "start init_end finalise_start end"
@@ -165,6 +206,17 @@ class DeviceTables:
 
 
 @dataclass(frozen=True)
+class StandTables:
+    """See `c/stands.h`."""
+
+    header: np.void
+    stands: Table
+    waits: Table
+    memberships: Table
+    message_counts: Table
+
+
+@dataclass(frozen=True)
 class RankFile:
     process: Process
     names: bytes
@@ -175,6 +227,7 @@ class RankFile:
     marks: Table
     lanes: Table
     device_tables: DeviceTables | None = None
+    stand_tables: StandTables | None = None
 
     def name(self, number: int) -> str:
         return _name(self.names, number)
@@ -203,7 +256,7 @@ def read_process(path: Path) -> Process:
 
 def read_rank_file(path: Path) -> RankFile:
     with path.open("rb") as file:
-        header, device_header = _read_headers(path, file)
+        header, parts = _read_headers(path, file)
         offset = file.tell()
         file.seek(0)
         content = file.read()
@@ -211,21 +264,26 @@ def read_rank_file(path: Path) -> RankFile:
     if words[:-1].sum() != words[-1]:
         raise ProfileError(f"{path} is damaged: its checksum is wrong.", COPY_AGAIN)
     tables = {}
-    for name, row, count in _layout(header, device_header):
+    for name, row, count in _layout(header, parts):
         tables[name] = np.frombuffer(content, row, count, offset)
         offset += tables[name].nbytes
     names = tables.pop("name_words").tobytes()
-    devices = None if device_header is None else _take_device_tables(device_header, tables)
-    rank = RankFile(_process(path, header, names), names, device_tables=devices, **tables)
+    devices = stands = None
+    if Flag.USES_DEVICES in parts:
+        devices = _take_device_tables(parts[Flag.USES_DEVICES], tables)
+    if Flag.HAS_STANDS in parts:
+        stands = StandTables(parts[Flag.HAS_STANDS], *map(tables.pop, STAND_TABLES))
+    process = _process(path, header, names)
+    rank = RankFile(process, names, device_tables=devices, stand_tables=stands, **tables)
     if not _is_consistent(rank):
         raise ProfileError(f"{path} is damaged: its tables do not fit one another.", COPY_AGAIN)
     return rank
 
 
-def _layout(header: np.void, device_header: np.void | None) -> list[tuple[str, np.dtype[Any], int]]:
+def _layout(header: np.void, parts: dict[Flag, np.void]) -> list[tuple[str, np.dtype[Any], int]]:
     layout = [(name, row, int(header[name])) for name, row in TABLES.items()]
-    if device_header is not None:
-        layout += [(name, row, int(device_header[name])) for name, row in DEVICE_TABLES.items()]
+    for flag, part in parts.items():
+        layout += [(name, row, int(part[name])) for name, row in _PARTS[flag][1].items()]
     return layout
 
 
@@ -244,7 +302,7 @@ def _take_device_tables(header: np.void, tables: dict[str, Table]) -> DeviceTabl
     )
 
 
-def _read_headers(path: Path, file: BinaryIO) -> tuple[np.void, np.void | None]:
+def _read_headers(path: Path, file: BinaryIO) -> tuple[np.void, dict[Flag, np.void]]:
     size, start = os.fstat(file.fileno()).st_size, file.read(HEADER.itemsize)
     if not MAGIC.startswith(start[: len(MAGIC)]):
         raise ProfileError(
@@ -258,18 +316,19 @@ def _read_headers(path: Path, file: BinaryIO) -> tuple[np.void, np.void | None]:
             f"{path} has format {header['format']}; this popassess reads format {FORMAT}.",
             "Upgrade popassess.",
         )
-    device_header = None
-    if header["flags"] & Flag.USES_DEVICES.value:
-        second = file.read(DEVICE_HEADER.itemsize)
-        if len(second) < DEVICE_HEADER.itemsize:
-            raise ProfileError(f"{path} is cut off after {size} bytes.", COPY_AGAIN)
-        device_header = np.frombuffer(second, DEVICE_HEADER)[0]
-    whole = file.tell() + sum(count * row.itemsize for _, row, count in _layout(header, device_header)) + 8
+    parts = {}
+    for flag, (row, _) in _PARTS.items():
+        if header["flags"] & flag.value:
+            part = file.read(row.itemsize)
+            if len(part) < row.itemsize:
+                raise ProfileError(f"{path} is cut off after {size} bytes.", COPY_AGAIN)
+            parts[flag] = np.frombuffer(part, row)[0]
+    whole = file.tell() + sum(count * row.itemsize for _, row, count in _layout(header, parts)) + 8
     if whole > MAX_FILE_BYTES or size > whole:
         raise ProfileError(f"{path} is damaged: its size is not the one that its header gives.", COPY_AGAIN)
     if size < whole:
         raise ProfileError(f"{path} is cut off after {size:,} of {whole:,} bytes.", COPY_AGAIN)
-    return header, device_header
+    return header, parts
 
 
 def _name(names: bytes, number: int) -> str:
@@ -302,6 +361,21 @@ def _is_consistent(rank: RankFile) -> bool:
         and rank.process.main_column < WORKER_COLUMNS
         and (rank.lanes["activity"] < len(Activity)).all()
         and (rank.device_tables is None or _fit_nodes(rank.device_tables, count))
+        and (rank.stand_tables is None or _stands_fit(rank.stand_tables, count))
+    )
+
+
+def _stands_fit(tables: StandTables, count: int) -> bool:
+    header = tables.header
+    nodes = np.r_[
+        header["node"], header["call"], tables.stands["node"], tables.memberships["last_collective"]
+    ]
+    return bool(
+        ((nodes < count) | (nodes == NO_NODE)).all()
+        and header["ending"] < len(EndingType)
+        and tables.stands["waits"].sum() == len(tables.waits)
+        and (tables.waits["type"] < len(WaitType)).all()
+        and (tables.waits["flow"] < len(Flow)).all()
     )
 
 

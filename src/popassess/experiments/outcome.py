@@ -112,11 +112,13 @@ def _failures(
         elif attempt.failure:
             folder, point = journal.folder_of(attempt), (entry.variant, entry.layout)
             failure = masked_failure(attempt.failure, folder)
-            cause = failure.cause.replace(str(folder.path), "")
+            lines = failure.cause.splitlines()  # the cause, a verdict on the ranks, and where each stood
+            cause = failure.cause.partition("\n")[0].replace(str(folder.path), "")
             first = told.setdefault((*point, cause), entry.title)
             fix = failure.fix
             if first != entry.title:
-                failure, fix = failure.model_copy(update={"log_tail": ""}), f"See {first}."
+                brief = {"cause": "\n".join(lines[:2]), "log_tail": ""}
+                failure, fix = failure.model_copy(update=brief), f"See {first}."
             elif failure.code == "exit_status" and (*point, False) in worked and (*point, True) not in worked:
                 fix += " The same point ran well without the profiler, so suspect the profiler."
             yield Notice(

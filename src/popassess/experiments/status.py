@@ -8,6 +8,7 @@ from popassess.core.errors import PopassessError
 from popassess.core.record import Record
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import has_ended
+from popassess.experiments.jobs.hangs import where_it_stood
 from popassess.experiments.schedulers.base import Observation, State, UnreachableError
 from popassess.experiments.state.journal import Attempt, JobRecord, Journal
 from popassess.experiments.state.lock import is_locked
@@ -62,11 +63,21 @@ def study_status(folder: StudyFolder, *, ask_scheduler: bool = False) -> Status:
         active=is_locked(folder),
         cancelled=folder.cancel_request.exists(),
         jobs=tuple(
-            _row(journal, records[key], seen) if key in records else JobRow(title=title, state="waiting")
+            _with_stands(_row(journal, records[key], seen), journal, records[key].last)
+            if key in records
+            else JobRow(title=title, state="waiting")
             for key, title in titles.items()
         ),
         problem=problem,
     )
+
+
+def _with_stands(row: JobRow, journal: Journal, attempt: Attempt) -> JobRow:
+    """A job that has been judged has them in its failure."""
+    is_stopped = attempt.is_open and row.state in ("cancelled", "ended")
+    if is_stopped and (text := where_it_stood(journal.folder_of(attempt))):
+        return row.model_copy(update={"detail": f"it did not finish.\n{text}"})
+    return row
 
 
 def _observe(journal: Journal, attempts: Sequence[Attempt]) -> tuple[dict[str, Observation], str]:

@@ -138,7 +138,7 @@ def one_line(html: str) -> Markup:
 
 def _message(text: str) -> Markup:
     """A warning or a reason, which was worded for the terminal, with commands in backticks."""
-    return _with_code(sentence(formats.without_folders(text)))
+    return _with_code(sentence(formats.without_folders(text))).replace("\n", Markup("<br>"))
 
 
 def _with_code(text: str) -> Markup:

@@ -22,6 +22,7 @@ def command(
 
     The program needs no rebuild. Its output and exit status are passed on.
     """
+    from popassess.profiles.builtin.hangs import explain_recording
     from popassess.service.recording import make_recorder
     from popassess.support.child_process import exit_as
 
@@ -32,6 +33,8 @@ def command(
     except (PopassessError, OSError) as error:  # the status belongs to the command
         err.print(f"popassess: the recording in {out} could not be finished: {error}")
         exit_as(status)
+    if index and (explanation := explain_recording(out)):
+        err.print(f"popassess: the run did not finish. {explanation.text}")
     if index is None:
         err.print(
             "popassess: nothing was recorded. No program used MPI or threads, or ran for a tenth of a "

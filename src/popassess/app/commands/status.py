@@ -31,7 +31,8 @@ def command(
         for job in status.jobs:
             if job.detail:
                 has_log = job.state == "failed" and Path(job.log).exists()
-                print(f"{job.title}: {job.detail.rstrip('.')}." + (f" See {job.log}" if has_log else ""))
+                gap = "\n" if "\n" in job.detail else " "
+                print(f"{job.title}: {job.detail.rstrip('.')}." + (f"{gap}See {job.log}" if has_log else ""))
         print(_summary(status))
     if status.problem:
         err.print(status.problem, style="yellow")

@@ -75,6 +75,10 @@ static void finish(struct thread *thread, struct mpi_call *call, int depth, stru
     } else if (is_described && called->after) {
         called->after(call);
     }
+    /* A test of a request that has completed before succeeds again, and brings nothing. */
+    if (called->traits & POLLS && (call->found_nothing || (call->is_main && !call->has_event)))
+        note_poll(thread, call, was_waiting);
+    else thread->stand.progress = thread->since;
     if (called->traits & POLLS) poll_ended(thread, call->cell, call->found_nothing);
     if (call->is_main && !call->has_event && wants_event(call)) record_event(call, (struct event){ .type = PLAIN });
     if (thread->since >= process.next_checkpoint) save_checkpoint();
@@ -101,6 +105,8 @@ word call_mpi(struct mpi_symbol *symbol, word *arguments, struct caller caller)
     bool was_waiting = thread->polling.call && called->traits & POLLS && poll_began(thread);
     if (thread->polling.call) stop_polling(thread);
     if (called->before && mpi.is_running) called->before(&call);
+    if (call.binding & FORTRAN && mpi.is_running) convert_communicator(&call);
+    thread->stand.call = &call;
     unlock_thread(thread);
 
     word result = forward(real, arguments);

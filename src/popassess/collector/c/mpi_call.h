@@ -50,6 +50,7 @@ struct mpi_call {
     struct cell *cell;
     struct span span;
     struct communicator *freed; /* known before the call, which resets the handle */
+    word converted; /* Fortran's communicator, window or file, which a signal handler cannot convert */
 };
 
 /* mpi_call.c */
@@ -102,6 +103,13 @@ static inline word handle(const struct mpi_call *call, char letter, enum handle_
     return is_int_handle(type) ? (unsigned)*argument(call, letter) : *argument(call, letter);
 }
 
+/* The same as the program holds it, without asking MPI. */
+static inline word unconverted_request(const struct mpi_call *call, char letter, size_t index)
+{
+    if (call->binding & FORTRAN) return ((const unsigned *)pointer(call, letter))[index];
+    return handle_at(call, letter, REQUEST, index);
+}
+
 /* mpi_tables.c. Only the main thread uses them. */
 struct handle_entry { struct handle_entry *next; word handle; };
 struct handle_table { size_t count; struct handle_entry *buckets[1 << 14]; };
@@ -109,7 +117,11 @@ struct handle_entry *find_handle(struct handle_table *, word handle);
 struct handle_entry *remove_handle(struct handle_table *, word handle); /* NULL if it is not there */
 void add_handle(struct handle_table *, struct handle_entry *, word handle);
 
-struct sequences { size_t used; struct { uint64_t key; uint32_t next; } slots[1 << 16]; };
+struct sequences {
+    size_t used;
+    struct { uint64_t key; uint32_t next; } slots[2 * MAX_CHANNELS];
+    uint16_t used_slots[MAX_CHANNELS];
+};
 uint32_t next_in_sequence(struct sequences *, uint64_t key, bool takes); /* UNKNOWN_SEQUENCE when full */
 
 /* mpi_communicators.c. Windows and files are communicators here, since their calls are collective too. */
@@ -122,6 +134,7 @@ struct communicator {
     bool is_remote_group; /* in one of the two groups of an inter-communicator */
     bool knows_neighbours;
     uint32_t collectives;
+    struct membership *membership;
     name_id file;
     struct ranks sources, destinations; /* a topology's neighbours, or a window's origins and targets */
 };
@@ -130,6 +143,9 @@ struct communicator *start_communicators(void); /* gives the world */
 void end_communicators(void);
 name_id path_argument(const struct mpi_call *);
 struct communicator *communicator_of(const struct mpi_call *); /* NULL if it cannot be known */
+struct communicator *find_communicator(word handle);
+void convert_communicator(struct mpi_call *);
+struct communicator *known_communicator(const struct mpi_call *); /* the same in a signal handler */
 struct communicator describe_communicator(word handle);
 void release_communicator(struct communicator *);
 void list_world_ranks(word group, struct ranks *);
@@ -150,19 +166,26 @@ struct operation {
 
 void run_operation(struct mpi_call *, struct operation *);
 void started(struct mpi_call *), will_complete(struct mpi_call *), completed(struct mpi_call *);
+void add_awaited_requests(const struct mpi_call *, struct stand *), add_posted_receives(struct stand *);
 void will_cancel(struct mpi_call *), will_free_request(struct mpi_call *), asked(struct mpi_call *);
 
 /* mpi_messages.c */
 enum { NEIGHBOUR_TAG = -10, POST_TAG = -11, COMPLETE_TAG = -12 };
 uint32_t record_message(struct mpi_call *, enum event_type, const struct communicator *, int peer, int tag,
                         uint64_t posted, uint32_t sequence);
+uint64_t channel_of(const struct communicator *, int peer, int tag, bool is_outgoing);
+void describe_ends(const struct mpi_call *, struct operation *);
 bool is_wildcard(int source, int tag);
 bool ignores_status(const struct mpi_call *);
 void begin_messages(struct mpi_call *, struct operation *);
 void end_messages(struct mpi_call *, const struct operation *, const int *status);
 void will_receive(struct mpi_call *), exchanged(struct mpi_call *), probed(struct mpi_call *);
 
+/* mpi_waits.c */
+void add_waits_of(struct stand *, const struct operation *, bool is_awaited);
+
 /* mpi_collectives.c */
+enum flow flow_of(unsigned traits);
 void begin_collective(struct mpi_call *, struct operation *);
 void end_collective(struct mpi_call *, const struct operation *);
 void join_all(struct mpi_call *, struct communicator *);

@@ -59,9 +59,20 @@ static uint64_t payload(const struct mpi_call *call, const struct communicator *
 void begin_collective(struct mpi_call *call, struct operation *operation)
 {
     struct communicator *on = operation->communicator;
-    if (!(operation->traits & NEIGHBOURS)) operation->sequence = on->collectives++;
-    else for (int i = 0; i < on->destinations.count; i++)
-        record_message(call, SEND, on, on->destinations.each[i], NEIGHBOUR_TAG, operation->posted, 0);
+    if (operation->traits & NEIGHBOURS) {
+        for (int i = 0; i < on->destinations.count; i++)
+            record_message(call, SEND, on, on->destinations.each[i], NEIGHBOUR_TAG, operation->posted, 0);
+    } else {
+        operation->sequence = on->collectives++;
+        on->membership->collectives = on->collectives;
+        on->membership->last_collective = call->span.node;
+    }
+}
+
+enum flow flow_of(unsigned traits)
+{
+    if (traits & ROOT_SENDS) return ROOT_TO_ALL;
+    return traits & ROOT_RECEIVES ? ALL_TO_ROOT : traits & SCANS ? PREFIX : ALL_TO_ALL;
 }
 
 void end_collective(struct mpi_call *call, const struct operation *operation)
@@ -78,8 +89,7 @@ void end_collective(struct mpi_call *call, const struct operation *operation)
             .channel = on->id,
             .members = on->size + on->remote_size,
             .type = COLLECTIVE,
-            .flow = traits & ROOT_SENDS ? ROOT_TO_ALL : traits & ROOT_RECEIVES ? ALL_TO_ROOT
-                  : traits & SCANS ? PREFIX : ALL_TO_ALL,
+            .flow = flow_of(traits),
             .role = operation->role,
             .is_remote_group = on->is_remote_group,
             .position = on->rank,

@@ -6,6 +6,32 @@
 static struct handle_table communicators;
 static struct sequences made_by_group;
 static word world_group;
+static struct communicator *world_communicator;
+static struct membership memberships[MAX_MEMBERSHIPS], unlisted_membership;
+static size_t memberships_taken;
+
+const struct membership *all_memberships(uint64_t *count)
+{
+    static struct membership copy[MAX_MEMBERSHIPS];
+    *count = LOAD(memberships_taken) < MAX_MEMBERSHIPS ? memberships_taken : MAX_MEMBERSHIPS;
+    return memcpy(copy, memberships, *count * sizeof *copy);
+}
+
+/* It takes the place of the oldest that is no longer in use. */
+static struct membership *add_membership(const struct communicator *of, word handle)
+{
+    for (size_t tried = 0; tried < MAX_MEMBERSHIPS; tried++) {
+        struct membership *membership = &memberships[memberships_taken++ % MAX_MEMBERSHIPS];
+        if (membership->is_in_use) continue;
+        *membership = (struct membership){
+            .communicator = of->id, .rank = of->rank, .size = of->size, .remote_size = of->remote_size,
+            .last_collective = NO_NODE, .is_remote_group = of->is_remote_group, .is_world = handle == mpi.world,
+            .is_in_use = true,
+        };
+        return membership;
+    }
+    return &unlisted_membership;
+}
 
 static word group_from(function get, word handle)
 {
@@ -46,7 +72,7 @@ static uint64_t hash_group(word group, bool by_all_members)
 
 struct communicator describe_communicator(word handle)
 {
-    struct communicator described = { .references = 1 };
+    struct communicator described = { .references = 1, .membership = &unlisted_membership };
     int is_inter = 0;
     PMPI(Comm_rank)(handle, &described.rank);
     PMPI(Comm_size)(handle, &described.size);
@@ -68,6 +94,7 @@ static struct communicator identify(word handle, uint64_t origin, bool by_all_me
 void release_communicator(struct communicator *released)
 {
     if (!released || --released->references) return;
+    released->membership->is_in_use = false;
     free(released->sources.each);
     free(released->destinations.each);
     free(released);
@@ -82,6 +109,7 @@ static struct communicator *keep(word handle, struct communicator described)
         return NULL;
     }
     *kept = described;
+    kept->membership = add_membership(kept, handle);
     add_handle(&communicators, &kept->entry, handle);
     return kept;
 }
@@ -90,7 +118,7 @@ struct communicator *start_communicators(void)
 {
     world_group = group_from(PMPI(Comm_group), mpi.world);
     keep(mpi.self, identify(mpi.self, 1, false));
-    return keep(mpi.world, identify(mpi.world, 2, false));
+    return world_communicator = keep(mpi.world, identify(mpi.world, 2, false));
 }
 
 void end_communicators(void) { PMPI(Group_free)((word)&world_group); }
@@ -101,18 +129,42 @@ static enum handle_type type_of(const struct mpi_call *call, char *letter)
     return *letter == 'c' ? COMMUNICATOR : *letter == 'w' ? WINDOW : FILE_HANDLE;
 }
 
+struct communicator *find_communicator(word handle)
+{
+    return (struct communicator *)find_handle(&communicators, handle);
+}
+
+void convert_communicator(struct mpi_call *call)
+{
+    char letter;
+    enum handle_type type = type_of(call, &letter);
+    if (has(call, letter)) call->converted = handle(call, letter, type);
+}
+
+static word given_handle(const struct mpi_call *call)
+{
+    char letter;
+    enum handle_type type = type_of(call, &letter);
+    return call->binding & FORTRAN ? call->converted : handle(call, letter, type);
+}
+
+/* Only the main thread may use the table. */
+struct communicator *known_communicator(const struct mpi_call *call)
+{
+    word given = given_handle(call);
+    return call->is_main ? find_communicator(given) : given == mpi.world ? world_communicator : NULL;
+}
+
 struct communicator *communicator_of(const struct mpi_call *call)
 {
     if (!call->is_main) {
         if (call->function->site.kind == MPI) set_flag(OTHER_THREADS_COMMUNICATE);
         return NULL;
     }
-    char letter;
-    enum handle_type type = type_of(call, &letter);
-    word given = handle(call, letter, type);
-    struct communicator *found = (struct communicator *)find_handle(&communicators, given);
+    word given = given_handle(call);
+    struct communicator *found = find_communicator(given);
     /* It was made where we cannot see, as in a callback. */
-    return found || type != COMMUNICATOR ? found : keep(given, identify(given, 3, true));
+    return found || !has(call, 'c') ? found : keep(given, identify(given, 3, true));
 }
 
 /* The id that the parent's next collective operation gives to what it makes. */

@@ -5,18 +5,18 @@
 struct mpi_library mpi;
 
 static const struct mpi_library open_mpi = {
-    .handle_size = sizeof(void *), .status_size = 24,
+    .handle_size = sizeof(void *), .status_size = 24, .thread_multiple = 3,
     .any_source = -1, .no_rank = -2, .root = -4, .cartesian = 1, .graph = 2, .distributed_graph = 3,
 };
 /* Also Intel MPI, Cray MPICH and MVAPICH, by the MPICH ABI initiative. */
 static const struct mpi_library mpich = {
-    .handle_size = 4, .status_size = 20, .source_in_status = 2,
+    .handle_size = 4, .status_size = 20, .source_in_status = 2, .thread_multiple = 3,
     .world = 0x44000000, .self = 0x44000001, .no_communicator = 0x04000000, .no_status = 1,
     .any_source = -2, .no_rank = -1, .root = -3, .cartesian = 2, .graph = 1, .distributed_graph = 3,
 };
 /* Chapter 20 of MPI 5.0. */
 static const struct mpi_library standard_abi = {
-    .handle_size = sizeof(void *), .status_size = 32,
+    .handle_size = sizeof(void *), .status_size = 32, .thread_multiple = 4096,
     .world = 0x101, .self = 0x102, .no_communicator = 0x100,
     .any_source = -1, .no_rank = -3, .root = -4, .cartesian = 211, .graph = 212, .distributed_graph = 213,
 };

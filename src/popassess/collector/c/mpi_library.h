@@ -10,6 +10,8 @@ extern struct mpi_library {
     word world, self, no_communicator, no_status;
     int any_source, no_rank, root, cartesian, graph, distributed_graph;
     const word *no_fortran_status[4];
+    int thread_multiple;
+    bool has_thread_multiple;
     bool is_running; /* between MPI_Init and MPI_Finalize, with a known interface */
 } mpi;
 

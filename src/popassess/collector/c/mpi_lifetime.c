@@ -24,7 +24,9 @@ static void describe_world(void)
 {
     static char version[MAX_VERSION_TEXT];
     word parent = 0;
-    int length;
+    int length, thread_level = 0;
+    PMPI(Query_thread)((word)&thread_level);
+    mpi.has_thread_multiple = thread_level == mpi.thread_multiple;
     PMPI(Get_library_version)((word)version, &length);
     process.library = intern(version, strcspn(version, ",\n"));
     PMPI(Comm_get_parent)((word)&parent);
@@ -49,6 +51,8 @@ void initialised(struct mpi_call *call)
     process.main->lane = lane_of_thread(0);
     if (mpi.handle_size) describe_world();
     else set_flag(UNKNOWN_MPI);
+    watch_own_stop(SIGTERM);
+    watch_own_stop(SIGINT);
     process.init_end = now();
     save_checkpoint();
 }
@@ -82,7 +86,8 @@ void finalised(struct mpi_call *call)
 
 void will_abort(struct mpi_call *call)
 {
-    (void)call;
+    int code = call->binding & FORTRAN ? *(const int *)call->arguments[1] : (int)call->arguments[1];
+    note_ending(ABORT, code, NO_NODE);
     set_flag(ABORTED);
     save_record();
 }

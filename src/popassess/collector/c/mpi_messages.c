@@ -5,14 +5,30 @@
 
 static struct sequences channels;
 
+const struct message_count *all_message_counts(uint64_t *count)
+{
+    static struct message_count counts[MAX_CHANNELS];
+    *count = LOAD(channels.used);
+    for (size_t i = 0; i < *count; i++) {
+        size_t slot = channels.used_slots[i];
+        counts[i] = (struct message_count){ channels.slots[slot].key, channels.slots[slot].next };
+    }
+    return counts;
+}
+
+uint64_t channel_of(const struct communicator *on, int peer, int tag, bool is_outgoing)
+{
+    uint64_t ends = is_outgoing ? (uint64_t)on->rank << 32 | peer : (uint64_t)peer << 32 | on->rank;
+    bool is_from_remote_group = on->remote_size && on->is_remote_group == is_outgoing;
+    return mix(on->id + ((uint64_t)(unsigned)tag << 1 | is_from_remote_group) * SPREAD, ends);
+}
+
 uint32_t record_message(struct mpi_call *call, enum event_type type, const struct communicator *on, int peer, int tag,
                         uint64_t posted, uint32_t sequence)
 {
     if (peer < 0) return 0;
     bool is_outgoing = type == SEND || type == SEND_MATCHED;
-    uint64_t ends = is_outgoing ? (uint64_t)on->rank << 32 | peer : (uint64_t)peer << 32 | on->rank;
-    bool is_from_remote_group = on->remote_size && on->is_remote_group == is_outgoing;
-    uint64_t channel = mix(on->id + ((uint64_t)(unsigned)tag << 1 | is_from_remote_group) * SPREAD, ends);
+    uint64_t channel = channel_of(on, peer, tag, is_outgoing);
     if (type != SEND_MATCHED)
         sequence = next_in_sequence(&channels, is_outgoing ? channel : ~channel, type == SEND || type == RECEIVE);
     if (wants_event(call))
@@ -66,20 +82,25 @@ void end_messages(struct mpi_call *call, const struct operation *operation, cons
     if (operation->receives) record_arrival(call, RECEIVE, operation, status);
 }
 
+inline void describe_ends(const struct mpi_call *call, struct operation *operation)
+{
+    if ((operation->sends = has(call, 'd'))) {
+        operation->destination = integer(call, 'd');
+        operation->send_tag = integer(call, 'g');
+    }
+    if ((operation->receives = has(call, 's'))) {
+        operation->source = integer(call, 's');
+        operation->receive_tag = integer(call, 'h');
+    }
+}
+
 static struct operation describe(const struct mpi_call *call)
 {
     struct operation operation = {
         .traits = call->function->traits, .communicator = communicator_of(call), .posted = call->span.start,
     };
-    if ((operation.sends = has(call, 'd'))) {
-        operation.destination = integer(call, 'd');
-        operation.send_tag = integer(call, 'g');
-        if (operation.destination >= 0) operation.bytes = bytes_of(call, count_of(call));
-    }
-    if ((operation.receives = has(call, 's'))) {
-        operation.source = integer(call, 's');
-        operation.receive_tag = integer(call, 'h');
-    }
+    describe_ends(call, &operation);
+    if (operation.sends && operation.destination >= 0) operation.bytes = bytes_of(call, count_of(call));
     return operation;
 }
 

@@ -9,6 +9,14 @@ static struct operation *unused;
 /* The operations of a call's requests, noted before the call resets their handles. */
 static struct awaited { struct operation **each; char *statuses; size_t count, capacity; } awaited;
 
+/* A plain send needs no ending, and is only of use to tell whom a wait is for. A later one may take its place. */
+static struct recent_send { word request, communicator; int destination, tag; uint32_t sequence; } recent_sends[512];
+
+static struct recent_send *place_of_send(word request)
+{
+    return &recent_sends[(request * UINT64_C(0x9E3779B97F4A7C15) >> 32) % COUNT(recent_sends)];
+}
+
 static void begin_operation(struct mpi_call *call, struct operation *operation)
 {
     call->cell->bytes += operation->bytes;
@@ -59,7 +67,12 @@ void run_operation(struct mpi_call *call, struct operation *operation)
     forget(request);
     bool needs_ending =
         operation->is_collective || operation->receives || operation->traits & (PERSISTENT | SYNCHRONOUS);
-    if (needs_ending && operation->communicator) remember(request, operation);
+    if (!operation->communicator) return;
+    if (needs_ending) return remember(request, operation);
+    request = unconverted_request(call, 'q', 0);
+    *place_of_send(request) = (struct recent_send){
+        request, operation->communicator->entry.handle, operation->destination, operation->send_tag, operation->sequence
+    };
 }
 
 static struct operation *operation_at(const struct mpi_call *call, size_t index)
@@ -124,6 +137,32 @@ static void complete(struct mpi_call *call, size_t index, size_t status_index)
     if (!operation || !operation->is_active) return;
     end_operation(call, operation, (const int *)(*argument(call, 'S') + status_index * mpi.status_size));
     if (!(operation->traits & PERSISTENT)) forget(operation->entry.handle);
+}
+
+void add_awaited_requests(const struct mpi_call *call, struct stand *stand)
+{
+    int count = !pointer(call, 'Q') ? 0 : has(call, 'k') ? integer(call, 'k') : 1;
+    for (int i = 0; i < count; i++) {
+        const struct operation *kept = (size_t)i < awaited.count ? awaited.each[i] : NULL;
+        if (kept && kept->is_active && !kept->is_cancelled) add_waits_of(stand, kept, true);
+        word request = unconverted_request(call, 'Q', i);
+        const struct recent_send *recent = place_of_send(request);
+        struct operation send = {
+            .communicator = kept || recent->request != request ? NULL : find_communicator(recent->communicator),
+            .sends = true, .destination = recent->destination, .send_tag = recent->tag, .sequence = recent->sequence,
+        };
+        if (send.communicator) add_waits_of(stand, &send, true);
+    }
+}
+
+/* A send that one of these matches is on its way, whatever this rank waits for. */
+void add_posted_receives(struct stand *stand)
+{
+    for (size_t i = 0; requests.count && i < COUNT(requests.buckets); i++)
+        for (const struct handle_entry *entry = requests.buckets[i]; entry; entry = entry->next) {
+            const struct operation *operation = (const struct operation *)entry;
+            if (operation->is_active && operation->receives) add_waits_of(stand, operation, false);
+        }
 }
 
 void asked(struct mpi_call *call) { call->found_nothing = !*(const int *)pointer(call, 'F'); }

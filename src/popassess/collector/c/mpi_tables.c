@@ -35,9 +35,10 @@ uint32_t next_in_sequence(struct sequences *table, uint64_t key, bool takes)
     size_t slot = key % COUNT(table->slots);
     while (table->slots[slot].key && table->slots[slot].key != key) slot = (slot + 1) % COUNT(table->slots);
     if (!table->slots[slot].key) {
-        if (table->used == COUNT(table->slots) / 2) return UNKNOWN_SEQUENCE;
+        if (table->used == MAX_CHANNELS) return UNKNOWN_SEQUENCE;
         table->slots[slot].key = key;
-        table->used++;
+        table->used_slots[table->used] = slot;
+        STORE(table->used, table->used + 1);
     }
     uint32_t next = table->slots[slot].next;
     if (takes) table->slots[slot].next = (next + 1) % UNKNOWN_SEQUENCE;

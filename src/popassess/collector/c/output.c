@@ -149,6 +149,10 @@ static void put_sections(bool has_events)
         output.has_failed = true;
         return;
     }
+    static const struct stands_record no_stands;
+    bool has_stands = header.flags & CRASHED || !(header.flags & (header.flags & USES_MPI ? FINALISED : EXITED));
+    const struct stands_record *stands = has_stands ? describe_stands(header.end) : &no_stands;
+    if (has_stands) header.flags |= HAS_STANDS;
     header.threads = list_threads(header.end);
     const struct cell *cells = all_cells(&cell_count);
     memcpy(cells_now, cells, cell_count * sizeof *cells);
@@ -163,6 +167,7 @@ static void put_sections(bool has_events)
     const struct { const void *data; size_t size; } sections[] = {
         { &header, sizeof header },
         { &devices->header, has_devices * sizeof devices->header },
+        { &stands->header, has_stands * sizeof stands->header },
         { names, name_bytes },
         { nodes, node_count * sizeof *nodes },
         { cells_now, cell_count * sizeof *cells },
@@ -174,6 +179,10 @@ static void put_sections(bool has_events)
         { devices->host_probes, devices->header.host_probes * sizeof(uint64_t) },
         { devices->busy_probes, devices->header.busy_probes * sizeof(uint64_t) },
         { devices->intervals, devices->header.intervals * sizeof *devices->intervals },
+        { stands->stands, stands->header.stands * sizeof *stands->stands },
+        { stands->waits, stands->header.waits * sizeof *stands->waits },
+        { stands->memberships, stands->header.memberships * sizeof *stands->memberships },
+        { stands->message_counts, stands->header.message_counts * sizeof *stands->message_counts },
     };
     uint64_t size = sizeof output.sum;
     for (size_t i = 0; i < COUNT(sections); i++) size += sections[i].size;
@@ -211,7 +220,8 @@ static bool is_worth_keeping(void)
 {
     size_t threads;
     all_threads(&threads);
-    return process.flags & (USES_MPI | USES_DEVICES) || threads > 1 || now() - process.start >= SHORTEST_PROGRAM;
+    return process.flags & (USES_MPI | USES_DEVICES | CRASHED) || threads > 1 || process.saved_at
+        || now() - process.start >= SHORTEST_PROGRAM;
 }
 
 void save_record(void)
@@ -236,10 +246,29 @@ void save_checkpoint(void)
     if (process.id != getpid() || !claim_output(syscall(SYS_gettid))) return;
     if (process.next_checkpoint != UINT64_MAX) {
         write_record(false);
+        if (current) current->stand.polls.checkpoint_ns += now() - start;
         uint64_t interval = (start - process.start) / 20, affordable = (now() - start) * TIME_FOR_ONE_CHECKPOINT;
         interval = interval < SECOND ? SECOND : interval > LONGEST_INTERVAL ? LONGEST_INTERVAL : interval;
         process.next_checkpoint = start + (interval > affordable ? interval : affordable);
     }
     STORE(writer, 0);
     errno = saved;
+}
+
+void save_checkpoint_early(void)
+{
+    static uint64_t due; /* after the last early one */
+    if (process.next_checkpoint == due) return;
+    save_checkpoint();
+    due = process.next_checkpoint;
+}
+
+void save_stands(void)
+{
+    if (claim_output(syscall(SYS_gettid))) { /* if not, those of the checkpoint that is being written will do */
+        describe_stands(now());
+        STORE(writer, 0);
+    }
+    keep_stands();
+    save_checkpoint();
 }

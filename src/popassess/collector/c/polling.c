@@ -16,10 +16,18 @@ void stop_polling(struct thread *thread)
     polling->call = polling->sample = NULL;
 }
 
+static bool is_in_same_function(node_id sleep, node_id poll)
+{
+    name_id in_python = python_function_at(parent_of(sleep));
+    if (!in_python) return parent_of(parent_of(sleep)) == parent_of(parent_of(poll));
+    while (poll != NO_PARENT && !python_function_at(poll)) poll = parent_of(poll); /* past mpi4py's frames */
+    return python_function_at(poll) == in_python;
+}
+
 void slept_while_polling(struct thread *thread, struct cell *sleep, uint64_t ns, uint64_t requested_ns)
 {
     struct polling *polling = &thread->polling;
-    bool is_in_loop = parent_of(parent_of(sleep->node)) == parent_of(parent_of(polling->call->node));
+    bool is_in_loop = is_in_same_function(sleep->node, polling->call->node);
     if (polling->has_failed && (!polling->sleep || polling->sleep == sleep)
         && (requested_ns <= BACK_OFF_NS || is_in_loop)) {
         polling->sleep = sleep;

@@ -71,9 +71,11 @@ static void end_process(void)
 {
     if (process.id != getpid() || process.flags & EXITED) return; /* a child of vfork shares our memory */
     set_flag(EXITED);
+    bool had_crashed = process.flags & CRASHED;
+    note_exit();
     /* The record of MPI_Finalize will do if next to nothing has happened since. */
     bool is_saved = process.flags & FINALISED && now() - process.saved_at < (now() - process.start) / 1000;
-    if (!is_saved || process.flags & USES_DEVICES) save_record();
+    if (!is_saved || had_crashed || process.flags & USES_DEVICES) save_record();
 }
 
 /* `_exit` may be called in a signal handler, where no runtime can be asked for its last operations. */

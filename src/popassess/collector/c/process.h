@@ -27,6 +27,8 @@ enum flag {
     USES_DEVICES = 1 << 19,
     DEVICES_MISSED = 1 << 20,
     USES_PYTORCH = 1 << 21, /* on a GPU */
+    HAS_STANDS = 1 << 22,
+    CRASHED = 1 << 23,
 };
 
 extern struct process {
@@ -34,7 +36,7 @@ extern struct process {
     unsigned flags;
     int rank, ranks; /* the launcher's, until MPI gives them */
     int requested_threads, requested_cpus; /* by OMP_NUM_THREADS, and from Slurm; 0 if not */
-    int signal;
+    int signal; /* that is stopping it */
     enum phase phase;
     struct thread *main; /* the thread that initialised MPI, or else the first */
     uint64_t start, init_end, finalise_start, next_checkpoint, saved_at;
@@ -53,6 +55,8 @@ void start_process(void);
 
 /* signals.c */
 void install_signal_handlers(void);
+bool is_our_handler(void (*handler)(int));
+void save_stopped(int signal, const ucontext_t *);
 extern PER_THREAD bool seems_to_block_samples;
 void admit_samples(const struct thread *); /* in a thread that may have begun with them blocked */
 
@@ -63,6 +67,8 @@ void describe_launch(void);
 /* output.c. A checkpoint has no events, and is there for a process that is killed without warning. */
 void save_record(void);
 void save_checkpoint(void);
+void save_stands(void); /* a checkpoint, whose stands the next ones keep */
+void save_checkpoint_early(void); /* at most once between two that are due */
 
 /* files.c */
 void forget_file(int descriptor);

@@ -28,6 +28,7 @@ static void sample(struct thread *thread, struct registers at)
     note_cpu(thread);
     struct cell *cell = is_in_own_code(thread, at.value[STACK_POINTER]) ? cell_of_sample(thread, at) : NULL;
     if (!cell) return;
+    thread->stand.seen_at = cell->node;
     if (thread->polling.call && !thread->polling.sample) { /* the next poll tells whether this was work */
         thread->polling.sample = cell;
         thread->polling.sample_ns = weight;
@@ -44,15 +45,29 @@ static void sample(struct thread *thread, struct registers at)
     start_counting(thread, cell, weight);
 }
 
+/* Without the collector, the thread would already be gone, so it goes no further while the record is saved. */
+static void answer(const ucontext_t *context)
+{
+    struct thread *thread = lock_thread();
+    if (!thread) return;
+    note_stand(thread, context);
+    pause_for(SECOND);
+    unlock_thread(thread);
+}
+
 void take_sample(int signal, siginfo_t *origin, void *context)
 {
     (void)signal;
+    if (LOAD(process.signal)) return answer(context);
     if (origin->si_code != SI_TIMER) return;
     int saved = errno;
     struct thread *thread = lock_thread();
     if (thread) {
         sample(thread, interrupted_registers(context));
-        if (now() >= process.next_checkpoint) save_checkpoint();
+        uint64_t time = now();
+        note_sample(thread, time);
+        review_crash(thread, &((const ucontext_t *)context)->uc_sigmask);
+        if (time >= process.next_checkpoint) save_checkpoint();
         unlock_thread(thread);
     } else if (current) {
         current->cpu_at_sample = read_clock(CLOCK_THREAD_CPUTIME_ID);

@@ -7,15 +7,26 @@
 
 enum { ROOM_FOR_SIGNALS = 1 << 16 }; /* a thread with a smaller stack may block signals because of that */
 
+/* They end a process by default, and are what users, launchers and schedulers stop one with. */
+static const int stops[] = { SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGXCPU, SIGALRM, SIGUSR1, SIGUSR2 };
+
+void save_stopped(int signal, const ucontext_t *context)
+{
+    review_crash(current, &context->uc_sigmask);
+    note_ending(STOPPED, signal, NO_NODE);
+    STORE(process.signal, signal);
+    struct thread *thread = lock_thread();
+    if (thread) note_stand(thread, context);
+    ask_other_threads();
+    save_record();
+    /* A launcher kills the other ranks as soon as one has died, and they are saving too. */
+    if (process.ranks > 1) pause_for(300 * MILLISECOND);
+}
+
 static void save_and_terminate(int signal, siginfo_t *origin, void *context)
 {
-    (void)origin, (void)context;
-    if (process.id == getpid()) {
-        process.signal = signal;
-        save_record();
-        /* A launcher kills the other ranks as soon as one has died, and they are saving too. */
-        if (process.ranks > 1) pause_for(300 * MILLISECOND);
-    }
+    (void)origin;
+    if (process.id == getpid()) save_stopped(signal, context);
     NEXT(sigaction)(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
     raise(signal);
 }
@@ -31,23 +42,40 @@ static struct sigaction our_action(int signal)
 
 static bool is_handled(int signal)
 {
-    return process.id && (signal == SAMPLE_SIGNAL || signal == SIGTERM || signal == SIGINT);
+    for (size_t i = 0; i < COUNT(stops); i++)
+        if (signal == stops[i]) return process.id;
+    return process.id && signal == SAMPLE_SIGNAL;
 }
 
-static bool is_ours(void (*handler)(int))
+bool is_our_handler(void (*handler)(int))
 {
     return (void *)handler == (void *)take_sample || (void *)handler == (void *)save_and_terminate;
 }
 
 void install_signal_handlers(void)
 {
-    const int signals[] = { SAMPLE_SIGNAL, SIGTERM, SIGINT };
-    for (size_t i = 0; i < COUNT(signals); i++) {
-        struct sigaction old, ours = our_action(signals[i]);
-        NEXT(sigaction)(signals[i], NULL, &old);
-        if (old.sa_handler == SIG_DFL) NEXT(sigaction)(signals[i], &ours, NULL);
-        else if (signals[i] == SAMPLE_SIGNAL) set_flag(NOT_SAMPLED);
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (is_crash(signal)) watch_for_crash(signal);
+        if (!is_handled(signal)) continue;
+        struct sigaction old, ours = our_action(signal);
+        NEXT(sigaction)(signal, NULL, &old);
+        if (old.sa_handler == SIG_DFL) NEXT(sigaction)(signal, &ours, NULL);
+        else if (signal == SAMPLE_SIGNAL) set_flag(NOT_SAMPLED);
     }
+}
+
+/* The program reads and changes its own action, and ours then goes in front of it again. */
+static void unwatch(int signal)
+{
+    if (is_crash(signal)) unwatch_crash(signal);
+    else unwatch_own_stop(signal);
+}
+
+static void watch(int signal)
+{
+    if (process.id != getpid()) return; /* a child of vfork shares our memory */
+    if (is_crash(signal)) watch_for_crash(signal);
+    else watch_own_stop(signal);
 }
 
 /* A thread that blocks all signals is still sampled, and is told that it has them all blocked. */
@@ -122,22 +150,31 @@ static bool keeps_ours(int signal, void (*wanted)(int))
     return false;
 }
 
-WRAPPER(int, sigaction, int signal, const struct sigaction *wanted, struct sigaction *old)
+static int set_action(int signal, const struct sigaction *wanted, struct sigaction *old)
 {
     if (!is_handled(signal)) return NEXT(sigaction)(signal, wanted, old);
     struct sigaction ours = our_action(signal);
     int result = NEXT(sigaction)(signal, wanted && keeps_ours(signal, wanted->sa_handler) ? &ours : wanted, old);
-    if (result == 0 && old && is_ours(old->sa_handler)) *old = (struct sigaction){ .sa_handler = SIG_DFL };
+    if (result == 0 && old && is_our_handler(old->sa_handler)) *old = (struct sigaction){ .sa_handler = SIG_DFL };
+    return result;
+}
+
+WRAPPER(int, sigaction, int signal, const struct sigaction *wanted, struct sigaction *old)
+{
+    unwatch(signal);
+    int result = set_action(signal, wanted, old);
+    watch(signal);
     return result;
 }
 
 static sighandler_t set_handler(function set, int signal, sighandler_t wanted)
 {
-    if (!is_handled(signal)) return (sighandler_t)set(signal, wanted);
     struct sigaction old = { .sa_handler = SIG_DFL }, ours = our_action(signal);
-    if (keeps_ours(signal, wanted)) NEXT(sigaction)(signal, &ours, &old);
+    unwatch(signal);
+    if (is_handled(signal) && keeps_ours(signal, wanted)) NEXT(sigaction)(signal, &ours, &old);
     else old.sa_handler = (sighandler_t)set(signal, wanted);
-    return is_ours(old.sa_handler) ? SIG_DFL : old.sa_handler;
+    watch(signal);
+    return is_our_handler(old.sa_handler) ? SIG_DFL : old.sa_handler;
 }
 
 WRAPPER(sighandler_t, signal, int number, sighandler_t wanted) { return set_handler(NEXT(signal), number, wanted); }

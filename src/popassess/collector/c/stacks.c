@@ -8,6 +8,7 @@ enum {
     MAX_FRAMES = 192,
     MAX_SLOTS = 512,
     MAX_STEPS = 4096,
+    MAX_STEPS_AT_END = 1 << 22, /* through a recursion that has filled the stack */
     KNOWN_ADDRESSES = 512,
     BUCKETS = 1024,
     MAX_CANDIDATES = 16
@@ -47,7 +48,7 @@ struct stack_cache {
 struct walk {
     struct stack_cache *cache;
     size_t frames, slots, python_count, python_used;
-    bool is_interrupted, may_be_in_handler, is_complete, began_in_collector;
+    bool is_interrupted, may_be_in_handler, is_complete, began_in_collector, is_last;
     uintptr_t caller_stack; /* of the innermost frame of the program */
 };
 
@@ -137,7 +138,8 @@ static bool is_shown(const struct walk *walk, enum binary_role role)
 static void walk_native_frames(const struct thread *thread, struct walk *walk, struct registers at, uintptr_t anchor)
 {
     bool has_left_runtime = false;
-    for (size_t step = 0; step < MAX_STEPS && walk->frames < MAX_FRAMES; step++) {
+    size_t max_steps = walk->is_last ? MAX_STEPS_AT_END : MAX_STEPS;
+    for (size_t step = 0; step < max_steps && walk->frames < MAX_FRAMES; step++) {
         uintptr_t stack = at.value[STACK_POINTER], slot = 0;
         /* One byte before a return address is inside the call instruction, and so on the call's line. */
         const struct known_address *known = look_up(walk->cache, step ? at.pc - 1 : at.pc);
@@ -271,4 +273,14 @@ struct cell *cell_of_sample(struct thread *thread, struct registers at)
     struct walk walk = { .cache = fresh_cache(thread), .is_interrupted = true, .may_be_in_handler = true };
     walk_stack(thread, &walk, at);
     return walk.began_in_collector ? NULL : cell_of_walk(thread, &walk);
+}
+
+node_id node_of_stack(struct thread *thread, const struct registers *interrupted)
+{
+    struct walk walk = { .cache = fresh_cache(thread), .is_interrupted = true, .may_be_in_handler = true };
+    struct registers here = { 0 };
+    CAPTURE_REGISTERS(here);
+    walk.is_last = true;
+    walk_stack(thread, &walk, interrupted ? *interrupted : here);
+    return cell_of_walk(thread, &walk)->node;
 }

@@ -2,8 +2,7 @@
 #ifndef THREAD_H
 #define THREAD_H
 #include "clock.h"
-#include "tree.h"
-#include "unwind.h"
+#include "stands.h"
 
 enum { MAX_THREADS = 1024, MAX_ACTIVITIES = 2048, MAX_TEAM_LEVELS = 4, REMEMBERED_TEAMS = 64, CPU_WORDS = 16 };
 enum { MAX_RANGES = 8 };
@@ -63,6 +62,7 @@ struct thread {
     struct fast_clock clock;
     struct lane *lane;
     struct polling polling;
+    struct stand stand;
     struct activity activities[MAX_ACTIVITIES];
 
     const struct team *joined; /* as a worker */
@@ -75,6 +75,7 @@ struct thread {
 
     uintptr_t stack_bottom, stack_top;
     struct stack_cache *stacks;
+    void *signal_stack;
 
     int id, timer, counter_files[2];
     uint64_t cpu_at_sample, counter_ids[2];
@@ -123,6 +124,7 @@ struct stack_cache *make_stack_cache(bool is_main);
 struct cell *cell_of_call(struct thread *, const struct site *, struct caller);
 struct cell *cell_of_team(struct thread *, uintptr_t *anchor);
 struct cell *cell_of_sample(struct thread *, struct registers); /* NULL inside the collector */
+node_id node_of_stack(struct thread *, const struct registers *interrupted); /* or, with NULL, of the caller's */
 
 /* threads.c */
 struct thread *start_thread(void);

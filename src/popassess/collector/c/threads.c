@@ -9,7 +9,7 @@
 
 static struct thread *threads[MAX_THREADS];
 static size_t used;
-static pthread_key_t ending;
+static pthread_key_t thread_ends;
 
 struct thread *const *all_threads(size_t *count)
 {
@@ -46,6 +46,7 @@ static void end_thread(void *unused)
     stop_polling(thread);
     pop_activities(thread, 0);
     close_counters(thread);
+    take_signal_stack();
     thread->resources = resources_of(thread);
     thread->is_alive = false;
     unlock_thread(thread);
@@ -72,13 +73,15 @@ struct thread *start_thread(void)
         set_flag(THREADS_MISSED);
         return NULL;
     }
-    if (thread->slot == 0) pthread_key_create(&ending, end_thread);
-    pthread_setspecific(ending, thread);
+    if (thread->slot == 0) pthread_key_create(&thread_ends, end_thread);
+    pthread_setspecific(thread_ends, thread);
     thread->id = syscall(SYS_gettid);
     thread->joined = NULL;
     thread->lane = thread->slot ? NULL : lane_of_thread(0);
     thread->team_levels = 0;
+    thread->stand = (struct stand){ .seen_at = NO_NODE, .waits = thread->stand.waits };
     find_stack(thread);
+    give_signal_stack(thread);
     start_activities(thread, process.phase);
     note_cpu(thread);
     open_counters(thread);

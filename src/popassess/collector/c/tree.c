@@ -66,6 +66,11 @@ node_id child_of(node_id parent, frame frame)
 
 node_id parent_of(node_id node) { return nodes[node].parent; }
 
+name_id python_function_at(node_id node)
+{
+    return node != NO_PARENT && nodes[node].frame >> 60 == PYTHON ? nodes[node].frame >> 40 & 0xFFFFF : 0;
+}
+
 bool is_call_of_kind(node_id node, enum kind kind)
 {
     return nodes[node].frame >> 60 == CALL && (uint32_t)nodes[node].frame == kind;

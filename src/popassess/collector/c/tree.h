@@ -52,6 +52,7 @@ enum { MAX_CELLS = 1 << 17 }; /* and as many nodes */
 
 node_id child_of(node_id parent, frame);
 node_id parent_of(node_id);
+name_id python_function_at(node_id); /* 0 for another kind of frame */
 bool is_call_of_kind(node_id, enum kind);
 struct cell *cell_at(node_id, uint32_t column);
 

@@ -19,6 +19,7 @@ static void end_sleep(int depth, struct caller caller, uint64_t requested_ns)
     if (!thread) return;
     uint64_t start = thread->since;
     struct activity *call = end_call(thread, depth, caller);
+    if (call) thread->stand.seen_at = call->cell->node;
     if (call && thread->polling.call) slept_while_polling(thread, call->cell, thread->since - start, requested_ns);
     if (call && !thread->polling.call && thread == process.main)
         mark_work(call->cell->node, start, thread->since - start);
@@ -27,11 +28,21 @@ static void end_sleep(int depth, struct caller caller, uint64_t requested_ns)
     unlock_thread(thread);
 }
 
+/* A rank that is killed in its sleep has no later chance to say where it is. */
+static void will_sleep_long(void)
+{
+    struct thread *thread = current == process.main && process.flags & USES_MPI ? lock_thread() : NULL;
+    if (!thread) return;
+    save_checkpoint_early();
+    unlock_thread(thread);
+}
+
 /* Some kernels deliver a sample that falls due as the call begins, which would end it with EINTR. */
 static word sleep_in(function real, const struct site *site, struct caller caller, uint64_t requested_ns, WORDS_6)
 {
     int depth = requested_ns ? enter(site, caller) : 0;
     if (!depth) return real(PASS_6);
+    if (requested_ns > SECOND) will_sleep_long();
     uint64_t samples = UINT64_C(1) << (SAMPLE_SIGNAL - 1), before;
     change_mask(SIG_BLOCK, &samples, &before);
     word result = real(PASS_6);

@@ -12,6 +12,7 @@ from popassess.core.study_folder import JobKind
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.cancel import cancel_attempts
 from popassess.experiments.jobs.failures import has_ended, refusal
+from popassess.experiments.jobs.hangs import where_it_stood
 from popassess.experiments.jobs.job import Job, measured
 from popassess.experiments.jobs.retries import Retries, is_due_again
 from popassess.experiments.schedulers import Cluster
@@ -263,9 +264,16 @@ class Dispatcher:
         if self.journal.folder.cancel_request.exists():
             cancel_attempts(self.journal, [self._records[key].last for key in self._open])
             raise StudyCancelledError(
-                f"The study in {shlex.quote(str(self.journal.folder))} was cancelled.",
+                f"The study in {shlex.quote(str(self.journal.folder))} was cancelled.{self._where_stopped()}",
                 "Finished runs are kept. Run the same command again to resume.",
             )
+
+    def _where_stopped(self) -> str:
+        """Of the first job that can tell. `popassess status` shows them all."""
+        for record in (self._records[key] for key in self._open):
+            if text := where_it_stood(self.journal.folder_of(record.last)):
+                return f"\n{record.title} was stopped. {text}"
+        return ""
 
     def _sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds

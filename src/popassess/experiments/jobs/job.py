@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from popassess.core.errors import PopassessError
+from popassess.core.explanation import Explanation
 from popassess.core.study_folder import JobKind, StudyFolder
 from popassess.experiments.attempt_folder import CHANGED, FACTS, PRIVATE, AttemptFolder, end_of
 from popassess.experiments.config.site import Site
 from popassess.experiments.jobs.failures import job_failure, pattern_failure, suspension
 from popassess.experiments.jobs.file_copies import FileCopies
+from popassess.experiments.jobs.hangs import EXPLAINED, explained
 from popassess.experiments.jobs.job_script import job_script
 from popassess.experiments.jobs.watched import Watched
 from popassess.experiments.planning.plan import charged_cores
@@ -44,6 +46,7 @@ class Job:
     recipe: Recipe
     launch: Launching = unprofiled
     result: Callable[[RunSpec], Path] | None = None
+    explain: Callable[[RunSpec], Explanation | None] | None = None
     watched: Watched = field(default_factory=Watched)
     success_pattern: str = ""
     success_file: str = ""
@@ -93,6 +96,8 @@ class Job:
                 failure = Failure(
                     code="profile", cause=error.cause, fix=error.fix, log_tail=folder.log_tail()
                 )
+        if failure and failure.code in EXPLAINED and self.explain:
+            failure = explained(failure, self.explain(self._spec(folder.path)))
         copies.remove_unchanged()
         if failure:
             return {"stage": Stage.FAILED, "failure": self._to_show(failure, folder, copies), "result": ""}

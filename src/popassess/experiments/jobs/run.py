@@ -50,6 +50,7 @@ class Run:
             recipe=self.recipe,
             launch=profiler.launch if self.recipe.profiled else unprofiled,
             result=profiler.result if self.recipe.profiled else None,
+            explain=profiler.explain if self.recipe.profiled else None,
             watched=self.identity.watched,
             success_pattern=study.success_pattern,
             success_file=study.success_file,

@@ -7,6 +7,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Any, ClassVar, Protocol
 
+from popassess.core.explanation import Explanation
 from popassess.experiments.fields import Section
 
 
@@ -127,3 +128,7 @@ class Profiler(ABC):
     @abstractmethod
     def result(self, run: RunSpec) -> Path:
         """The path for `profiles.read`. Raises PopassessError if it is missing or has the wrong ranks."""
+
+    def explain(self, run: RunSpec) -> Explanation | None:
+        """Where the ranks of a run that failed stood, if the profiler can tell."""
+        return None

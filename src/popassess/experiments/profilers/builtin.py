@@ -7,6 +7,7 @@ from popassess.collector.preload import OUTPUT
 from popassess.collector.recording import finish
 from popassess.collector.symbols import Resolver
 from popassess.core.errors import InputError, PopassessError
+from popassess.core.explanation import Explanation
 from popassess.experiments.fields import Section
 from popassess.experiments.profilers.base import Launch, Profiler, RunSpec, Toolchain
 from popassess.experiments.profilers.commands import (
@@ -17,6 +18,7 @@ from popassess.experiments.profilers.commands import (
     with_variables,
 )
 from popassess.profiles.builtin.files import find_files
+from popassess.profiles.builtin.hangs import explain_recording
 from popassess.support.files import write_whole
 
 RECORDING = "recording"
@@ -65,6 +67,9 @@ class Builtin(Profiler):
                 f"Look at the run's log. `popassess metrics {folder}` shows what was measured until then.",
             )
         return folder
+
+    def explain(self, run: RunSpec) -> Explanation | None:
+        return explain_recording(run.folder / RECORDING, self._resolver)
 
 
 def _require_preloadable(program: Program) -> None:

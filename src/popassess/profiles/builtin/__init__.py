@@ -6,6 +6,7 @@ from popassess.collector.programs import PROCESS_FILE
 from popassess.collector.recording import INDEX_FILE, RANK_FILE
 from popassess.collector.symbol_table import SYMBOLS_FILE
 from popassess.core.context import Shape
+from popassess.core.errors import ProfileError
 from popassess.core.profile import Profile
 
 
@@ -26,6 +27,12 @@ def whole_run(path: Path) -> Path:
 
 
 def read(path: Path, shape: Shape | None = None) -> Profile:
+    from popassess.profiles.builtin.hangs import explain_recording
     from popassess.profiles.builtin.run import read_run
 
-    return read_run(whole_run(path), shape or Shape())
+    try:
+        return read_run(whole_run(path), shape or Shape())
+    except ProfileError as error:  # a crash may leave too little for metrics, and still explain itself
+        if explanation := explain_recording(whole_run(path)):
+            raise ProfileError(f"{error.cause}\n{explanation.text}", error.fix) from None
+        raise

@@ -16,6 +16,7 @@ _CHILDREN = 0.2
 _MIN_COMMON_SPAN = 0.75
 _SHORTEST_LOSS_NS = 5e7
 
+_ENDED_ITSELF = Flag.CRASHED | Flag.ABORTED | Flag.EXITED
 _OUTSIDE_MPI = (
     Quantity.IDEAL_RUNTIME,
     Quantity.OUTSIDE_MPI_MEAN,
@@ -99,9 +100,7 @@ def _stopped(processes: Sequence[Process]) -> Iterator[Limit]:
     stopped = [process for process in processes if not process.has_finished]
     if not stopped:
         return
-    first = min(
-        stopped, key=lambda each: (not each.flags & (Flag.ABORTED | Flag.EXITED), not each.signal, each.end)
-    )
+    first = min(stopped, key=lambda each: (not each.flags & _ENDED_ITSELF, not each.signal, each.end))
     seconds = min(process.elapsed_ns for process in stopped) / 1e9
     reason = f"the run is partial: {_ending(first)}, and the profile covers its first {seconds:.3g} s"
     if min(common_shares(processes)) >= _MIN_COMMON_SPAN:
@@ -112,6 +111,8 @@ def _stopped(processes: Sequence[Process]) -> Iterator[Limit]:
 
 def _ending(process: Process) -> str:
     who = f"rank {process.rank}" if process.ranks > 1 else process.program
+    if process.flags & Flag.CRASHED:
+        return f"{who} crashed"
     if process.flags & Flag.ABORTED:
         return f"{who} called MPI_Abort"
     if process.flags & Flag.EXITED:

@@ -13,10 +13,12 @@ from popassess.core.device import kernels_of
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Measure, Profile
 from popassess.core.quantity import Quantity
+from popassess.core.record import Notice
 from popassess.profiles.builtin.call_paths import CallPaths
 from popassess.profiles.builtin.devices import Devices
 from popassess.profiles.builtin.files import find_files
 from popassess.profiles.builtin.frames import UNWRAPPED_MPI
+from popassess.profiles.builtin.hangs import explain_processes
 from popassess.profiles.builtin.limits import Limit, RankFacts, common_shares, find_limits
 from popassess.profiles.builtin.tables import Tables, rank_resources
 from popassess.profiles.builtin.thread_times import rank_times
@@ -88,9 +90,11 @@ def read_run(folder: Path, shape: Shape) -> Profile:
     gaps = {quantity: limit.reason for limit in reversed(limits) for quantity in limit.withheld}
     if not is_counted:
         gaps = dict.fromkeys((Quantity.INSTRUCTIONS, Quantity.CYCLES), _NO_COUNTERS) | gaps
-    profile = replace(
-        profile, gaps=gaps, notices=(*files.notices, *(limit.notice(folder) for limit in limits))
-    )
+    notices = [*files.notices, *(limit.notice(folder) for limit in limits)]
+    if explanation := explain_processes(processes, files.symbols):
+        code = explanation.kind if explanation.kind in ("crash", "deadlock") else "stopped"
+        notices.append(Notice(code=code, message=f"{folder}: {explanation.text}"))
+    profile = replace(profile, gaps=gaps, notices=tuple(notices))
     if Quantity.IDEAL_RUNTIME in gaps:
         return profile
     if not first.flags & (Flag.USES_MPI | Flag.USES_SESSIONS):

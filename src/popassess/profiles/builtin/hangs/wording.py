@@ -1,0 +1,62 @@
+"""Ranks, places and times in words, each of bounded length."""
+
+import signal
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from pathlib import PurePosixPath
+
+from popassess.collector.symbol_table import Source
+from popassess.profiles.builtin.hangs.stands import UNKNOWN, Place
+
+_MAX_RANGES = 6
+_MAX_CALLERS = 2
+_MAX_NAME = 100
+
+
+def ranks_text(ranks: Collection[int]) -> str:
+    """Such as `ranks 0-2, 5`."""
+    known = sorted(set(ranks) - {UNKNOWN})
+    if not known:
+        return "a rank that left no record"
+    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(known), lambda pair: pair[1] - pair[0])]
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    if len(parts) > _MAX_RANGES:
+        return f"ranks {', '.join(parts[: _MAX_RANGES - 2])}, ..., {parts[-1]} ({len(known):,} in all)"
+    return f"{'rank' if len(known) == 1 else 'ranks'} {', '.join(parts)}"
+
+
+def verb(ranks: Collection[int], singular: str, plural: str) -> str:
+    return singular if len(ranks) == 1 else plural
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def source_text(source: Source) -> str:
+    name = source.function if len(source.function) <= _MAX_NAME else f"{source.function[:_MAX_NAME]}..."
+    return (
+        f"{name} ({PurePosixPath(source.file).name}:{source.line})" if source.file and source.line else name
+    )
+
+
+def place_text(place: Place, *, has_callers: bool = False) -> str:
+    """Such as `in exchange (halo.c:12)`, after a blank; empty if it is not known."""
+    if not place.stack:
+        return ""
+    callers = ", from ".join(map(source_text, place.stack[1 : 1 + _MAX_CALLERS * has_callers]))
+    return f" in {source_text(place.stack[0])}" + (f", called from {callers}" if callers else "")
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 600:
+        return f"{seconds / 60:,.0f} min"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{max(seconds, 0.1):.1f} s"
+
+
+def signal_text(number: int) -> str:
+    return signal.Signals(number).name if number in tuple(signal.Signals) else f"signal {number}"
