@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from popassess.core.coverage import START_UP
 from popassess.core.kind import Kind
 from popassess.core.point import RegionResult, path_names
 from popassess.core.quantity import Quantity
@@ -13,6 +14,7 @@ from popassess.metrics.diagnosis.ledger import Part
 from popassess.metrics.growth import growth_by_region, names_same_code, summed_threads
 
 _MANY_VISITS = 1_000_000
+_MUCH = 0.25  # of the extra computation
 _MOSTLY_OVERHEAD_S = 3e-7  # for a visit, of which recording it takes about half
 
 _Seconds = Callable[[RegionResult], float | None]
@@ -26,6 +28,8 @@ def in_computation(case: Case) -> Iterator[Cause]:
     comparable = case.reference.regions if names_same_code(point, case.reference) else ()
     before = {region.name: region for region in comparable if region.kind is Kind.USEFUL}
     grown = growth_by_region(point, case.reference)
+    # The MPI library's start is not the program's work. Where it is much of the loss, it skews the counters.
+    start_up, extra = max(grown.pop(START_UP, 0.0), 0.0), case.ledger[Part.COMPUTATION]
 
     def growth(now: RegionResult) -> float | None:
         return grown.get(now.name)
@@ -48,8 +52,8 @@ def in_computation(case: Case) -> Iterator[Cause]:
         "frequency_scaling": ("frequency", lambda _: None),
     }
     kept = {key: value for key in factors if (value := point.value(key)) is not None}
-    if len(kept) < len(factors):
-        yield _cause(case, "computation_growth", "computation_scaling", case.ledger[Part.COMPUTATION], growth)
+    if len(kept) < len(factors) or start_up > _MUCH * abs(extra):
+        yield _cause(case, "computation_growth", "computation_scaling", extra - start_up, growth)
         return
     useful = case.values[Quantity.USEFUL_MEAN]
     for key in sorted(kept, key=kept.__getitem__):

@@ -195,6 +195,23 @@ def test_the_start_of_mpi_is_never_a_cause_in_the_code(tmp_path):
     assert not any(finding.region for finding in assessment.findings)
 
 
+def test_a_slower_start_of_mpi_is_not_blamed_on_the_processor(tmp_path):
+    profiles = []
+    for ranks in (1, 4):
+        trace = ParaverTrace(ranks, unit="_ms")
+        for main in trace.mains:
+            main.state(1, 100 * ranks)
+            main.event({42000050: 10, 42000059: 10})
+        trace.begin(100 * ranks + 1)
+        for main in trace.mains:
+            main.run(main.now + 1000 // ranks)
+        trace.end(trace.mains[0].now + 1)
+        profiles.append(read(trace.write(tmp_path / f"{ranks}.prv")))
+    assessment = assess(profiles)
+    assert assessment.points[1].value("frequency_scaling") < 0.5
+    assert not assessment.findings
+
+
 def test_a_gather_in_a_part_of_the_job_has_the_root_that_receives(assessed):
     trace = started(3)
     trace.mains[0].run(20)
