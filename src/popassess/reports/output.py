@@ -31,6 +31,7 @@ class Document:
     html: str
     figures: Mapping[str, str]  # SVG by name
     tables: Mapping[str, str]  # CSV by name
+    for_print: str = ""  # the HTML of the PDF, if that differs
     pdf: bytes | None = None  # if it is made already
 
     @classmethod
@@ -66,7 +67,7 @@ def write_assessment(assessment: Assessment, folder: Path) -> None:
 
 def publish(document: Document, folder: Path, stem: str) -> Rendered:
     """Nothing is touched until the PDF exists in memory, and no PDF of older data is left behind."""
-    content = document.pdf or _to_pdf(document.html)
+    content = document.pdf or _to_pdf(document.for_print or document.html)
     pdf, html = folder / f"{stem}.pdf", folder / f"{stem}.html"
     _check_document(folder, stem)
     with writing_into(folder), together():

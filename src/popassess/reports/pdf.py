@@ -10,6 +10,8 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 
+from popassess.reports.templating import data_uri
+
 _ITS_LIBRARIES = re.compile("(lib)?(gobject|pango|harfbuzz|fontconfig)")
 _FIGURE = "figure:"
 _loading = threading.Lock()
@@ -34,6 +36,10 @@ def stand_in(name: str, width_in: float, height_in: float) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width_in * 96:g} {height_in * 96:g}">'
         f'<image href="{_FIGURE}{name}" {size}/></svg>'
     )
+
+
+def filled_in(stand_in: str, svg: str) -> str:
+    return re.sub(f'{_FIGURE}[^"]+', data_uri("image/svg+xml", svg.encode()), stand_in)
 
 
 def to_pdf(html: str, figure: Callable[[str], str] | None = None) -> bytes | None:

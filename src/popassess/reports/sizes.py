@@ -51,7 +51,11 @@ class Sizes:
 
     def several(self, points: Sequence[Point]) -> str:
         *first, last = abridged([self.short(point) for point in points])
-        unit = self.axis.lower() if first or last != "1" else self.axis.lower().removesuffix("s")
+        unit = (
+            self.axis.lower()
+            if first or last.removesuffix("†") != "1"
+            else self.axis.lower().removesuffix("s")
+        )
         return f"{', '.join(first)}{' and ' if first else ''}{last} {unit}"
 
     def placed(self, point: Point) -> str:
