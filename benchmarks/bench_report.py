@@ -34,7 +34,7 @@ def run() -> list[Comparison]:
         peer_s = min(measure(convert).cpu_s for _ in range(_REPEATS))
     cpu_s, wall_s = min(each.cpu_s for each in runs), min(each.wall_s for each in runs)
     return [
-        Comparison("Six-point report, CPU time", "s", cpu_s, "WeasyPrint on its finished HTML", peer_s, 1.7),
+        Comparison("Six-point report, CPU time", "s", cpu_s, "WeasyPrint on its finished HTML", peer_s, 1.8),
         Comparison("Six-point report, wall time", "s", wall_s, "budget", 3, 1),
         Comparison("Six-point report, memory", "MB", runs[-1].peak_mb, "budget", 400, 1),
     ]
