@@ -14,6 +14,9 @@ from popassess.reports.templating import data_uri
 
 _ITS_LIBRARIES = re.compile("(lib)?(gobject|pango|harfbuzz|fontconfig)")
 _FIGURE = "figure:"
+_LAST_SPACE = re.compile(
+    r"(?<=[^>\s])\s+(?=<(?:code|small|b|i|a|em|strong|span|mark|br)\b|</(?:p|td|li|small)>)", re.ASCII
+)
 _loading = threading.Lock()
 
 
@@ -57,6 +60,8 @@ def to_pdf(html: str, figure: Callable[[str], str] | None = None) -> bytes | Non
                 )
             return super().fetch(url, headers)
 
+    # WeasyPrint ends a line after its first word if only the space at the end of a text overflows it.
+    html = _LAST_SPACE.sub(r"<last-space>\g<0></last-space>", html)
     return bytes(weasyprint.HTML(string=html, url_fetcher=Fetcher(allowed_protocols={"data"})).write_pdf())
 
 
