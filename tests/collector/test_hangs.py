@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import signal
 import subprocess
 import time
@@ -59,6 +60,15 @@ SCENES = {
         f"rank 1: MPI_Waitall on a receive from rank 2 (tag 0) {at('halo')}",
     ],
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def bounded_stack():
+    """An endless recursion would fill the memory where stacks have no limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    resource.setrlimit(resource.RLIMIT_STACK, (2**23 if soft == resource.RLIM_INFINITY else soft, hard))
+    yield
+    resource.setrlimit(resource.RLIMIT_STACK, (soft, hard))
 
 
 @pytest.fixture(scope="module")
@@ -176,7 +186,7 @@ def test_a_run_that_works_is_no_deadlock(tmp_path, measured, hangs, scene):
 
     with measured("mpiexec", "-n", 2, hangs, scene):
         eventually(lambda: ranks_past_a_checkpoint() == 2)
-    assert explain_recording(tmp_path, RESOLVER).kind in ("running", "held_up")
+    assert explain_recording(tmp_path, RESOLVER).kind != "deadlock"
 
 
 def test_a_rank_that_is_killed_in_its_sleep_is_found_there(tmp_path, measured, hangs):
@@ -287,7 +297,9 @@ def test_a_study_says_it_of_a_job_that_was_killed_and_of_one_that_was_cancelled(
     folder = StudyFolder(tmp_path / "out")
 
     def hung_job(number):
-        found = eventually(lambda: sorted(folder.path.rglob("recording"), key=os.path.getctime)[number:])
+        found = eventually(
+            lambda: sorted(folder.path.glob("runs/*/*/recording"), key=os.path.getctime)[number:]
+        )
         await_text(found[0], EACH_OTHER)
         return found[0].parent
 

@@ -203,3 +203,13 @@ def test_thousands_of_ranks_take_a_few_lines():
         "  ranks 0-76, 78-4095: MPI_Barrier, waiting for rank 77, in step (app.c:12), for 90 s",
     ]
     assert ranks_text(range(0, 4096, 2)) == "ranks 0, 2, 4, 6, ..., 4094 (2,048 in all)"
+
+
+def test_a_rank_that_died_of_the_stop_is_not_taken_for_one_that_left():
+    waiting = receiving(0, 1, ending=Ending(EndingType.STOPPED, END - 1))
+    assert explained(waiting, computing(1, ending=Ending(EndingType.EXIT, END))).kind == "held_up"
+
+
+def test_a_rank_that_alone_left_no_last_word_was_killed():
+    waiting = joining(0, ending=Ending(EndingType.STOPPED, END))
+    assert "rank 1, which was killed without warning" in verdict(waiting, computing(1, progress=END))

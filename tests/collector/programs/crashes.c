@@ -17,7 +17,7 @@ APART void fault(void) { *nowhere = 1; }
 
 APART int descend(int depth)
 {
-    volatile char pad[200];
+    volatile char pad[99999];
     pad[0] = depth;
     return descend(depth + 1) + pad[0];
 }

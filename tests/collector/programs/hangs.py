@@ -1,5 +1,6 @@
 """Two ranks that poll for each other for ever."""
 
+import signal
 import time
 
 from mpi4py import MPI
@@ -10,4 +11,5 @@ def await_neighbour(world):
         time.sleep(0.02)
 
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 await_neighbour(MPI.COMM_WORLD)

@@ -36,8 +36,10 @@ void review_crash(const struct thread *thread, const sigset_t *blocked)
     if (process.next_checkpoint != UINT64_MAX) process.next_checkpoint = 0;
 }
 
-static bool is_overflow(const struct thread *thread, uintptr_t address, uintptr_t stack)
+static bool is_overflow(const struct thread *thread, const siginfo_t *origin, uintptr_t stack)
 {
+    /* The kernel gives no address if it found no room for a signal's frame. */
+    uintptr_t address = origin->si_code == SI_KERNEL ? stack : (uintptr_t)origin->si_addr;
     return stack < thread->stack_bottom + NEAR_STACK && address + NEAR_STACK >= stack
         && address < thread->stack_bottom + NEAR_STACK;
 }
@@ -68,7 +70,7 @@ static void note_crash(int signal, const siginfo_t *origin, const ucontext_t *co
         return;
     }
     bool has_overflowed = thread && signal == SIGSEGV && origin->si_code > 0
-        && is_overflow(thread, (uintptr_t)origin->si_addr, at.value[STACK_POINTER]);
+        && is_overflow(thread, origin, at.value[STACK_POINTER]);
     if (has_overflowed && at.value[STACK_POINTER] < thread->stack_bottom)
         thread->stack_bottom = at.value[STACK_POINTER]; /* or the walk would take it for a coroutine's */
     node_id node = thread ? node_of_crash(thread, origin, at) : NO_NODE;

@@ -16,7 +16,7 @@ const struct message_count *all_message_counts(uint64_t *count)
     return counts;
 }
 
-uint64_t channel_of(const struct communicator *on, int peer, int tag, bool is_outgoing)
+inline uint64_t channel_of(const struct communicator *on, int peer, int tag, bool is_outgoing)
 {
     uint64_t ends = is_outgoing ? (uint64_t)on->rank << 32 | peer : (uint64_t)peer << 32 | on->rank;
     bool is_from_remote_group = on->remote_size && on->is_remote_group == is_outgoing;

@@ -143,5 +143,7 @@ def _time_text(situation: Situation, ranks: Sequence[Rank]) -> str:
         return ""
     if all(map(situation.is_stale, ranks)):
         return f"; no sign of life in the last {duration(situation.last_seen - max(r.seen for r in ranks))}"
+    if not all(rank.threads[0].is_exact for rank in ranks):
+        return ""
     seconds = min(situation.until_end(rank, rank.threads[0].since) for rank in ranks)
     return f", for {duration(seconds)}" if seconds >= LONG_S else ""

@@ -83,9 +83,9 @@ class _Places:
                 binary = file.name(name)
                 sources = self._symbols.get(binary, {}).get(value, ())
                 if frames.starts_program(sources):
-                    stack, call = [], ""
+                    stack, call = stack[:team_depth], ""
                 elif frames.library_of(binary) is frames.Library.PROGRAM:
-                    own = frames.native_sources(binary, sources)
+                    own = frames.native_sources(binary, _with_body_named(sources, stack))
                 elif sources and not call and stack:
                     call = re.sub(r"^_+(GI_+|libc_)?|^P(?=MPI_)", "", sources[0].function)
             if own:
@@ -94,6 +94,16 @@ class _Places:
                     stack.pop()
                 stack, call, team_depth = stack + own, "", 0
         return Place(_without_fortran_start(stack[::-1]), call), activity
+
+
+def _with_body_named(sources: tuple[Source, ...], stack: list[Source]) -> tuple[Source, ...]:
+    """Clang gives a parallel region's body no name, but it has its own lines."""
+    if not stack:
+        return sources
+    name = {"function": stack[-1].function}
+    return tuple(
+        each.model_copy(update=name) if each.line and not each.function else each for each in sources
+    )
 
 
 def _without_fortran_start(stack: list[Source]) -> tuple[Source, ...]:
@@ -140,11 +150,13 @@ class _Communicators:
 def read_stands(processes: Sequence[Process], symbols: SymbolTable) -> Run:
     first, start = processes[0], min(process.start for process in processes)
     places, communicators, ranks = _Places(symbols), _Communicators(first.ranks), []
+    awaited = _awaited(processes)
     for process in processes:
         file = read_rank_file(process.path)
         if file.stand_tables:
-            communicators.add(process.rank, file.stand_tables.memberships)
-            ranks.append(_rank(file, file.stand_tables, places, start))
+            tables = _only(awaited, file.stand_tables)
+            communicators.add(process.rank, tables.memberships)
+            ranks.append(_rank(file, tables, places, start))
         else:
             ranks.append(Rank(process.rank, (), (process.end - start) / 1e9, has_finalised=True))
 
@@ -159,6 +171,27 @@ def read_stands(processes: Sequence[Process], symbols: SymbolTable) -> Run:
         members=communicators.members(),
         uses_mpi=any(process.flags & Flag.USES_MPI for process in processes),
         counts_collectives=not any(process.flags & Flag.OTHER_THREADS_COMMUNICATE for process in processes),
+    )
+
+
+def _awaited(processes: Sequence[Process]) -> set[int]:
+    """The communicators and channels that any rank waits on. A run may have millions of others."""
+    found: set[int] = set()
+    for process in processes:
+        if tables := read_rank_file(process.path).stand_tables:
+            channels = tables.waits["channel"]
+            found.update(tables.waits["communicator"].tolist(), channels.tolist(), (~channels).tolist())
+    return found
+
+
+def _only(awaited: set[int], tables: StandTables) -> StandTables:
+    def rows(table: np.ndarray, key: str) -> np.ndarray:
+        return table.compress([each in awaited for each in table[key].tolist()])
+
+    return replace(
+        tables,
+        memberships=rows(tables.memberships, "communicator"),
+        message_counts=rows(tables.message_counts, "channel"),
     )
 
 

@@ -1,19 +1,22 @@
 """A run's stands, with the wait-for graph that they make."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
+from popassess.collector.rank_file import EndingType
 from popassess.profiles.builtin.hangs.graph import Graph, stuck_ranks
 from popassess.profiles.builtin.hangs.needs import Blockage, Need, Needs
 from popassess.profiles.builtin.hangs.stands import LONG_S, Doing, Rank, Run, Thread
 
 _IN_MPI = (Doing.MPI, Doing.POLLING)
+_CLOCK_SKEW_S = 0.1  # between nodes
 _CHECKPOINTS_IN_RUN, _LONGEST_INTERVAL_S = 20, 60  # as in the collector's output.c
 
 
 class Situation:
     def __init__(self, run: Run) -> None:
-        self.run = run
+        self.run = run = _without_late_deaths(run)
         self.last_seen = max(rank.seen for rank in run.ranks.values())
         # What happens after the first rank has ended only follows from that.
         self.end = min((r.ending.time for r in run.ranks.values() if r.ending), default=self.last_seen)
@@ -82,6 +85,19 @@ class Situation:
         """The one that stands for the rank: the main one, unless that waits for another which is in MPI."""
         threads = self.threads_that_count(rank)
         return next((thread for thread in threads if thread.doing in _IN_MPI), rank.threads[0])
+
+
+def _without_late_deaths(run: Run) -> Run:
+    """A rank that died while the run was already being stopped was only stopped too."""
+    endings = {number: rank.ending for number, rank in run.ranks.items() if rank.ending}
+    deaths = [ending.time for ending in endings.values() if ending.type is not EndingType.STOPPED]
+    if not deaths or min(deaths) <= min(ending.time for ending in endings.values()) + _CLOCK_SKEW_S:
+        return run
+    stopped = {
+        number: replace(run.ranks[number], ending=replace(ending, type=EndingType.STOPPED))
+        for number, ending in endings.items()
+    }
+    return replace(run, ranks={**run.ranks, **stopped})
 
 
 def _is_idle(thread: Thread) -> bool:

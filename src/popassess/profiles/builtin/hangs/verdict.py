@@ -23,7 +23,6 @@ from popassess.profiles.builtin.hangs.wording import (
     verb,
 )
 
-_CLOCK_SKEW_S = 0.1  # between nodes
 _NOTICEABLE, _ALWAYS_NOTICEABLE_S = 0.02, 60  # a wait, as a share of the run
 _UNUSUAL = 3  # times as long as the earlier waits at the same place
 _MAX_STACK, _MAX_CYCLE, _MAX_CALLS = 12, 6, 3
@@ -63,8 +62,6 @@ def _death(situation: Situation) -> _Verdict | None:
     if not dead:
         return None
     number, first = min(dead.items(), key=lambda item: item[1].time)
-    if first.time > situation.end + _CLOCK_SKEW_S:  # the run was already being stopped
-        return None
     alike = [
         other
         for other, ending in dead.items()
@@ -111,8 +108,7 @@ def _deadlock(situation: Situation) -> _Verdict | None:
     culprits = [rank.number for rank in chain]
     blockage = None if _is_gone(last) else situation.blockage(last, threads[-1])
     if _is_gone(last):
-        gone = "has ended" if last.has_died else "has already called MPI_Finalize"
-        cause = f"rank {chain[0].number} waits for rank {last.number}, which {gone}"
+        cause = f"rank {chain[0].number} waits for rank {last.number}, which has already called MPI_Finalize"
     elif blockage and blockage.meeting and blockage.meeting.is_mismatched:
         cause = _mismatch(run, blockage.meeting)
     elif not graph[last.number]:
@@ -127,7 +123,7 @@ def _deadlock(situation: Situation) -> _Verdict | None:
 
 
 def _is_gone(rank: Rank) -> bool:
-    return rank.has_died or rank.has_finalised or not rank.threads
+    return rank.has_finalised or not rank.threads
 
 
 def _cycle(ranks: Sequence[int]) -> str:
@@ -169,6 +165,9 @@ def _held_up(situation: Situation) -> _Verdict | None:
     who = f"{ranks_text(waiting)} {verb(waiting, 'waits', 'wait')} for {ranks_text(awaited)}"
     if not known:
         return _Verdict("held_up", sentence(f"{who}, of which nothing was recorded"))
+    if not any(rank.ending for rank in known) and all(run.ranks[number].ending for number in waiting):
+        killed = f"{who}, which {verb(known, 'was', 'were')} killed without warning, as when memory runs out"
+        return _Verdict("unclear", sentence(killed), awaited)
     if any(_is_communicating(situation, rank) for rank in known):
         return _Verdict("running", f"The run was still making progress, but {who}.", awaited)
     return _Verdict("held_up", f"{sentence(f'{who}, which {_busy_with(situation, known)}')}", awaited)

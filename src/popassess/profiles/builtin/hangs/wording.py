@@ -25,7 +25,7 @@ def ranks_text(ranks: Collection[int]) -> str:
     return f"{'rank' if len(known) == 1 else 'ranks'} {', '.join(parts)}"
 
 
-def verb(ranks: Collection[int], singular: str, plural: str) -> str:
+def verb(ranks: Collection[object], singular: str, plural: str) -> str:
     return singular if len(ranks) == 1 else plural
 
 
