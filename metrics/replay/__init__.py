@@ -39,12 +39,12 @@ def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, IdealRun]
 
     dependencies = find_dependencies(trace)
     run = ideal_run(trace, dependencies, outside_mpi)
-    waiting, by_path = _waiting(trace, run, in_focus)
+    waiting, by_path = _waiting(run, in_focus)
     # Waiting that the real network hid, or that took place outside the focus, can move into it.
     ideal = min(runtime.max(), (outside + waiting).max())
     ideal_with_io = ideal
     if file_io.any():
-        waiting, _ = _waiting(trace, ideal_run(trace, dependencies, outside_mpi | file_io), in_focus)
+        waiting, _ = _waiting(ideal_run(trace, dependencies, outside_mpi | file_io), in_focus)
         ideal_with_io = np.clip((with_io + waiting).max(), ideal, runtime.max())
     replayed = Replay(
         runtime_s=runtime.max(),
@@ -75,25 +75,22 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
     weights = np.array(selections, np.float64)
     by_rank, by_path = [], np.zeros(weights.shape[1])
     for rank in trace.ranks:
-        own = np.bincount(rank.path, np.diff(rank.time), len(by_path))
+        own = rank.seconds(len(by_path))
         by_rank.append(weights @ own)
         by_path += own
     return np.array(by_rank).T, by_path
 
 
-def _waiting(trace: Trace, run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
+def _waiting(run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
     """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
-    by_rank = np.zeros(len(trace.ranks))
-    by_path = np.zeros((len(in_focus), 2))
-    dependencies = run.dependencies
-    for rank, waits in enumerate(np.split(run.waits, run.bounds[1:-1])):
-        operations, waited = dependencies.ranks[rank], np.flatnonzero(waits[:-1])  # the last is at the end
-        path = trace.ranks[rank].path[operations.step[waited]]
-        seconds = waits[waited] * in_focus[path]
-        collective = ~operations.slot[waited] >= dependencies.messages
-        by_rank[rank] = seconds.sum()
-        np.add.at(by_path.reshape(-1), 2 * path + collective, seconds)
-    return by_rank, by_path
+    joined = run.dependencies
+    slot = ~joined.slot[run.waiter]
+    in_call = slot < joined.ending
+    path = run.path[in_call]
+    seconds = run.seconds[in_call] * in_focus[path]
+    by_rank = np.split(seconds, np.searchsorted(run.waiter[in_call], joined.bounds[1:-1]))
+    by_path = np.bincount(2 * path + (slot[in_call] >= joined.messages), seconds, 2 * len(in_focus))
+    return np.array([own.sum() for own in by_rank]), by_path.astype(np.float64).reshape(-1, 2)
 
 
 def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:
@@ -117,8 +114,8 @@ def _timeline_span(trace: Trace, kind: Ints, in_focus: Mask) -> tuple[float, flo
     left_out = _has_kind(kind, Kind.MPI_STARTUP) & ~in_focus
     start, end = np.inf, -np.inf
     for rank in trace.ranks:
-        shown = in_focus[rank.path]
-        startup = np.flatnonzero(left_out[rank.path])
+        shown = in_focus.take(rank.path)
+        startup = np.flatnonzero(left_out.take(rank.path))
         if len(startup) > 1:
             between = np.diff(startup).argmax()
             shown[: startup[between]] = shown[startup[between + 1] :] = False

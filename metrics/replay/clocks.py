@@ -16,106 +16,121 @@ _NOBODY = -1
 
 @dataclass(frozen=True)
 class IdealRun:
-    """Operations are numbered through all ranks; those of rank `r` start at `bounds[r]`."""
+    """The operations that wait, by their numbers in `dependencies`."""
 
     dependencies: Dependencies
     kept: NDArray[np.bool_]  # the call paths that take any time
-    bounds: Ints
-    waits: Floats
-    cause: Indices  # for an operation that waits: the last of those that it needs
-    order: Indices  # the operations, each after all that it needs
+    waiter: Ints  # ascending
+    seconds: Floats  # by waiter
+    path: Indices  # by waiter
+    order: Indices  # the waiters again, each after all that it needs
+    cause: Indices  # along `order`: the last of the operations that it needs
 
 
 def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_]) -> IdealRun:
-    bounds = np.cumsum([0, *(len(rank.step) for rank in dependencies.ranks)], dtype=np.int64)
-    seconds = np.empty(bounds[-1])
-    by_rank = np.split(seconds, bounds[1:-1])
-    for events, operations, work in zip(trace.ranks, dependencies.ranks, by_rank, strict=True):
-        work[:] = np.cumsum(np.append(0, np.diff(events.time) * kept[events.path]))[operations.step + 1]
+    step, bounds = dependencies.step, dependencies.bounds
+    seconds = np.empty(len(step))
+    for events, first, last in zip(trace.ranks, bounds[:-1], bounds[1:], strict=True):
+        work = np.diff(events.time)
+        work *= kept.take(events.path)
+        seconds[first:last] = np.cumsum(work, out=work).take(step[first:last])
+    position, order, cause = _advance(dependencies, seconds)
 
-    slot = np.concatenate([rank.slot for rank in dependencies.ranks])
-    position, end = bounds[:-1].copy(), bounds[1:]
-    run = _run
-    if jit.worth_compiling(len(slot)):
-        run = jit.compiled(
-            _run,
-            "void(int32[::1], float64[::1], boolean[::1], int64[::1], int64[::1], int32[::1], int32[::1])",
-        )
-    cause, order = np.empty((2, len(slot)), np.int32)
-    run(slot, seconds, dependencies.chained, position, end, cause, order)
-
-    if (stuck := np.flatnonzero(position < end - 1)).size:
-        rank = stuck[0]
-        step = dependencies.ranks[rank].step[position[rank] - bounds[rank]]
-        call = trace.tree.regions[trace.tree.region[trace.ranks[rank].path[step]]].name
+    if (stuck := np.flatnonzero(position < bounds[1:] - 1)).size:
+        rank = int(stuck[0])
+        call = trace.tree.regions[trace.tree.region[trace.ranks[rank].path[step[position[rank]]]]].name
         raise replay_error(
             trace,
-            f"its events deadlock; {len(stuck)} of {len(end)} ranks wait for ever, rank {rank} in {call}",
+            f"its events deadlock; {len(stuck)} of {len(position)} ranks wait for ever, "
+            f"rank {rank} in {call}",
         )
-    return IdealRun(dependencies, kept, bounds, seconds, cause, order)
+    waiter = np.flatnonzero(seconds > 0)
+    by_rank = zip(trace.ranks, np.split(step[waiter], np.searchsorted(waiter, bounds[1:-1])), strict=True)
+    path = np.concatenate([events.path[steps] for events, steps in by_rank])
+    return IdealRun(dependencies, kept, waiter, seconds[waiter], path, order, cause)
+
+
+def _advance(dependencies: Dependencies, seconds: Floats) -> tuple[Ints, Indices, Indices]:
+    """How far each rank gets, the waiters and their causes. `seconds` turns from work so far into waits."""
+    slots, ranks = len(dependencies.chained), len(dependencies.bounds) - 1
+    position, end = dependencies.bounds[:-1].copy(), dependencies.bounds[1:]
+    order, cause = np.empty((2, slots), np.int32)
+    run = jit.loop(_run, _RUN_TYPES, fast=jit.worth_compiling(len(seconds)))
+    count = run(
+        (dependencies.slot, seconds),
+        (
+            dependencies.chained,
+            np.zeros(slots, np.int8),
+            np.empty(slots),
+            np.empty(slots, np.int32),
+            np.full(slots, _NOBODY, np.int32),
+        ),
+        (position, end, np.zeros(ranks), np.arange(ranks) - 1),
+        (order, cause),
+    )
+    return position, order[:count], cause[:count]
+
+
+_RUN_TYPES = """int64(
+    Tuple((int32[::1], float64[::1])),
+    Tuple((boolean[::1], int8[::1], float64[::1], int32[::1], int32[::1])),
+    Tuple((int64[::1], int64[::1], float64[::1], int64[::1])),
+    UniTuple(int32[::1], 2),
+)"""
+_Slots = tuple[NDArray[np.bool_], NDArray[np.int8], Floats, Indices, Indices]
 
 
 def _run(
-    slot: Indices,
-    seconds: Floats,
-    chained: NDArray[np.bool_],
-    position: Ints,
-    end: Ints,
-    cause: Indices,
-    order: Indices,
-) -> None:
-    """Advance each rank's `position` to its `end`. `seconds` holds work so far, and then the waits."""
-    clock = np.zeros(len(chained))
-    setter = np.zeros(len(chained), np.int32)  # the operation whose time each clock shows
-    done = 0
-    state = np.zeros(len(chained), np.int8)
-    first_waiter = np.full(len(chained), _NOBODY, np.int32)
-    next_waiter = np.full(len(end), _NOBODY, np.int32)
-    waited = np.zeros(len(end))
-    runnable = list(range(len(end)))
-    while runnable:
-        rank = runnable.pop()
+    operations: tuple[Indices, Floats],
+    slots: _Slots,
+    ranks: tuple[Ints, Ints, Floats, Ints],
+    waits: tuple[Indices, Indices],
+) -> int:
+    """Advance each rank's `position` to its `end`, and return the number of waits.
+
+    `following` links the ranks in lists: those that can run, and those that wait for each slot.
+    `setter` is the operation whose time a slot's clock shows.
+    """
+    slot, seconds = operations
+    _, state, clock, setter, first_waiter = slots
+    position, end, waited, following = ranks
+    order, cause = waits
+    count, runnable = 0, len(end) - 1
+    while runnable != _NOBODY:
+        rank, runnable = runnable, following[runnable]
         while position[rank] < end[rank]:
             at = position[rank]
-            now = seconds[at] + waited[rank]
-            if slot[at] >= 0:
-                clock[slot[at]], state[slot[at]], seconds[at] = now, _FILLED, 0.0
-                setter[slot[at]] = at
-                _release(slot[at], chained, clock, setter, state, first_waiter, next_waiter, runnable)
-            elif state[~slot[at]] == _READY:
-                seconds[at] = max(0.0, clock[~slot[at]] - now)
-                cause[at] = setter[~slot[at]]
-                waited[rank] += seconds[at]
-            else:
-                next_waiter[rank] = first_waiter[~slot[at]]
-                first_waiter[~slot[at]] = rank
+            now, own = seconds[at] + waited[rank], slot[at]
+            if own >= 0:
+                clock[own], state[own], setter[own], seconds[at] = now, _FILLED, at, 0.0
+                runnable = _release(own, slots, following, runnable)
+            elif state[~own] != _READY:
+                following[rank], first_waiter[~own] = first_waiter[~own], rank
                 break
-            order[done] = at
-            done += 1
+            else:
+                seconds[at] = max(0.0, clock[~own] - now)
+                if seconds[at] > 0:
+                    waited[rank] += seconds[at]
+                    order[count], cause[count] = at, setter[~own]
+                    count += 1
             position[rank] += 1
+    return count
 
 
 @jit.helper
-def _release(
-    slot: int,
-    chained: NDArray[np.bool_],
-    clock: Floats,
-    setter: Indices,
-    state: NDArray[np.int8],
-    first_waiter: Indices,
-    next_waiter: Indices,
-    runnable: list[int],
-) -> None:
-    """Make ready what a newly filled slot completes of its chain, and wake the ranks that wait for it."""
+def _release(slot: int, slots: _Slots, following: Ints, runnable: int) -> int:
+    """Make ready what a newly filled slot completes of its chain, and add its waiters to `runnable`."""
+    chained, state, clock, setter, first_waiter = slots
     while slot < len(state) and state[slot] == _FILLED:
         if chained[slot]:
             if state[slot - 1] != _READY:
-                return
+                break
             if clock[slot - 1] > clock[slot]:
                 clock[slot], setter[slot] = clock[slot - 1], setter[slot - 1]
         state[slot] = _READY
         waiter = first_waiter[slot]
         while waiter != _NOBODY:
-            runnable.append(waiter)
-            waiter = next_waiter[waiter]
+            later, following[waiter] = following[waiter], runnable
+            runnable, waiter = waiter, later
         slot += 1
+    return runnable

@@ -6,6 +6,7 @@ so waiting for the last slot of a chain means waiting for all of them. The last 
 in its last operation, each rank waits for all to end.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,25 +20,24 @@ NOTHING = -1
 
 
 @dataclass(frozen=True)
-class RankDependencies:
-    """One rank's operations in program order. Each fills `slot`, or awaits `~slot` if it is negative."""
+class Dependencies:
+    """The operations, by rank and in program order. Each fills `slot`, or awaits `~slot` if negative."""
 
     step: Indices
     slot: Indices
-
-
-@dataclass(frozen=True)
-class Dependencies:
-    ranks: tuple[RankDependencies, ...]
+    bounds: Ints  # where each rank's operations start, and where the last one's end
     chained: NDArray[np.bool_]
     messages: int  # the slots below this one are messages
+    ending: int  # the slots from this one on are the end of the run
 
 
 def find_dependencies(trace: Trace) -> Dependencies:
     sent, received = _match_messages(trace)
     messages = sum(map(len, sent))
     joined, awaited, chained = _match_collectives(trace, first_slot=messages)
-    ranks, size, ending = [], len(trace.ranks), messages + len(chained)
+    size, ending = len(trace.ranks), messages + len(chained)
+    steps, slots = np.empty((2, 2 * (ending + size)), np.int32)  # no more operations await than fill
+    bounds = np.zeros(size + 1, np.int64)
     for rank, events in enumerate(trace.ranks):
         waits = awaited[rank] != NOTHING
         # Within one call, such as MPI_Sendrecv, all is posted before anything is awaited.
@@ -53,9 +53,11 @@ def find_dependencies(trace: Trace) -> Dependencies:
         last = np.array([ending + rank, ~(ending + size - 1)], np.int32)
         slot = np.concatenate([sent[rank], joined[rank], ~received[rank], ~awaited[rank][waits], last])
         order = np.argsort(step, kind="stable")
-        ranks.append(RankDependencies(step[order], slot[order]))
+        bounds[rank + 1] = bounds[rank] + len(step)
+        own = slice(bounds[rank], bounds[rank + 1])
+        steps[own], slots[own] = step[order], slot[order]
     links = np.concatenate([np.zeros(messages, np.bool_), chained, np.arange(size) > 0])
-    return Dependencies(tuple(ranks), links, messages)
+    return Dependencies(steps[: bounds[-1]], slots[: bounds[-1]], bounds, links, messages, ending)
 
 
 def replay_error(trace: Trace, reason: str) -> ProfileError:
@@ -69,20 +71,19 @@ def _by_rank(values: Indices, counts: list[int]) -> list[Indices]:
 def _match_messages(trace: Trace) -> tuple[list[Indices], list[Indices]]:
     """The slot of each send and receive. Messages with the same envelope never overtake each other."""
     size = len(trace.ranks)
-    sends = [events.sends for events in trace.ranks]
-    receives = [events.receives for events in trace.ranks]
-    sent, outgoing = _sort_envelopes(sends, own_weight=size, peer_weight=1)
-    received, incoming = _sort_envelopes(receives, own_weight=1, peer_weight=size)
-    if np.array_equal(outgoing, incoming):
-        return sent, received
+    sends = _Envelopes((events.sends for events in trace.ranks), own_weight=size, peer_weight=1)
+    receives = _Envelopes((events.receives for events in trace.ranks), own_weight=1, peer_weight=size)
+    if np.array_equal(sends.table, receives.table):
+        return sends.slots, receives.slots
 
-    common = min(outgoing.shape[1], incoming.shape[1])
-    first = np.append((outgoing[:, :common] != incoming[:, :common]).any(axis=0), True).argmax()
-    (pair, label), fault = min(
-        (side[:, first].tolist(), fault)
+    # The first envelope that one side lacks, or has more often.
+    common = min(sends.table.shape[1], receives.table.shape[1])
+    first = np.append((sends.table[:, :common] != receives.table[:, :common]).any(axis=0), True).argmax()
+    pair, label, _, fault = min(
+        (*side[:2, first].tolist(), -side[2, first], fault)
         for side, fault in (
-            (outgoing, "is sent but never received"),
-            (incoming, "is received but never sent"),
+            (sends.table, "is sent but never received"),
+            (receives.table, "is received but never sent"),
         )
         if first < side.shape[1]
     )
@@ -93,34 +94,46 @@ def _match_messages(trace: Trace) -> tuple[list[Indices], list[Indices]]:
     )
 
 
-def _sort_envelopes(ranks: list[Messages], own_weight: int, peer_weight: int) -> tuple[list[Indices], Ints]:
-    """Each message's place in the order of (sender and receiver, communicator and tag), and that order."""
-    counts = [len(messages.step) for messages in ranks]
-    envelopes = np.empty((2, sum(counts)), np.int64)
-    start = 0
-    for rank, messages in enumerate(ranks):
-        pair, label = envelopes[:, start : start + counts[rank]]
-        pair[:] = rank * own_weight + messages.peer.astype(np.int64) * peer_weight
-        label[:] = messages.communicator.astype(np.int64) << 32 | messages.tag.view(np.uint32)
-        start += counts[rank]
-    order = np.lexsort(envelopes[::-1])
-    for row in envelopes:
-        row[:] = row[order]
-    place = np.empty(len(order), np.int32)
-    place[order] = np.arange(len(order), dtype=np.int32)
-    return _by_rank(place, counts), envelopes
+class _Envelopes:
+    """All sends or all receives, in the order of (sender and receiver, communicator and tag).
+
+    `table` has those two and the number of messages for each envelope. `slots` is each message's place.
+    """
+
+    def __init__(self, ranks: Iterable[Messages], own_weight: int, peer_weight: int) -> None:
+        tables, orders = [], []
+        for rank, messages in enumerate(ranks):
+            pair = rank * own_weight + messages.peer.astype(np.int64) * peer_weight
+            label = messages.communicator.astype(np.int64) << 32 | messages.tag.view(np.uint32)
+            order = np.lexsort((label, pair))
+            pair, label = pair[order], label[order]
+            is_first = np.ones(len(order) + 1, np.bool_)
+            is_first[1:-1] = (pair[1:] != pair[:-1]) | (label[1:] != label[:-1])
+            edges = np.flatnonzero(is_first)
+            tables.append(np.array([pair[edges[:-1]], label[edges[:-1]], edges[1:] - edges[:-1]]))
+            orders.append(order.astype(np.int32))
+        table = np.concatenate(tables, axis=1)
+        counts, order = table[2], np.argsort(table[0], kind="stable")
+        self.table = table[:, order]
+        # How far each envelope's messages move, from the order by rank to that of the table.
+        shift = np.empty(len(order), np.int32)
+        shift[order] = np.cumsum(self.table[2]) - np.cumsum(counts)[order]
+        places = np.arange(counts.sum(), dtype=np.int32)
+        places += np.repeat(shift, counts)
+        self.slots = _by_rank(places, list(map(len, orders)))
+        for slots, own in zip(self.slots, orders, strict=True):
+            slots[own] = slots.copy()
 
 
 def _match_collectives(
     trace: Trace, first_slot: int
 ) -> tuple[list[Indices], list[Indices], NDArray[np.bool_]]:
     """The slot that each call fills, the one that it awaits, and which slots are chained."""
-    calls = [events.collectives for events in trace.ranks]
-    counts = [len(rank.started) for rank in calls]
-    caller = np.repeat(np.arange(len(calls), dtype=np.int32), counts)
-    communicator = np.concatenate([rank.communicator for rank in calls])
-    flow = np.concatenate([rank.flow for rank in calls])
-    root = np.concatenate([rank.root for rank in calls])
+    calls = (events.collectives for events in trace.ranks)
+    copies = [(own.communicator.copy(), own.flow.copy(), own.root.copy()) for own in calls]
+    counts = [len(own) for own, _, _ in copies]
+    communicator, flow, root = map(np.concatenate, zip(*copies, strict=True))
+    caller = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     joined, awaited = np.empty((2, len(caller)), np.int32)
     chained = np.empty(len(caller), np.bool_)
 

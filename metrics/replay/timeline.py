@@ -23,11 +23,13 @@ def _lane(events: RankEvents, kind: Ints, edges: Floats) -> NDArray[np.intp]:
     """The kind that takes most of each bin. Steps are cut at the edges, so each piece lies in one bin."""
     places = np.searchsorted(events.time, edges)
     idle = KINDS.index(Kind.IDLE)
-    following = np.concatenate([[idle], kind[events.path], [idle]])
+    following = np.full(len(events.path) + 2, idle, np.int8)
+    following[1:-1] = kind.astype(np.int8).take(events.path)
     pieces = np.insert(following[1:], places, following[places])[:-1]
     lengths = np.diff(np.insert(events.time, places, edges))
     cuts = places + np.arange(len(edges))
     inside = slice(cuts[0], cuts[-1])
-    cell = np.repeat(np.arange(TIMELINE_BINS) * len(KINDS), np.diff(cuts)) + pieces[inside]
+    cell = np.repeat(np.arange(TIMELINE_BINS) * len(KINDS), np.diff(cuts))
+    cell += pieces[inside]
     seconds = np.bincount(cell, lengths[inside], TIMELINE_BINS * len(KINDS))
     return np.asarray(seconds.reshape(TIMELINE_BINS, -1).argmax(axis=1))

@@ -20,18 +20,18 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     """`tree` is the profile's, which also holds the call paths of the other threads."""
     paths = select(trace, WHOLE)
     is_call, counts = paths.of(Kind.MPI) & ~paths.nested, ~paths.of(Kind.MPI_STARTUP)
-    searched = trace.ranks[:: -(-len(trace.ranks) // _RANKS_SEARCHED)]
+    searched = range(0, len(trace.ranks), -(-len(trace.ranks) // _RANKS_SEARCHED))
     marker = _markers(trace.tree, is_call)
-    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, marker))]
+    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace.ranks[rank], marker))]
     if not found and len(trace.ranks) == 1:  # a lone rank's loop need not call MPI; its functions recur too
         marker = _named(trace.tree, np.where(counts, np.arange(len(counts)), -1))
-        found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(rank, marker))]
+        found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace.ranks[rank], marker))]
     if 2 * len(found) <= len(searched):
         return None
     rhythm, typical = sorted(found, key=lambda each: each[0].length)[len(found) // 2]
     quarter = rhythm.length / 4
     middle = rhythm.first + quarter, rhythm.last - quarter
-    seconds = _seconds(typical, *middle, len(counts))
+    seconds = trace.ranks[typical].seconds(len(counts), *middle)
     holds_loop = inclusive(trace.tree.parent, seconds) >= _NEARLY_ALL * seconds.sum()
     branch = _branches(trace.tree, holds_loop)
     # Between samples, a thread's waiting for its team is booked to one of the functions above the loop.
@@ -39,16 +39,16 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
 
     inside, total, edges = np.zeros(len(counts)), np.zeros(len(counts)), []
     for rank in trace.ranks:
-        recurs = np.bincount(branch, seconds + _seconds(rank, *middle, len(counts)), len(counts))[branch] > 0
+        recurs = np.bincount(branch, seconds + rank.seconds(len(counts), *middle), len(counts))[branch] > 0
         weight = np.select([recurs & counts, is_neutral], [1, 0], -1)
-        start, end = _bounds(rank, rhythm, weight[rank.path], is_call[rank.path])
-        inside += _seconds(rank, start, end, len(counts))
-        total += _seconds(rank, -np.inf, np.inf, len(counts))
+        start, end = _bounds(rank, rhythm, weight, is_call)
+        inside += rank.seconds(len(counts), start, end)
+        total += rank.seconds(len(counts))
         edges.append((start, end))
     # The loop starts when the last rank enters it, and ends when the last one leaves.
     start, end = np.max(edges, axis=0)
     before, after = (
-        max(float(_seconds(rank, low, high, len(counts))[counts].sum()) for rank in trace.ranks)
+        max(float(rank.seconds(len(counts), low, high)[counts].sum()) for rank in trace.ranks)
         for low, high in ((-np.inf, start), (end, np.inf))
     )
     return Split(_shares(trace, tree, inside, total), before + after, before)
@@ -71,10 +71,6 @@ def _named(tree: CallTree, marker: Ints) -> Ints:
     return np.where((callers > 0) & is_named[callers], marker, -1)
 
 
-def _seconds(rank: RankEvents, start: float, end: float, paths: int) -> Floats:
-    return np.asarray(np.bincount(rank.path, np.diff(np.clip(rank.time, start, end)), paths), np.float64)
-
-
 def _branches(tree: CallTree, holds_loop: Mask) -> Ints:
     """For each path, the call that the loop's body makes on the way to it; a path outside stands alone.
 
@@ -88,18 +84,23 @@ def _branches(tree: CallTree, holds_loop: Mask) -> Ints:
 
 
 def _bounds(rank: RankEvents, rhythm: Rhythm, weight: Ints, is_call: Mask) -> tuple[float, float]:
-    """Where recurring steps, whose weight is 1, take over from others, and where they give way again."""
+    """Where recurring call paths, whose weight is 1, take over from others, and where they give way again."""
     edge = max(1, int(_EDGE * len(rhythm.beats)))
+    period, is_loop_call = rhythm.period, is_call & (weight > 0)
     # A pipeline's ranks, and those that have no part in the start-up, enter the loop at different times.
-    calls = np.flatnonzero(is_call & (weight > 0))
-    first = min([rhythm.first, *rank.time[calls[:1]]]) - rhythm.period
-    last = max([rhythm.last, *rank.time[calls[-1:] + 1]]) + rhythm.period
-    # Waiting for another rank's shut-down may be in a call that the loop makes too.
-    is_late_wait = is_call & (weight > 0) & (rank.time[1:] > rhythm.beats[-2] + 1.5 * rhythm.period)
-    score = np.append(0, np.cumsum(np.diff(rank.time) * weight * ~is_late_wait))
-    start = _lowest(rank.time, score, first, float(rhythm.beats[edge]))
-    end = _lowest(rank.time, -score, float(rhythm.beats[-1 - edge]), last)
-    return start, end
+    calls = np.flatnonzero(is_loop_call.take(rank.path))
+    first = min([rhythm.first, *rank.time[calls[:1]]]) - period
+    last = max([rhythm.last, *rank.time[calls[-1:] + 1]]) + period
+
+    def lowest(sign: int, start: float, end: float) -> float:
+        low, high = rank.steps_between(min(start, end), max(start, end))
+        times, path = rank.time[low : high + 1], rank.path[low:high]
+        # Waiting for another rank's shut-down may be in a call that the loop makes too.
+        is_late_wait = is_loop_call[path] & (times[1:] > rhythm.beats[-2] + 1.5 * period)
+        score = np.append(0, np.cumsum(np.diff(times) * (sign * weight)[path] * ~is_late_wait))
+        return _lowest(times, score, start, end)
+
+    return lowest(1, first, float(rhythm.beats[edge])), lowest(-1, float(rhythm.beats[-1 - edge]), last)
 
 
 def _lowest(times: Floats, score: Floats, start: float, end: float) -> float:

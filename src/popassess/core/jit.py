@@ -2,6 +2,9 @@
 
 Loading numba takes about a second, which a small trace should not pay for. numba recompiles only when
 a function's own file changes, so pass it any value from elsewhere that may change.
+
+A loop creates no array or list: it is given all that it fills. numba then need not count references,
+which takes longer than the loops' own work.
 """
 
 import contextlib
@@ -26,20 +29,19 @@ def worth_compiling(turns: int) -> bool:
     return turns > COMPILE_ABOVE
 
 
-@functools.cache
-def compiled(
-    function: Callable[..., Any], signature: str, *, callback: bool = False, allocates: bool = True
-) -> Any:
-    """Machine code for `function`, kept on disk between runs. A `callback` has a C `address`.
+def loop(function: Function, signature: str, *, fast: bool) -> Function:
+    return compiled(function, signature) if fast else function
 
-    One that never `allocates` is spared the counting of references to the arrays that it passes on.
-    """
+
+@functools.cache
+def compiled(function: Callable[..., Any], signature: str, *, callback: bool = False) -> Any:
+    """Machine code for `function`, kept on disk between runs. A `callback` has a C `address`."""
     import numba.extending
 
     while _unregistered:
-        numba.extending.register_jitable(_unregistered.pop())
-    decorator = numba.cfunc if callback else functools.partial(numba.njit, _nrt=allocates)
+        numba.extending.register_jitable(_nrt=False)(_unregistered.pop())
+    decorator: Any = functools.partial(numba.cfunc if callback else numba.njit, signature, _nrt=False)
     # numba tries the install folder and then the user's cache; both may be read-only or full.
     with contextlib.suppress(RuntimeError, OSError):
-        return decorator(signature, cache=True)(function)
-    return decorator(signature)(function)
+        return decorator(cache=True)(function)
+    return decorator()(function)

@@ -1,5 +1,6 @@
 """The events of a run that a replay needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -63,6 +64,19 @@ class RankEvents:
     receives: Messages
     collectives: Collectives
 
+    def steps_between(self, start: float, end: float) -> tuple[int, int]:
+        """The first of the steps that touch a span of time, and the one after the last."""
+        first = min(int(np.searchsorted(self.time, start)), len(self.path))
+        return max(first - 1, 0), min(int(np.searchsorted(self.time, end, "right")), len(self.path))
+
+    def seconds(self, paths: int, start: float = -np.inf, end: float = np.inf) -> Floats:
+        """The time in each call path, between two times."""
+        first, last = self.steps_between(start, end)
+        lengths = np.diff(self.time[first : last + 1])
+        for step in {first, last - 1} if first < last else ():
+            lengths[step - first] = max(min(self.time[step + 1], end) - max(self.time[step], start), 0)
+        return np.asarray(np.bincount(self.path[first:last], lengths, paths), np.float64)
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -71,7 +85,7 @@ class Trace:
     source: Path
     program: str
     tree: CallTree
-    ranks: tuple[RankEvents, ...]
+    ranks: Sequence[RankEvents]  # they may stay on disk, so finish with one before taking the next
     communicators: tuple[Communicator, ...]
     obstacle: str = ""  # why these events are not all of the run's communication, if they are not
     share: float = 1.0  # of the run that the events cover; they are stretched to stand for all of it

@@ -97,7 +97,7 @@ def spin():
 )
 def test_the_process_outlives_the_library(work, message):
     with pytest.raises(DamageError, match=message):
-        isolated(work, cpu_s=1)
+        isolated([work], cpu_s=1)
 
 
 def count_ranks(anchor):

@@ -11,6 +11,7 @@ import pytest
 from otf2 import MetricMode, MetricOccurrence, Paradigm, RegionRole, Type
 from pytest import approx  # noqa: PT013
 
+from popassess.core.errors import ProfileError
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.metrics import assess
@@ -18,6 +19,8 @@ from popassess.metrics.focus import select
 from popassess.profiles.cube import read_cube
 from popassess.profiles.otf2 import read_trace
 from popassess.profiles.otf2.callbacks import BATCH
+from popassess.profiles.otf2.definitions import read_definitions
+from popassess.profiles.otf2.parts import split_ranks
 from tests.helpers.paths import PUBLIC, RECORDED, ROOT, needs_public
 from tests.helpers.traces import TICKS, Run, both_engines  # noqa: F401
 
@@ -241,3 +244,28 @@ def test_code_is_compiled_where_no_cache_can_be_written(tmp_path):
 def test_spaces_and_accents_in_the_path_do_not_matter(tmp_path):
     folder = shutil.copytree(RECORDED / "imbalance/2x1", tmp_path / "día de 100%s")
     assert read_trace(folder / "traces.otf2").ranks == 2
+
+
+def test_ranks_that_are_read_side_by_side_give_the_same_run(tmp_path, monkeypatch):
+    run = Run(tmp_path, 3)
+    for number, rank in enumerate(run.ranks):  # each finds the call paths in another order
+        if number:
+            rank.receive(number - 1, 1)
+        rank.work(number + 1)
+        if number < 2:
+            rank.send(number + 1, 1)
+        rank.collective("Barrier")
+    run.read()
+    anchors = [run.anchor, RECORDED / "hybrid/2x2/traces.otf2", RECORDED / "opencl/2x1-mpi/traces.otf2"]
+    in_turn = [assess([read_trace(anchor)]).points for anchor in anchors]
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2})
+    monkeypatch.setattr("popassess.profiles.otf2.parts.PART_EVENTS", 1)
+    monkeypatch.setattr("popassess.profiles.otf2.storage.RESIDENT_BYTES", 0)
+    assert split_ranks(read_definitions(anchors[1])) == [range(1), range(1, 2)]
+    assert [assess([read_trace(anchor)]).points for anchor in anchors] == in_turn
+
+
+def test_a_full_temporary_folder_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **options: open("/dev/full", "r+b", **options))  # noqa: PTH123, SIM115
+    with pytest.raises(ProfileError, match=r"(?s)temporary folder: No space left.*TMPDIR"):
+        read_trace(RECORDED / "hybrid/2x2/traces.otf2")

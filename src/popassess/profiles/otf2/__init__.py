@@ -1,21 +1,15 @@
 """OTF2 traces, as Score-P, EZTrace and APEX write them."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from popassess.core import jit
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Profile
-from popassess.core.trace import RankEvents
 from popassess.profiles.coverage import with_coverage_checked
 from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.otf2 import limits
 from popassess.profiles.otf2.definitions import read_definitions
-from popassess.profiles.otf2.events import EventReader
 from popassess.profiles.otf2.isolation import isolated
-from popassess.profiles.otf2.obstacles import find_start_skew
 from popassess.profiles.otf2.run import read_run
-from popassess.profiles.otf2.writers import Writer
 
 # CPU time after which the library is taken to be stuck: many times what a sound trace needs.
 _BASE_S = 3
@@ -33,16 +27,13 @@ def read_trace(anchor: Path) -> Profile:
         global_file = anchor.with_suffix(".def")
         size = global_file.stat().st_size if global_file.exists() else 0
         cpu_s = _BASE_S + size // _DEFINITION_BYTES_PER_S
-        [definitions] = isolated(lambda: [read_definitions(anchor)], cpu_s)
+        [definitions] = isolated([lambda: read_definitions(anchor)], cpu_s)
 
         locations = definitions.locations
         events = sum(location.events for location in locations)
         limits.require_within(events, limits.EVENTS, "events")
-        reader = EventReader(definitions, fast=jit.worth_compiling(events))
         cpu_s = _BASE_S + events // _EVENTS_PER_S + len(locations) // _LOCATIONS_PER_S
-        profile = _assembled(
-            isolated(lambda: read_run(anchor, definitions, reader), cpu_s), definitions.writer
-        )
+        profile = read_run(anchor, definitions, cpu_s)
         return with_coverage_checked(profile, [each.name for each in definitions.regions.values()])
     except DamageError as damage:
         raise damage.error(anchor) from None
@@ -51,12 +42,3 @@ def read_trace(anchor: Path) -> Profile:
             f"{error.filename or anchor} cannot be read: {error.strerror}.",
             "Check the permissions of the trace's files.",
         ) from None
-
-
-def _assembled(parts: list[RankEvents | Profile], writer: Writer) -> Profile:
-    [profile] = (part for part in parts if isinstance(part, Profile))
-    ranks = tuple(part for part in parts if isinstance(part, RankEvents))
-    trace = profile.trace and replace(profile.trace, ranks=ranks)
-    if trace and writer is Writer.EZTRACE and not trace.obstacle:
-        trace = replace(trace, obstacle=find_start_skew(ranks, trace.communicators))
-    return replace(profile, trace=trace)

@@ -1,6 +1,7 @@
 """The call tree, which grows as events enter and leave regions."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from popassess.profiles.otf2.callbacks import (
     RECORDING_OFF_REGION,
     TEAM_BEGIN,
 )
-from popassess.profiles.otf2.limits import past_limit
+from popassess.profiles.otf2.limits import past_limit, require_within
 
 ROOT = 0
 IDLE = -1  # a worker thread outside every region
@@ -40,6 +41,31 @@ _FINE, _NEVER_ENTERED, _TOO_DEEP, _TOO_MANY = range(4)
 _BUCKETS = 1 << 21  # a power of two, well above CALL_PATHS
 
 
+@dataclass(frozen=True)
+class PathTable:
+    parent: Ints
+    region: Ints  # the number of each path's region in the trace
+
+    def tree(self, defined: dict[int, Definition]) -> CallTree:
+        used, region = np.unique(self.region, return_inverse=True)
+        return CallTree(tuple(regions_of(used, defined)), region, self.parent)
+
+
+def merge_paths(tables: Sequence[PathTable]) -> tuple[PathTable, list[Indices]]:
+    """The paths as one reader would have found them, and each table's paths in that numbering."""
+    numbers: dict[tuple[int, int], int] = {}
+    renumbered = []
+    for table in tables:
+        own = [-1] * (len(table.parent) + 1)  # the last serves the root's parent
+        for path, (parent, region) in enumerate(
+            zip(table.parent.tolist(), table.region.tolist(), strict=True)
+        ):
+            own[path] = numbers.setdefault((own[parent], region), len(numbers))
+        require_within(len(numbers), CALL_PATHS, "call paths")
+        renumbered.append(np.array(own[:-1], np.int32))
+    return PathTable(*np.array(list(numbers), np.int64).T.copy()), renumbered
+
+
 class CallPaths:
     """Follows one location at a time through a tree that all of them share."""
 
@@ -48,11 +74,8 @@ class CallPaths:
         self._nodes[ROOT] = (-1, _OUTSIDE, 0)
         self._buckets = np.zeros(_BUCKETS, np.int32)
         self._state = np.array([1, ROOT, IDLE, DEPTH, skips_stray_leaves, False], np.int64)
-        self._follow: Any = _follow
-        if fast:
-            self._follow = jit.compiled(
-                _follow, "int64(int64[::1], int64[::1], int32[::1], int64[:, ::1], int32[::1], int64[::1])"
-            )
+        self._inner = np.empty(DEPTH, np.int64)
+        self._follow = jit.loop(_follow, _FOLLOW_TYPES, fast=fast)
 
     def __len__(self) -> int:
         return int(self._state[_COUNT])
@@ -78,7 +101,7 @@ class CallPaths:
     def follow(self, event: Ints, subject: Ints, file: str) -> Indices:
         """The path after each event. TEAM_BEGIN's subject is the path to go on from, or IDLE to stay."""
         path = np.empty(len(event), np.int32)
-        fault = self._follow(event, subject, path, self._nodes, self._buckets, self._state)
+        fault = self._follow(event, subject, path, self._nodes, self._buckets, self._state, self._inner)
         if fault == _NEVER_ENTERED:
             raise DamageError(f"{file} leaves a region that it is not in")
         if fault == _TOO_DEEP:
@@ -86,10 +109,6 @@ class CallPaths:
         if fault == _TOO_MANY:
             raise past_limit(CALL_PATHS, "call paths")
         return path
-
-    def tree(self, defined: dict[int, Definition]) -> CallTree:
-        used, region = np.unique(self.region, return_inverse=True)
-        return CallTree(tuple(regions_of(used, defined)), region, self.parent.copy())
 
 
 def regions_of(numbers: Ints, defined: dict[int, Definition]) -> list[Region]:
@@ -99,7 +118,12 @@ def regions_of(numbers: Ints, defined: dict[int, Definition]) -> list[Region]:
         raise DamageError("its events enter a region that is not defined") from None
 
 
-def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Indices, state: Ints) -> int:
+_FOLLOW_TYPES = "int64(int64[::1], int64[::1], int32[::1], int64[:, ::1], int32[::1], int64[::1], int64[::1])"
+
+
+def _follow(
+    event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Indices, state: Ints, inner: Ints
+) -> int:
     current = state[_CURRENT]
     for row in range(len(event)):
         kind = event[row]
@@ -114,7 +138,7 @@ def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Ind
             if current != state[_BASE] and nodes[current, _REGION] == region:
                 current = nodes[current, _PARENT]
             else:
-                fault, current = _leave_outer(current, region, nodes, buckets, state)
+                fault, current = _leave_outer(current, region, nodes, buckets, state, inner)
                 if fault != _FINE:
                     return fault
         elif kind == TEAM_BEGIN and subject[row] != IDLE:
@@ -125,9 +149,10 @@ def _follow(event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Ind
 
 
 @jit.helper
-def _leave_outer(current: int, region: int, nodes: Ints, buckets: Indices, state: Ints) -> tuple[int, int]:
+def _leave_outer(
+    current: int, region: int, nodes: Ints, buckets: Indices, state: Ints, inner: Ints
+) -> tuple[int, int]:
     """Leave a region that is not the innermost. Those that began inside it go on below its caller."""
-    inner = np.empty(nodes[current, _DEPTH], np.int64)
     count, outer = 0, current
     while outer not in (state[_BASE], ROOT) and nodes[outer, _REGION] != region:
         inner[count] = nodes[outer, _REGION]

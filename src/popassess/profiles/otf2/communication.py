@@ -1,8 +1,12 @@
 """A main thread's steps, messages and collective operations, in the form that the replay needs."""
 
+from typing import Any
+
 import _otf2
 import numpy as np
+from numpy.typing import NDArray
 
+from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.trace import NO_ROOT, Collectives, Communicator, Flow, Indices, Messages, RankEvents
 from popassess.profiles.cube.limits import DamageError
@@ -51,54 +55,54 @@ class Communicators:
 
     def peers(self, rank: int, places: Indices, peers: Indices) -> Indices:
         """On an inter-communicator, a peer is a member of the group that `rank` is not in."""
-        side = 2 * places
-        for place in np.unique(places[self._is_inter[places]]).tolist():
+        side = 2 * places.astype(np.int64)
+        for place in np.unique(places[self._is_inter.take(places)]).tolist():
             side[places == place] += rank in self.members[place].local
-        side[self._is_global[places]] = 2 * _EVERYONE
+        side[self._is_global.take(places)] = 2 * _EVERYONE
         if ((peers < 0) | (peers >= self._sizes[side])).any():
             raise DamageError(f"rank {rank} communicates with a rank that does not exist")
-        return np.where(self.is_self[places], np.int32(rank), self._ranks[self._starts[side] + peers])
+        return np.where(self.is_self.take(places), np.int32(rank), self._ranks[self._starts[side] + peers])
 
 
 class MainThread:
-    """Takes the batches of one rank's main thread."""
+    """Takes the batches of one rank's main thread after another's. Each rank overwrites the one before."""
 
-    def __init__(self, rank: int, communicators: Communicators, *, records_null_peers: bool) -> None:
-        self._rank = rank
+    def __init__(self, communicators: Communicators, *, records_null_peers: bool, fast: bool) -> None:
         self._records_null_peers = records_null_peers
         self._communicators = communicators
-        self._times: list[Floats] = []
-        self._paths: list[Indices] = []
-        self._steps = 0
-        self._fields: list[Indices] = []
-        self._requests: list[Ints] = []
+        self._keep = jit.loop(_keep, _KEEP_TYPES, fast=fast)
+        self._time, self._path = np.empty(0), np.empty(0, np.int32)
+        self._fields = np.empty((5, 0), np.int32)  # of MPI's events: step, event, subject, peer and detail
+        self._request = np.empty(0, np.int64)
+        self.begin()
+
+    def begin(self) -> None:
+        self._steps = self._calls = 0
 
     def add(self, batch: Batch) -> None:
-        moves = batch.event <= row.FLUSH_END
-        moving = np.flatnonzero(moves)
-        mpi = np.flatnonzero(batch.event >= row.SEND)
-        self._times.append(batch.time[moving])
-        self._paths.append(batch.path[moving])
-        step = self._steps + np.cumsum(moves, dtype=np.int32)[mpi] - 1
-        columns = [batch.columns[column][mpi] for column in (row.EVENT, row.SUBJECT, row.PEER, row.DETAIL)]
-        self._fields.append(np.array([step, *columns]).astype(np.int32))
-        self._requests.append(batch.columns[row.REQUEST][mpi])
-        self._steps += len(moving)
+        steps, calls = self._steps + len(batch.time), self._calls + len(batch.time)
+        self._time, self._path = _with_room(self._time, steps), _with_room(self._path, steps)
+        self._fields, self._request = _with_room(self._fields, calls), _with_room(self._request, calls)
+        self._steps, self._calls = self._keep(
+            (batch.columns, batch.time, batch.path),
+            (self._time, self._path, self._steps),
+            (self._fields, self._request, self._calls),
+        )
 
     @property
     def has_steps(self) -> bool:
         return self._steps > 1
 
-    def finish(self, paths: CallPaths, startup_regions: list[int]) -> RankEvents:
-        rank, communicators = self._rank, self._communicators
+    def finish(self, rank: int, paths: CallPaths, startup_regions: list[int]) -> RankEvents:
+        communicators = self._communicators
         if not self.has_steps:
             raise DamageError(f"rank {rank} has no events")
-        path = np.concatenate(self._paths)[:-1]
-        step, event, subject, peer, detail = np.concatenate(self._fields, axis=1)
+        path = self._path[: self._steps - 1]
+        step, event, subject, peer, detail = self._fields[:, : self._calls]
         if len(step) and (step[0] < 0 or step[-1] >= len(path)):
             raise DamageError(f"rank {rank} communicates outside its run")
         origin = beginnings(
-            np.concatenate(self._requests),
+            self._request[: self._calls],
             begins=(event == row.ISEND) | (event == row.REQUEST_BEGIN),
             ends=(event == row.IRECEIVE) | (event == row.ICOLLECTIVE) | (event == row.CANCELLED),
         )
@@ -124,7 +128,7 @@ class MainThread:
         root[named] = communicators.peers(rank, place[named], peer[rows][named])
 
         # Not every writer records MPI_Init and MPI_Finalize as collective, so they are added here.
-        within = np.flatnonzero(startup[path])
+        within = np.flatnonzero(startup.take(path))
         barriers = within[(within == 0) | (paths.parent[path[within]] == path[within - 1])].astype(np.int32)
         own = np.array([step[origin[rows]], step[rows], place, flow, root], np.int32)
         added = np.array(np.broadcast_arrays(barriers, barriers, _EVERYONE, int(Flow.ALL_TO_ALL), NO_ROOT))
@@ -132,9 +136,46 @@ class MainThread:
             own, np.searchsorted(own[0], barriers), added, axis=1
         )
         return RankEvents(
-            time=np.concatenate(self._times),
+            time=self._time[: self._steps],
             path=path,
             sends=messages(in_posting_order(row.SEND, row.ISEND)),
             receives=messages(in_posting_order(row.RECEIVE, row.IRECEIVE)),
             collectives=Collectives(started, completed, place, flows.astype(np.int8), root),
         )
+
+
+def _with_room(array: NDArray[Any], columns: int) -> NDArray[Any]:
+    if array.shape[-1] >= columns:
+        return array
+    larger = np.empty((*array.shape[:-1], 2 * columns), array.dtype)
+    larger[..., : array.shape[-1]] = array
+    return larger
+
+
+_KEEP_TYPES = """UniTuple(int64, 2)(
+    Tuple((int64[:, :], float64[::1], int32[::1])),
+    Tuple((float64[::1], int32[::1], int64)),
+    Tuple((int32[:, ::1], int64[::1], int64)),
+)"""
+
+
+def _keep(
+    batch: tuple[Ints, Floats, Indices], moves: tuple[Floats, Indices, int], mpi: tuple[Indices, Ints, int]
+) -> tuple[int, int]:
+    """Append a batch's changes of call path and its MPI events. Returns how many of each there now are."""
+    columns, batch_time, batch_path = batch
+    time, path, steps = moves
+    fields, request, calls = mpi
+    for at in range(len(batch_time)):
+        event = columns[row.EVENT, at]
+        if event <= row.FLUSH_END:
+            time[steps], path[steps] = batch_time[at], batch_path[at]
+            steps += 1
+        elif event >= row.SEND:
+            fields[0, calls], fields[1, calls] = steps - 1, event
+            fields[2, calls] = np.int32(columns[row.SUBJECT, at])
+            fields[3, calls] = np.int32(columns[row.PEER, at])
+            fields[4, calls] = np.int32(columns[row.DETAIL, at])
+            request[calls] = columns[row.REQUEST, at]
+            calls += 1
+    return steps, calls

@@ -1,6 +1,7 @@
 """Kernels and transfers on accelerator streams."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
@@ -16,8 +17,16 @@ from popassess.profiles.otf2.requests import beginnings
 _NOT_KERNELS = ("artificial", "data transfer", "rma", "allocate", "deallocate", "reallocate", "task wait")
 _TRANSFERS = ("data transfer", "rma")
 
+DeviceActivity = tuple[tuple[Device, ...], tuple[Kernel, ...]]
 
-class Streams:
+
+def read_devices(anchor: Path, definitions: Definitions, reader: EventReader) -> DeviceActivity:
+    reader.open(anchor, [stream for device in definitions.accelerators for stream in device.streams])
+    streams = _Streams(reader, definitions)
+    return tuple(map(streams.device, definitions.accelerators)), streams.kernels()
+
+
+class _Streams:
     """Reads one device after another, and sums the kernels of all."""
 
     def __init__(self, reader: EventReader, definitions: Definitions) -> None:

@@ -2,12 +2,13 @@
 
 import ctypes
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.profile import Measure
 from popassess.core.trace import Indices
@@ -53,6 +54,7 @@ class EventReader:
         self._definitions = definitions
         self._callbacks = callbacks.event_callbacks(fast=fast)
         self.paths = CallPaths(fast=fast, skips_stray_leaves=definitions.writer.names_regions_only)
+        self._to_seconds = jit.loop(_to_seconds, _SECONDS_TYPES, fast=fast)
         self._normaliser = Normaliser(definitions) if definitions.writer.names_regions_only else None
         self._forks: dict[int, list[Indices]] = defaultdict(list)
         self._data = np.zeros(HEADER + COLUMNS * CAPACITY, np.int64)
@@ -62,10 +64,11 @@ class EventReader:
         if not definitions.counters:
             del self._callbacks["Metric"]
 
-    def open(self, anchor: Path) -> None:
+    def open(self, anchor: Path, locations: Sequence[Location]) -> None:
+        """For reading these locations, in this order."""
         self._archive = Archive(anchor)
-        locations = [location.id for location in self._definitions.locations if location.events]
-        self._archive.prepare_events(locations, self._callbacks, ctypes.c_void_p(self._data.ctypes.data))
+        numbers = [location.id for location in locations if location.events]
+        self._archive.prepare_events(numbers, self._callbacks, ctypes.c_void_p(self._data.ctypes.data))
 
     def batches(self, location: Location, *, worker: bool) -> Iterator[Batch]:
         """Read a team's leader before its workers, whose regions then hang below the leader's call path."""
@@ -77,7 +80,7 @@ class EventReader:
         if not worker:  # no team spans processes, but EZTrace uses the same team numbers in each
             self._forks.clear()
         self._joined: dict[int, int] = defaultdict(int)
-        self._latest = self._flushed_until = -_CLOCK_MARGIN_S
+        self._clock = np.full(2, -_CLOCK_MARGIN_S)
         total, found = 0, BATCH
         while found == BATCH and total <= location.events:
             self._data[callbacks.ROWS] = 0
@@ -94,18 +97,13 @@ class EventReader:
         self._archive.close_location()
 
     def _seconds(self, columns: Ints, file: str) -> Floats:
-        """The events after a flush carry times from before its end, so they are moved to its end."""
-        clock = self._definitions
-        time: Floats = (columns[TIME] - clock.first_tick) / float(clock.ticks_per_second)
-        steps = np.diff(time, prepend=self._latest)
-        backwards = np.flatnonzero(steps[1:] < -_ROUNDING_S)
-        beyond = clock.ticks and time.max() > clock.ticks / clock.ticks_per_second + _CLOCK_MARGIN_S
-        if beyond or steps[0] < -_ROUNDING_S or (columns[EVENT, backwards] != FLUSH_END).any():
+        known, time = self._definitions, np.empty(columns.shape[1])
+        rate = float(known.ticks_per_second)
+        is_forward = self._to_seconds(
+            columns[EVENT], columns[TIME], known.first_tick, rate, self._clock, time
+        )
+        if not is_forward or (known.ticks and time[-1] > known.ticks / rate + _CLOCK_MARGIN_S):
             raise DamageError(f"{file} has impossible time stamps")
-        self._latest = time[-2 if columns[EVENT, -1] == FLUSH_END else -1]
-        if time[0] < self._flushed_until or steps.min() < 0:
-            time = np.maximum.accumulate(np.maximum(time, self._flushed_until))
-        self._flushed_until = time[-1]
         return time
 
     def _follow(self, columns: Ints, location: Location, file: str, *, worker: bool) -> Indices:
@@ -133,3 +131,22 @@ class EventReader:
         forks = known[0][self._joined[team] :][:count]
         self._joined[team] += count
         return np.pad(forks, (0, count - len(forks)), constant_values=ROOT)
+
+
+_SECONDS_TYPES = "boolean(int64[::1], int64[::1], int64, float64, float64[::1], float64[::1])"
+
+
+def _to_seconds(event: Ints, ticks: Ints, first_tick: int, rate: float, clock: Floats, time: Floats) -> bool:
+    """Fills `time`, unless it runs backwards. `clock` carries the last stamp and the latest between batches.
+
+    The events after a flush carry times from before its end, so they are moved to its end.
+    """
+    previous, latest = clock[0], clock[1]
+    for row in range(len(event)):
+        now = (int(ticks[row]) - first_tick) / rate
+        if now - previous < -_ROUNDING_S:
+            return False
+        previous = -np.inf if event[row] == FLUSH_END else now
+        time[row] = latest = max(latest, now)
+    clock[0], clock[1] = previous, latest
+    return True

@@ -1,47 +1,53 @@
 """Run the OTF2 library in a child process: on a corrupt file it may abort, crash or loop for ever."""
 
+import contextlib
 import faulthandler
 import multiprocessing
 import os
 import resource
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.otf2.limits import UnreadableError
 
-Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _FORK = multiprocessing.get_context("fork")  # a new interpreter would load numpy and numba again
 _WALL_PER_CPU = 30  # a busy machine or a slow file system is no reason to give up
 
 
-def isolated(work: Callable[[], Iterable[Item]], cpu_s: int) -> list[Item]:
-    """What `work` yields or raises. Items cross one by one, so a large trace is never in memory twice.
+def isolated(works: Sequence[Callable[[], Result]], cpu_s: int) -> list[Result]:
+    """What each of `works` returns, or the first one's error. They run side by side.
 
-    `work` must import nothing: another thread may have held the import's lock at the fork.
+    They must import nothing: another thread may have held the import's lock at the fork.
     """
-    receiver, sender = _FORK.Pipe()
-    child = _FORK.Process(target=_serve, args=(work, receiver, sender, cpu_s))
-    items: list[Item] = []
-    with receiver:
-        with sender:
-            _start(child)
-        try:
-            while not isinstance(message := receiver.recv(), Exception):
-                items.append(message)
-        except (EOFError, OSError):
-            child.join()
-            raise _death(child.exitcode) from None
-        finally:
-            child.kill()
-            child.join()
-    if isinstance(message, StopIteration):
-        return items
-    raise _out_of_memory() if isinstance(message, MemoryError) else message
+    with contextlib.ExitStack() as stack:
+        children = []
+        for work in works:
+            receiver, sender = _FORK.Pipe()
+            stack.enter_context(receiver)
+            child = _FORK.Process(target=_serve, args=(work, receiver, sender, cpu_s))
+            with sender:
+                _start(child)
+            stack.callback(child.join)
+            stack.callback(child.kill)
+            children.append((child, receiver))
+        return [_receive(child, receiver) for child, receiver in children]
+
+
+def _receive(child: BaseProcess, receiver: Connection) -> Any:
+    try:
+        message = receiver.recv()
+    except (EOFError, OSError):
+        child.join()
+        raise _death(child.exitcode) from None
+    if isinstance(message, Exception):
+        raise _out_of_memory() if isinstance(message, MemoryError) else message
+    return message
 
 
 def _start(child: BaseProcess) -> None:
@@ -54,9 +60,7 @@ def _start(child: BaseProcess) -> None:
         parent.daemon = is_daemon
 
 
-def _serve(
-    work: Callable[[], Iterable[object]], receiver: Connection, sender: Connection, cpu_s: int
-) -> None:
+def _serve(work: Callable[[], object], receiver: Connection, sender: Connection, cpu_s: int) -> None:
     receiver.close()
     faulthandler.disable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -68,12 +72,9 @@ def _serve(
     signal.setitimer(signal.ITIMER_PROF, cpu_s)
     signal.alarm(cpu_s * _WALL_PER_CPU)
     try:
-        for item in work():
-            sender.send(item)
+        sender.send(work())
     except Exception as error:
         sender.send(error)
-    else:
-        sender.send(StopIteration())
 
 
 def _death(exit_code: int | None) -> DamageError:

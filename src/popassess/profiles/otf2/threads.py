@@ -28,6 +28,9 @@ class ActiveThreads:
             start, _ = self._spans.get(location.id, (float(batch.time[0]), 0))
             self._spans[location.id] = start, float(batch.time[-1])
 
+    def update(self, other: "ActiveThreads") -> None:
+        self._spans |= other._spans
+
     def of(self, process: Process) -> list[bool]:
         """By thread, the main one first."""
         entered = [thread.id in self._spans for thread in process.threads]

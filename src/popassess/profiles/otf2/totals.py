@@ -1,70 +1,88 @@
 """Time, visits, bytes and counters by call path and thread: the profile that a trace implies."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.profile import Measure
+from popassess.core.trace import Indices
 from popassess.profiles.otf2 import callbacks
 from popassess.profiles.otf2.call_paths import IDLE
 from popassess.profiles.otf2.events import Batch
 from popassess.profiles.sparse import SparseValues
 
+ThreadTotals = dict[Measure, tuple[Ints, Floats]]  # the call paths that have any, and their amounts
+
+_MEASURES = (Measure.TIME, Measure.VISITS, Measure.BYTES_SENT, Measure.BYTES_RECEIVED)
+_TIME, _VISITS, _SENT, _RECEIVED = range(len(_MEASURES))
 _COUNTER_COLUMNS = {Measure.INSTRUCTIONS: callbacks.INSTRUCTIONS, Measure.CYCLES: callbacks.CYCLES}
 
 
 class Totals:
     """Takes the batches of one thread after another."""
 
-    def __init__(self, counters: list[Measure]) -> None:
+    def __init__(self, counters: list[Measure], *, fast: bool) -> None:
         self._counters = counters
-        self._finished: dict[Measure, list[tuple[Ints, Floats]]] = defaultdict(list)
+        self._count = jit.loop(_count, _COUNT_TYPES, fast=fast)
         self._begin_thread()
 
     def _begin_thread(self) -> None:
-        measures = (Measure.TIME, Measure.VISITS, Measure.BYTES_SENT, Measure.BYTES_RECEIVED, *self._counters)
-        self._sums = {measure: np.zeros(1) for measure in measures}  # IDLE first, then the paths
+        self._sums = np.zeros((len(_MEASURES) + len(self._counters), 1))  # IDLE first, then the paths
         self._path, self._time = IDLE, 0.0
         self._readings = {measure: np.empty(0, np.int64) for measure in self._counters}  # the latest, if any
 
     def add(self, batch: Batch) -> None:
-        place = batch.path.astype(np.int64) - IDLE
-        self._count(Measure.TIME, np.array([self._path - IDLE]), batch.time[:1] - self._time)
-        self._count(Measure.TIME, place[:-1], np.diff(batch.time))
+        earlier, columns = self._sums, batch.columns
+        earlier[_TIME, self._path - IDLE] += batch.time[0] - self._time
         self._path, self._time = int(batch.path[-1]), batch.time[-1]
-        entering = (batch.event == callbacks.ENTER) | (batch.event == callbacks.FLUSH_BEGIN)
-        self._count(Measure.VISITS, place, entering | (batch.event == callbacks.PROGRAM_BEGIN))
-        mpi = np.flatnonzero(batch.event >= callbacks.SEND)
-        self._count(Measure.BYTES_SENT, place[mpi], batch.columns[callbacks.SENT][mpi].clip(min=0))
-        self._count(Measure.BYTES_RECEIVED, place[mpi], batch.columns[callbacks.RECEIVED][mpi].clip(min=0))
-        for measure in self._counters:
+        # A sum for each batch keeps the rounding small.
+        sums = np.zeros((len(earlier), max(earlier.shape[1], batch.path.max() - IDLE + 1)))
+        sent, received = columns[callbacks.SENT], columns[callbacks.RECEIVED]
+        self._count(batch.event, batch.time, batch.path, sent, received, sums)
+        for measure, counted in zip(self._counters, sums[len(_MEASURES) :], strict=True):
             rows = np.flatnonzero(batch.event == callbacks.COUNTERS)
-            readings = np.append(self._readings[measure], batch.columns[_COUNTER_COLUMNS[measure]][rows])
+            readings = np.append(self._readings[measure], columns[_COUNTER_COLUMNS[measure]][rows])
             advances = np.diff(readings)
-            self._count(measure, place[rows[len(rows) - len(advances) :]], advances)
+            path = batch.path[rows[len(rows) - len(advances) :]]
+            counted += np.bincount(path - IDLE, advances, len(counted))
             self._readings[measure] = readings[-1:]
+        sums[:, : earlier.shape[1]] += earlier
+        self._sums = sums
 
-    def _count(self, measure: Measure, place: Ints, amounts: ArrayLike) -> None:
-        earlier = self._sums[measure]
-        sums = np.bincount(place, amounts, len(earlier)).astype(np.float64, copy=False)
-        sums[: len(earlier)] += earlier
-        self._sums[measure] = sums
-
-    def end_thread(self) -> None:
-        for measure, sums in self._sums.items():
-            paths = np.flatnonzero(sums[1:])
-            self._finished[measure].append((paths, sums[1:][paths]))
+    def end_thread(self) -> ThreadTotals:
+        totals = {}
+        for measure, sums in zip((*_MEASURES, *self._counters), self._sums[:, 1:], strict=True):
+            paths = np.flatnonzero(sums)
+            totals[measure] = paths, sums[paths]
         self._begin_thread()
+        return totals
 
-    def values(self, paths: int, columns: list[int]) -> dict[Measure, SparseValues]:
-        """For the threads that came in the given places."""
-        values = {}
-        for measure, finished in self._finished.items():
-            threads = [finished[column] for column in columns]
-            path = np.concatenate([own for own, _ in threads])
-            column = np.repeat(np.arange(len(threads)), [len(own) for own, _ in threads])
-            value = np.concatenate([amounts for _, amounts in threads])
-            values[measure] = SparseValues.of(path, column, value, paths, len(threads))
-        return values
+
+def path_values(threads: Sequence[tuple[ThreadTotals, Indices]], paths: int) -> dict[Measure, SparseValues]:
+    """Each thread comes with the numbers of its call paths in the whole tree."""
+    values = {}
+    for measure in threads[0][0]:
+        path = [numbers[totals[measure][0]] for totals, numbers in threads]
+        column = np.repeat(np.arange(len(threads)), list(map(len, path)))
+        value = np.concatenate([totals[measure][1] for totals, _ in threads])
+        values[measure] = SparseValues.of(
+            np.concatenate(path, dtype=np.int64), column, value, paths, len(threads)
+        )
+    return values
+
+
+_COUNT_TYPES = "void(int64[::1], float64[::1], int32[::1], int64[::1], int64[::1], float64[:, ::1])"
+
+
+def _count(event: Ints, time: Floats, path: Indices, sent: Ints, received: Ints, sums: Floats) -> None:
+    for row in range(len(event)):
+        kind, place = event[row], path[row] - IDLE
+        if row + 1 < len(event):
+            sums[_TIME, place] += time[row + 1] - time[row]
+        if kind >= callbacks.SEND:
+            sums[_SENT, place] += max(sent[row], 0)
+            sums[_RECEIVED, place] += max(received[row], 0)
+        elif kind in (callbacks.ENTER, callbacks.FLUSH_BEGIN, callbacks.PROGRAM_BEGIN):
+            sums[_VISITS, place] += 1

@@ -1,6 +1,6 @@
 """One pass over a trace's records, a piece of the file at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -66,14 +66,10 @@ def read_records(path: Path, labels: Labels, window: int = 0) -> Records:
     )
 
 
-def _loop(function: Callable[..., int], signature: str, *, fast: bool) -> Callable[..., int]:
-    return jit.compiled(function, signature, allocates=False) if fast else function
-
-
 class _Scanner:
     def __init__(self, path: Path, header: Header, labels: Labels, counts: Ints, *, fast: bool) -> None:
         self._path, self._counts = path, counts
-        self._scan = _loop(scanning.scan, scanning.SIGNATURE, fast=fast)
+        self._scan = jit.loop(scanning.scan, scanning.SIGNATURE, fast=fast)
         self._tables = header.first_thread, role_table(labels)
         self.ends_in_newline = True
 
@@ -102,7 +98,7 @@ class _Scanner:
 class _Follower:
     def __init__(self, path: Path, header: Header, window: int, *, fast: bool) -> None:
         self._path = path
-        self._follow = _loop(segments.follow, segments.SIGNATURE, fast=fast)
+        self._follow = jit.loop(segments.follow, segments.SIGNATURE, fast=fast)
         rank = header.rank_of_thread
         self.threads = np.zeros((header.threads, segments.THREAD_COLUMNS), np.int64)
         self.threads[:, segments.THREAD] = np.arange(header.threads)
