@@ -1,7 +1,8 @@
-"""From a large Score-P profile to the POP table, beside pycubexr's time for useful time alone."""
+"""From a large Score-P profile to the POP table and causes, beside pycubexr's sum of useful time alone."""
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +38,8 @@ def useful_time(path):
 _TIMING = """
 import sys, time
 useful_time(sys.argv[1])
-start = time.process_time()
-print(useful_time(sys.argv[2]), time.process_time() - start)
+start, wall = time.process_time(), time.monotonic()
+print(useful_time(sys.argv[2]), time.process_time() - start, time.monotonic() - wall)
 """
 _REPEATS = 3
 
@@ -47,18 +48,20 @@ def run() -> list[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "profile.cubex"
         write_profile(file, ranks=819)
-        tenth, _, tenth_s = _time(_OURS, file)
+        tenth, _ = _time(_OURS, file)
         write_profile(file, ranks=8192)
-        ours, our_useful, our_s = _time(_OURS, file)
-        peer, peer_useful, peer_s = _time(_PYCUBEXR, file)
+        ours, our_useful = _time(_OURS, file)
+        peer, peer_useful = _time(_PYCUBEXR, file)
     if not np.isclose(our_useful, peer_useful, rtol=1e-6):
         raise RuntimeError(f"The readers disagree on the useful time: {our_useful} and {peer_useful}")
     small = measure([sys.executable, "-m", "popassess", "metrics", SMALL_PROFILE])
     name = "profile of 98,304 threads"
     return [
-        Comparison(f"{name}: CPU time", "s", our_s, "pycubexr", peer_s, 1 / 4),
+        Comparison(
+            f"{name}: CPU time", "s", ours.cpu_s, "pycubexr", peer.cpu_s, 1 / 8, (ours.wall_s, peer.wall_s)
+        ),
         Comparison(f"{name}: peak memory", "MB", ours.peak_mb, "pycubexr", peer.peak_mb, 1 / 2),
-        Comparison(f"{name}: growth of CPU time", "s", our_s, "a tenth of the threads", tenth_s, 12),
+        Comparison(f"{name}: growth of CPU time", "s", ours.cpu_s, "a tenth of the threads", tenth.cpu_s, 12),
         Comparison(
             f"{name}: growth of memory", "MB", ours.peak_mb, "a tenth of the threads", tenth.peak_mb, 12
         ),
@@ -86,8 +89,8 @@ def write_profile(file: Path, ranks: int) -> None:
     Cubex(calls, [Metric("time", seconds)], ranks, THREADS).write(file)
 
 
-def _time(program: str, file: Path) -> tuple[Usage, float, float]:
-    """The process, the total useful time that it found, and its CPU time for that, at its fastest."""
+def _time(program: str, file: Path) -> tuple[Usage, float]:
+    """The process at its fastest, timed for the large profile alone, and the useful time it found."""
     command: list[str | Path] = [
         sys.executable,
         "-c",
@@ -97,5 +100,5 @@ def _time(program: str, file: Path) -> tuple[Usage, float, float]:
     ]
     usages = [measure(command) for _ in range(_REPEATS)]
     best = min(usages, key=lambda usage: float(usage.stdout.split()[1]))
-    useful, seconds = map(float, best.stdout.split())
-    return best, useful, seconds
+    useful, cpu_s, wall_s = map(float, best.stdout.split())
+    return replace(best, cpu_s=cpu_s, wall_s=wall_s), useful

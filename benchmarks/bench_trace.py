@@ -18,6 +18,7 @@ from benchmarks.measure import Comparison, Usage, measure
 EVENTS = 20_000_000
 EVENTS_PER_STEP = 32
 OPEN_FILES = 1024
+REPEATS = 3
 
 # In nanoseconds. Ranks take turns to be slow, and every MPI call costs CALL beyond its waiting.
 KERNEL, EXTRA, CALL = 10_000, 10_000, 1_000
@@ -123,32 +124,41 @@ def assess(anchor: Path) -> Usage:
 def run() -> list[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
 
-        def both(ranks: int, events: int, *, peer: bool = False) -> tuple[Usage, float]:
-            anchor = generate(Path(scratch, "trace"), ranks, events)
-            ours = assess(anchor)
+        def compared(ranks: int) -> tuple[Usage, list[Comparison]]:
+            anchor = generate(Path(scratch, "trace"), ranks, EVENTS)
+            ours = _fastest(lambda: assess(anchor))
             # The peer opens all files at once.
             raised = ["sh", "-c", 'ulimit -n "$(ulimit -Hn)" && exec "$@"', "sh"]
-            theirs = measure([*raised, "otf2-print", "--silent", str(anchor)]).cpu_s if peer else 0.0
+            theirs = _fastest(lambda: measure([*raised, "otf2-print", "--silent", str(anchor)]))
             shutil.rmtree(anchor.parent)
-            return ours, theirs
+            name, peer = f"Trace of 20 M events, {ranks:,} ranks", "otf2-print --silent"
+            wall_s = ours.wall_s, theirs.wall_s
+            return ours, [
+                Comparison(f"{name}: CPU", "s", ours.cpu_s, peer, theirs.cpu_s, 2, wall_s),
+                Comparison(f"{name}: memory", "MB", ours.peak_mb, "budget", 1000, 1),
+            ]
 
-        both(64, EVENTS // 50)  # fills numba's cache
-        small, _ = both(64, EVENTS // 10)
-        usual, peer_s = both(64, EVENTS, peer=True)
-        wide, wide_peer_s = both(1024, EVENTS, peer=True)
-        large, _ = both(64, EVENTS * 10)
+        def alone(events: int) -> Usage:
+            anchor = generate(Path(scratch, "trace"), 64, events)
+            usage = assess(anchor)
+            shutil.rmtree(anchor.parent)
+            return usage
 
-    peer = "otf2-print --silent"
+        alone(EVENTS // 50)  # fills numba's cache
+        small = alone(EVENTS // 10)
+        usual, on_few = compared(64)
+        _, on_many = compared(1024)
+        large = alone(EVENTS * 10)
+
     # Differences take out the cost of starting, which would hide growth that is worse than linear.
     cpu = (large.cpu_s - usual.cpu_s) / 10, usual.cpu_s - small.cpu_s
-    memory = (large.peak_mb - usual.peak_mb) / 10, usual.peak_mb - small.peak_mb
     return [
-        Comparison("Trace of 20 M events, 64 ranks: CPU", "s", usual.cpu_s, peer, peer_s, 4),
-        Comparison("Trace of 20 M events, 64 ranks: memory", "MB", usual.peak_mb, "budget", 1000, 1),
-        Comparison("Trace of 20 M events, 1,024 ranks: CPU", "s", wide.cpu_s, peer, wide_peer_s, 4),
-        Comparison("Trace of 20 M events, 1,024 ranks: memory", "MB", wide.peak_mb, "budget", 1000, 1),
+        *on_few,
+        *on_many,
         Comparison("CPU per 18 M further events, up to 200 M", "s", cpu[0], "up to 20 M", cpu[1], 1.5),
-        Comparison(
-            "Memory per 18 M further events, up to 200 M", "MB", memory[0], "up to 20 M", memory[1], 1.5
-        ),
+        Comparison("Trace of 200 M events: memory", "MB", large.peak_mb, "budget", 2000, 1),
     ]
+
+
+def _fastest(attempt: Callable[[], Usage]) -> Usage:
+    return min((attempt() for _ in range(REPEATS)), key=lambda usage: usage.cpu_s)

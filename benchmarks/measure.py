@@ -36,6 +36,7 @@ class Comparison:
     peer_name: str
     peer: float
     most: float
+    wall_s: tuple[float, float] | None = None  # ours and the peer's, beside CPU times
 
     @property
     def ratio(self) -> float:
@@ -47,7 +48,7 @@ class Comparison:
 
 
 def measure(command: Sequence[str | Path]) -> Usage:
-    """CPU time and peak memory of a process and the children that it waits for."""
+    """CPU time, wall time and peak memory of a process and the children that it waits for."""
     with tempfile.NamedTemporaryFile("r") as report:
         starter = [sys.executable, "-S", "-c", _STARTER, report.name]
         done = subprocess.run([*starter, *command], stdout=subprocess.PIPE, text=True, check=True)
