@@ -70,7 +70,16 @@ class Places:
         return {names: row for row, names in reversed(list(enumerate(self.names)))}
 
     def called(self, name: str) -> Mask:
-        return np.array([each.name == name for each in self.tree], bool)
+        called = np.zeros(len(self.tree), bool)
+        called[self._paths_by_name.get(name, [])] = True
+        return called
+
+    @cached_property
+    def _paths_by_name(self) -> dict[str, list[int]]:
+        paths = defaultdict(list)
+        for path, each in enumerate(self.tree):
+            paths[each.name].append(path)
+        return paths
 
     @cached_property
     def holder(self) -> Ints:

@@ -191,18 +191,18 @@ class _Spread:
         self._columns = np.flatnonzero(np.isin(rank, chosen))
         self._cells = np.searchsorted(chosen, rank[self._columns]), profile.thread[self._columns]
         self.sample = np.zeros((2, rows, len(chosen), threads))
-        self._rank_bands, self._thread_bands = _bands(ranks), _bands(threads)
+        self._rank_bands, self._thread_bands = _Bands(ranks), _Bands(threads)
         self._time_s = np.zeros(rows)
-        self._by_rank = np.zeros((rows, len(self._rank_bands)))
-        self._by_thread = np.zeros((rows, len(self._thread_bands)))
+        self._by_rank = np.zeros((rows, self._rank_bands.count))
+        self._by_thread = np.zeros((rows, self._thread_bands.count))
 
     def add(self, row: int, in_team: int, seconds: Floats) -> None:
         main = self._times.layout.main
         self.sample[in_team, row][self._cells] += seconds[self._columns]
         self._time_s[row] += seconds.sum()
-        self._by_rank[row] += _band_means(seconds[main], self._rank_bands)
-        if len(self._thread_bands) > 1:
-            self._by_thread[row] += _band_means(self._by_number(seconds) / len(main), self._thread_bands)
+        self._by_rank[row] += self._rank_bands.means(seconds.take(main))
+        if self._thread_bands.count > 1:
+            self._by_thread[row] += self._thread_bands.means(self._by_number(seconds) / len(main))
 
     def _by_number(self, seconds: Floats) -> Floats:
         ranks = len(self._times.layout.main)
@@ -233,13 +233,14 @@ class _Spread:
         )
 
 
-def _bands(members: int) -> Ints:
-    count = min(members, MAX_BANDS)
-    return np.arange(count) * members // count
+class _Bands:
+    def __init__(self, members: int) -> None:
+        self.count = min(members, MAX_BANDS)
+        self._starts = np.arange(self.count) * members // self.count
+        self._sizes = np.diff(self._starts, append=members)
 
-
-def _band_means(values: Floats, starts: Ints) -> Floats:
-    return np.asarray(np.add.reduceat(values, starts) / np.diff(starts, append=len(values)))
+    def means(self, values: Floats) -> Floats:
+        return np.asarray(np.add.reduceat(values, self._starts) / self._sizes)
 
 
 def _rounded(seconds: Floats) -> tuple[float, ...]:

@@ -80,7 +80,7 @@ def _match_messages(trace: Trace) -> tuple[list[Indices], list[Indices]]:
     common = min(sends.table.shape[1], receives.table.shape[1])
     first = np.append((sends.table[:, :common] != receives.table[:, :common]).any(axis=0), True).argmax()
     pair, label, _, fault = min(
-        (*side[:2, first].tolist(), -side[2, first], fault)
+        (side[0, first], side[1, first], -side[2, first], fault)
         for side, fault in (
             (sends.table, "is sent but never received"),
             (receives.table, "is received but never sent"),

@@ -45,6 +45,8 @@ class Rows:
 
     def blocks(self, rows: Ints) -> Iterator[tuple[slice, NDArray[Any]]]:
         """The given ascending rows, a few at a time: which of them, and their matrix."""
+        if not len(rows):
+            return
         height = max(1, _BLOCK_BYTES // (self.locations * self.dtype.itemsize))
         try:
             with self.file.open("rb", buffering=0) as file:
@@ -72,7 +74,8 @@ class Rows:
                 packed = os.pread(descriptor, self.packed_sizes[row], self.offsets[row])
                 buffer[place] = np.frombuffer(_unpack(packed, buffer[place].nbytes), self.dtype)
             return
-        breaks = (np.flatnonzero(rows[1:] != rows[:-1] + 1) + 1).tolist()
+        numbers = rows.tolist()
+        breaks = [place for place in range(1, len(numbers)) if numbers[place] != numbers[place - 1] + 1]
         for first, last in zip([0, *breaks], [*breaks, len(rows)], strict=True):
             target = buffer[first:last].view(np.uint8)
             if os.preadv(descriptor, [target.data], self.offsets[rows[first]]) != target.nbytes:
