@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from types import MappingProxyType
 
 from popassess.core.assessment import Assessment
@@ -23,15 +24,30 @@ from popassess.metrics.reduction import reduce_profile
 from popassess.metrics.same_program import check_same_program
 from popassess.metrics.series import evaluate_series
 
-__all__ = ["assess", "recompute"]
+__all__ = ["ReducedRun", "assess", "recompute", "reduce_run"]
 
 _MAX_LISTED = 5  # warnings of one code from single runs; values of one provenance key
 _NO_SUBJECT = Subject()
 _DEFAULT_THRESHOLDS = Thresholds()
 
 
+@dataclass(frozen=True)
+class ReducedRun:
+    """All that an assessment needs of one profile."""
+
+    point: Point
+    warnings: list[Notice]
+    variant: str
+    provenance: dict[str, str]
+
+
+def reduce_run(profile: Profile, focus: str | None, thresholds: Thresholds) -> ReducedRun:
+    point, warnings = reduce_profile(profile, focus, thresholds)
+    return ReducedRun(point, warnings, profile.context.variant, dict(profile.provenance))
+
+
 def assess(
-    profiles: Iterable[Profile],
+    profiles: Iterable[Profile | ReducedRun],
     *,
     scaling: Scaling | None = None,
     focus: str | None = None,
@@ -48,10 +64,10 @@ def assess(
     facts: dict[str, list[Mapping[str, str]]] = defaultdict(list)
     from_runs: list[tuple[int, Notice]] = []
     for profile in profiles:
-        run, found = reduce_profile(profile, focus, thresholds)
-        runs[profile.context.variant].append(run)
-        facts[profile.context.variant].append(profile.provenance)
-        from_runs += [(run.cores, notice) for notice in found]
+        run = profile if isinstance(profile, ReducedRun) else reduce_run(profile, focus, thresholds)
+        runs[run.variant].append(run.point)
+        facts[run.variant].append(run.provenance)
+        from_runs += [(run.point.cores, notice) for notice in run.warnings]
         del profile
     if not runs:
         raise InputError("There are no runs to assess.", "Give the file or folder of at least one run.")

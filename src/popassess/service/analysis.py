@@ -10,7 +10,9 @@ from popassess.core.context import Shape
 from popassess.core.errors import InputError
 from popassess.core.settings import SiteFacts, Subject, Thresholds
 from popassess.core.study_folder import StudyFolder, is_study_folder
+from popassess.metrics import reduce_run
 from popassess.service.profile_analysis import Analysis, assess_profiles
+from popassess.support.side_by_side import side_by_side
 
 __all__ = ["Analysis", "assess_paths"]
 
@@ -35,5 +37,8 @@ def assess_paths(
             )
         return analyse_again(StudyFolder(studies[0]), analysis, subject, thresholds, provenance, cluster)
     shape = Shape(ranks=analysis.ranks, threads=analysis.threads)
-    runs = (profiles.read(run, shape) for run in profiles.find_runs(paths))
+    runs = side_by_side(
+        lambda run: reduce_run(profiles.read(run, shape), analysis.focus, thresholds),
+        profiles.find_runs(paths),
+    )
     return assess_profiles(runs, analysis, subject, thresholds, provenance, cluster)

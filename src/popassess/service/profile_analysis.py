@@ -7,10 +7,9 @@ from pydantic import Field
 
 from popassess.core.assessment import Assessment
 from popassess.core.node_level import LoopRemark
-from popassess.core.profile import Profile
 from popassess.core.record import Record
 from popassess.core.settings import HybridModel, Scaling, SiteFacts, Subject, Thresholds
-from popassess.metrics import assess
+from popassess.metrics import ReducedRun, assess
 from popassess.support.masking import mask_assessment
 
 
@@ -37,7 +36,7 @@ class Analysis(Record):
 
 
 def assess_profiles(
-    runs: Iterable[Profile],
+    runs: Iterable[ReducedRun],
     analysis: Analysis,
     subject: Subject,
     thresholds: Thresholds,

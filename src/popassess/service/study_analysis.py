@@ -11,17 +11,17 @@ from pydantic import ValidationError
 from popassess import profiles
 from popassess.core.assessment import Assessment
 from popassess.core.errors import InputError, PopassessError, ProfileError
-from popassess.core.profile import Profile
 from popassess.core.record import Notice, Record
 from popassess.core.settings import SiteFacts, Subject, Thresholds
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.points import label_of
 from popassess.experiments.outcome import FinishedRun, Outcome, load_outcome
 from popassess.experiments.state.journal import Journal
-from popassess.metrics import recompute
+from popassess.metrics import ReducedRun, recompute, reduce_run
 from popassess.service.profile_analysis import Analysis, assess_profiles
 from popassess.support.files import write_whole
 from popassess.support.masking import mask_assessment
+from popassess.support.side_by_side import side_by_side
 
 UNREADABLE = "unreadable_profile"
 
@@ -73,7 +73,7 @@ def analyse_study(folder: StudyFolder, request: Request) -> Assessment:
         )
     unreadable: list[Notice] = []
     assessment = assess_profiles(
-        _readable_profiles(outcome, unreadable),
+        _readable_runs(outcome, request, unreadable),
         request.analysis.model_copy(update={"reference": None}),
         request.subject,
         request.thresholds,
@@ -109,17 +109,26 @@ def _load_request(folder: StudyFolder) -> Request:
         raise InputError(f"{file} is missing or damaged.", "`popassess run` writes it again.") from error
 
 
-def _readable_profiles(outcome: Outcome, unreadable: list[Notice]) -> Iterator[Profile]:
+def _reduced(run: FinishedRun, request: Request) -> ReducedRun | Notice:
+    """A notice if its profile cannot be read."""
+    try:
+        profile = profiles.read(run.path, run.context.shape)
+    except ProfileError as error:
+        again = f"To measure it again, delete {run.path} and repeat the `popassess run` command."
+        return Notice(code=UNREADABLE, message=f"{error}\n{again}")
+    profile = replace(profile, context=run.context, notices=(*profile.notices, *run.notices))
+    return reduce_run(profile, request.analysis.focus, request.thresholds)
+
+
+def _readable_runs(outcome: Outcome, request: Request, unreadable: list[Notice]) -> Iterator[ReducedRun]:
     lost = dict.fromkeys(map(_point_of, outcome.runs), True)
-    for run in outcome.runs:
-        try:
-            profile = profiles.read(run.path, run.context.shape)
-            yield replace(profile, context=run.context, notices=(*profile.notices, *run.notices))
-            del profile  # before the next is read, since each may be large
+    results = side_by_side(lambda run: _reduced(run, request), outcome.runs)
+    for run, result in zip(outcome.runs, results, strict=True):
+        if isinstance(result, Notice):
+            unreadable.append(result)
+        else:
             lost[_point_of(run)] = False
-        except ProfileError as error:
-            again = f"To measure it again, delete {run.path} and repeat the `popassess run` command."
-            unreadable.append(Notice(code=UNREADABLE, message=f"{error}\n{again}"))
+            yield result
     if len(unreadable) == len(outcome.runs):
         raise PopassessError(f"No profile of the study can be read. {unreadable[0].message}")
     if points := ", ".join(point for point, is_lost in lost.items() if is_lost):
