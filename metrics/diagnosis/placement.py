@@ -74,6 +74,9 @@ def _find(point: Point, cores_per_node: int) -> Finding | None:
     seen = max(cpu for rank in resources.ranks for thread in rank.cpus for cpu in thread) + 1
     has_room = crowd.node.threads <= max(cores_per_node or max(seen, 2), crowd.node.cpus)
     crowd = crowd if has_room else _whole(crowd.node)
+    allowed = [rank.allowed_cpus for rank in resources.ranks if rank.host == crowd.node.name]
+    if has_room and min(allowed) >= crowd.node.threads:  # other work, not a binding, kept them together
+        return None
     # `starved` is about useful time. A wait in a spinning MPI call may cost nothing, unless the rank that
     # would end it needs the same core.
     takes_turns = has_room and crowd.cpus == 1 < crowd.ranks and crowd.wait_s > _LONG_WAIT * runtime

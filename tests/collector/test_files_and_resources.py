@@ -60,7 +60,7 @@ def test_peak_memory_cpu_time_and_cores(tmp_path):
     (rank,), (node,) = resources.ranks, resources.nodes
     assert 200 * MB < rank.peak_memory_bytes == node.peak_memory_bytes < 240 * MB
     assert resources.cpu_s == pytest.approx(float((tmp_path / "cpu").read_text()), abs=0.02)
-    assert rank.cpus == ((cpu,),)
+    assert (rank.cpus, rank.allowed_cpus) == (((cpu,),), 1)
 
 
 def test_threads_that_share_a_core_are_in_doubt(tmp_path):

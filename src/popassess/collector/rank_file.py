@@ -63,7 +63,7 @@ NODE = np.dtype([*_fields("<u8", "hash frame"), *_fields("<u4", "parent padding"
 CELL = np.dtype([*_fields("<u4", "node column"), *_fields("<i8", "ns visits bytes instructions cycles")])
 THREAD = np.dtype(
     [
-        *_fields("<u4", "column padding"),
+        *_fields("<u4", "column allowed_cpus"),
         *_fields("<i8", "cpu_ns core_wait_ns"),
         ("cpus", "u1", 128),
         ("open", CELL),

@@ -1,6 +1,6 @@
 """What a run took of its nodes: memory, CPU time and cores."""
 
-from popassess.core.record import Record
+from popassess.core.record import Record, left_out_when_empty
 
 
 class RankResources(Record):
@@ -10,6 +10,7 @@ class RankResources(Record):
     cpu_s: float  # of all its threads
     core_wait_s: float  # in which its threads could have run, and had no core
     cpus: tuple[tuple[int, ...], ...]  # by thread: the logical CPUs on which it was seen
+    allowed_cpus: int = left_out_when_empty(0)  # for its most tightly bound thread; 0 if unknown
 
 
 class NodeResources(Record):

@@ -10,12 +10,18 @@ from popassess.metrics.comparison import compare
 from tests.helpers.made_profiles import made, mpi_run
 
 
-def placed(cpus, wait_s, *, starved=True):
+def placed(cpus, wait_s, *, starved=True, **fields):
     """A 10 s run. `cpus` are by rank and thread, and `wait_s` is each thread's."""
     threads = len(cpus[0])
     resources = tuple(
         RankResources(
-            rank=rank, host="n1", peak_memory_bytes=1, cpu_s=5, core_wait_s=wait_s * threads, cpus=own
+            rank=rank,
+            host="n1",
+            peak_memory_bytes=1,
+            cpu_s=5,
+            core_wait_s=wait_s * threads,
+            cpus=own,
+            **fields,
         )
         for rank, own in enumerate(cpus)
     )
@@ -49,6 +55,8 @@ def test_the_sites_nodes_tell_bad_binding_from_too_few_cores():
 
 def test_waiting_behind_other_jobs_is_not_blamed_on_the_binding():
     assert found(placed([[[0, 1]], [[0, 1]]], 5)) == []
+    assert found(placed([[[1]], [[1]]], 5, allowed_cpus=2)) == []
+    assert found(placed([[[1]], [[1]]], 5, allowed_cpus=1)) == [("binding", "2x1", 5)]
 
 
 def test_sharing_that_delayed_no_work_is_no_finding():

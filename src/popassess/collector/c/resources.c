@@ -20,11 +20,21 @@ static bool read_text(const char *path, char *text, size_t size)
     return length > 0;
 }
 
+static uint32_t allowed_cpus(const struct thread *thread)
+{
+    uint64_t mask[CPU_WORDS] = { 0 };
+    uint32_t count = 0;
+    syscall(SYS_sched_getaffinity, thread->id, sizeof mask, mask);
+    for (int word = 0; word < CPU_WORDS; word++) count += __builtin_popcountll(mask[word]);
+    return count;
+}
+
 struct thread_resources resources_of(const struct thread *thread)
 {
     struct thread_resources total = thread->resources;
     char text[96];
     if (!thread->is_alive) return total;
+    total.allowed_cpus = allowed_cpus(thread);
     total.cpu_ns += read_clock(~(unsigned)thread->id << 3 | 6); /* the kernel's name for a thread's CPU clock */
     append_text(append_number(append_text(text, "/proc/self/task/"), thread->id, 10), "/schedstat");
     const char *second = read_text(text, text, sizeof text) ? strchr(text, ' ') : NULL;

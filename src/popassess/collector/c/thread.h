@@ -44,7 +44,7 @@ struct team {
 
 /* Part of the file format. */
 struct thread_resources {
-    uint32_t column, padding;
+    uint32_t column, allowed_cpus; /* 0 if unknown */
     uint64_t cpu_ns, core_wait_ns, cpus[CPU_WORDS];
 };
 

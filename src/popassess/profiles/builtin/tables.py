@@ -105,11 +105,13 @@ class Tables:
 def rank_resources(rank: RankFile, columns: list[int]) -> RankResources:
     process, threads = rank.process, rank.threads
     seen = (np.bitwise_or.reduce(threads["cpus"][threads["column"] == column], axis=0) for column in columns)
+    own = threads[np.isin(threads["column"], columns)]
     return RankResources(
         rank=process.rank,
         host=process.host,
         peak_memory_bytes=process.peak_memory_bytes,
         cpu_s=process.cpu_ns / 1e9,
-        core_wait_s=float(threads["core_wait_ns"][np.isin(threads["column"], columns)].sum()) / 1e9,
+        core_wait_s=float(own["core_wait_ns"].sum()) / 1e9,
+        allowed_cpus=min(own["allowed_cpus"].tolist(), default=0),
         cpus=tuple(tuple(np.flatnonzero(np.unpackbits(mask, bitorder="little")).tolist()) for mask in seen),
     )
