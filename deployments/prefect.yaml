@@ -22,6 +22,9 @@ deployments:
     entrypoint: popassess.flows.study.assess_study
 
   - <<: *cluster
+    entrypoint: popassess.flows.planning.plan_study
+
+  - <<: *cluster
     entrypoint: popassess.flows.service.analyse_profiles
 
   - <<: *cluster

@@ -1,7 +1,9 @@
 """What our flows attach to their runs in Prefect: progress, results and labels."""
 
+import json
 import os
-from typing import cast
+from collections.abc import Sequence
+from typing import Any, cast
 from uuid import UUID
 
 from prefect import get_client
@@ -11,11 +13,15 @@ from prefect.artifacts import (
     create_table_artifact,
     update_progress_artifact,
 )
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import ArtifactCreate
 from prefect.runtime import flow_run
 
 from popassess.core.assessment import Assessment
+from popassess.core.record import Record
+from popassess.experiments.config.study import Study
 from popassess.experiments.state.progress import Progress
-from popassess.flows.client import ASSESSMENT_LABEL
+from popassess.flows import names
 from popassess.reports import Rendered
 from popassess.service.publishing import Published
 
@@ -39,7 +45,7 @@ def show_result(published: Published) -> None:
     create_table_artifact(_pop_table(published.assessment), key="pop-table", description="POP metrics")
     link = link_to(f"/assessments/{published.id}", published.rendered)
     create_link_artifact(link, "Report", key="report", description="The draft report")
-    label_run(ASSESSMENT_LABEL, published.id)
+    label_run({names.ASSESSMENT: published.id})
 
 
 def link_to(page: str | None, rendered: Rendered) -> str:
@@ -48,9 +54,23 @@ def link_to(page: str | None, rendered: Rendered) -> str:
     return f"{portal}{page}" if portal and page else (rendered.pdf or rendered.html).absolute().as_uri()
 
 
-def label_run(label: str, value: str) -> None:
+def label_run(labels: dict[str, Any]) -> None:
     with get_client(sync_client=True) as client:
-        client.update_flow_run_labels(UUID(flow_run.id), {label: value})
+        client.update_flow_run_labels(UUID(flow_run.id), labels)
+
+
+def label_subject(study: Study) -> None:
+    label_run({names.CODE: study.code, names.VERSION: study.version})
+
+
+def attach_table(
+    client: SyncPrefectClient, run_id: UUID, key: str, rows: Sequence[Record], title: str
+) -> None:
+    """Unlike `create_table_artifact`, this also works outside the run."""
+    data = json.dumps([row.to_dict() for row in rows])
+    client.create_artifact(
+        ArtifactCreate(key=key, type="table", description=title, data=data, flow_run_id=run_id)
+    )
 
 
 def _pop_table(assessment: Assessment) -> list[dict[str, object]]:

@@ -1,7 +1,8 @@
-"""What a deployment's flow run leaves on the cluster's disk, for `recovery` to act on when it has died."""
+"""What a deployment's flow run keeps on the cluster's disk, so that it can be resumed or cancelled."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import UUID
@@ -9,12 +10,13 @@ from uuid import UUID
 from prefect.runtime import deployment, flow_run
 
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.state.lock import is_locked
 from popassess.experiments.state.process_lock import ProcessLock
-from popassess.flows.artifacts import label_run
-from popassess.flows.client import FOLDER_LABEL
+from popassess.support.digests import short_digest
 from popassess.support.files import write_whole
 from popassess.support.home import home
 from popassess.support.permissions import make_folder
+from popassess.support.yaml_file import read_yaml_text
 
 _held_until_exit = ExitStack()
 
@@ -36,40 +38,66 @@ class OpenRun:
     def study_folder(self) -> StudyFolder:
         return StudyFolder(Path(self.folder_note.read_text(encoding="utf-8")))
 
+    def was_taken_over(self) -> bool:
+        """Whether another process now drives its study, and so owns the jobs."""
+        return is_locked(self.study_folder()) and not self.lock.is_held()
+
+    def as_started(self, file: Path) -> str:
+        """The text that a study or site file had when this run first read it."""
+        return self.remember(str(file), lambda: read_yaml_text(file))
+
+    def remember(self, name: str, find: Callable[[], str]) -> str:
+        """What `find` gave the first time, also in a later process of this run."""
+        if not self.remembers(name):
+            write_whole(self._copy(name), find())
+        return self._copy(name).read_text(encoding="utf-8")
+
+    def remembers(self, name: str) -> bool:
+        return self._copy(name).exists()
+
+    def forget_copies(self) -> None:
+        for file in _folder().glob(f"{self.id}.copy-*"):
+            file.unlink(missing_ok=True)
+
     def forget(self) -> None:
+        self.forget_copies()
         for file in (self.folder_note, self.lock.holder_file, self.lock.lock_file):
             file.unlink(missing_ok=True)
 
+    def _copy(self, name: str) -> Path:
+        return _folder() / f"{self.id}.copy-{short_digest(name)}"
 
-def on_this_cluster() -> set[OpenRun]:
+
+def current() -> OpenRun | None:
+    """None in a run from the command line, which its user resumes or cancels."""
+    return OpenRun(UUID(flow_run.id)) if deployment.id else None
+
+
+def in_this_home() -> set[OpenRun]:
+    """Clusters may share a home. This also makes the folder by which `is_our_cluster` knows a worker's."""
     found = set()
-    for file in _folder().glob("*.*"):
+    for file in make_folder(_folder()).glob("*.*"):
         with suppress(ValueError):
             found.add(OpenRun(UUID(file.stem)))
     return found
 
 
+def is_our_cluster(cluster: str) -> bool:
+    """Whether this process has the settings and the home of that cluster's worker."""
+    return cluster == os.environ.get("POPASSESS_CLUSTER") and _folder().is_dir()
+
+
 def mark_alive() -> None:
     """Call this first in each flow. The lock outlasts the flow, until its last state has been reported."""
-    if deployment.id:  # a run from the command line is resumed or cancelled by its user
+    if run := current():
         make_folder(_folder())
-        _held_until_exit.enter_context(OpenRun(UUID(flow_run.id)).lock.held())
+        _held_until_exit.enter_context(run.lock.held())
 
 
-@contextmanager
-def driving(folder: StudyFolder) -> Iterator[None]:
-    label_run(FOLDER_LABEL, str(folder))
-    if not deployment.id:
-        yield
-        return
-    note = OpenRun(UUID(flow_run.id)).folder_note
-    write_whole(note, str(folder))
-    try:
-        yield
-    except Exception:  # a signal is no Exception, and leaves the note
-        note.unlink(missing_ok=True)
-        raise
-    note.unlink(missing_ok=True)
+def cluster_site() -> Path | None:
+    """The site file that the cluster's worker was given, if this run is one of its deployments."""
+    named = os.environ.get("POPASSESS_SITE")
+    return Path(named) if named and deployment.id else None
 
 
 def default_folder() -> Path:

@@ -10,9 +10,9 @@ from popassess.core.errors import PopassessError
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.dispatcher import StudyCancelledError
 from popassess.flows import open_runs, recovery, tasks
-from popassess.flows.client import REGRESSION_FLOW
+from popassess.flows.names import REGRESSION_FLOW
 from popassess.flows.parameters import Share, TypedPath
-from popassess.flows.study import cluster_site, run_study_tasks
+from popassess.flows.study import run_study_tasks
 from popassess.metrics.comparison import THRESHOLD
 from popassess.reports.mail import parse_recipients
 from popassess.service.regression import regression_in
@@ -61,7 +61,7 @@ def _check(file: Path, threshold: float) -> str | None:
     try:
         with masked_errors():
             folder = StudyFolder(open_runs.default_folder() / file.name.removesuffix(".yaml"))
-            result = run_study_tasks(file, cluster_site(), folder)
+            result = run_study_tasks(file, open_runs.cluster_site(), folder)
             problem = regression_in(result.published.assessment, result.published.id, threshold)
     except StudyCancelledError:
         raise

@@ -12,10 +12,10 @@ from popassess.core.settings import Subject
 from popassess.experiments.config.site import load_site
 from popassess.flows import open_runs, tasks
 from popassess.flows.artifacts import link_to, show_result
-from popassess.flows.client import ANALYSIS_FLOW, COMPARISON_FLOW, UPKEEP_FLOW
+from popassess.flows.names import ANALYSIS_FLOW, COMPARISON_FLOW, UPKEEP_FLOW
+from popassess.flows.open_runs import cluster_site
 from popassess.flows.parameters import Share, TypedPath
 from popassess.flows.recovery import recover_runs
-from popassess.flows.study import cluster_site
 from popassess.history import History
 from popassess.metrics.comparison import THRESHOLD, compare
 from popassess.service.comparison import is_path, load_named, notes_of

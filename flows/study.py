@@ -1,43 +1,48 @@
 """The flow from a study file to its report."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
 from prefect import State, flow
-from prefect.runtime import deployment
 from prefect.states import Cancelled, Completed
 
+from popassess.core.errors import PopassessError
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import load_site
 from popassess.experiments.config.study import load_study
+from popassess.experiments.jobs.cancel import cancel_open_attempts
 from popassess.experiments.jobs.dispatcher import StudyCancelledError
+from popassess.experiments.jobs.retries import allow_repeats
 from popassess.experiments.runner import StudyObserver, run_study
 from popassess.experiments.secrets import study_secrets
-from popassess.experiments.state.journal import JobRecord
+from popassess.experiments.state.journal import JobRecord, Journal
 from popassess.experiments.state.lock import locked
 from popassess.experiments.state.progress import OnProgress, Progress
-from popassess.flows import open_runs, recovery, tasks
-from popassess.flows.artifacts import show_result
-from popassess.flows.client import STUDY_FLOW
+from popassess.flows import names, open_runs, recovery, tasks
+from popassess.flows.artifacts import label_run, label_subject, show_result
 from popassess.flows.job_tasks import JobTasks
 from popassess.flows.parameters import TypedPath
+from popassess.flows.study_jobs import driving
 from popassess.reports import check_folder
 from popassess.service.study import StudyResult, analyse_outcome, analysis_request
 from popassess.service.study_analysis import save_request
 from popassess.support.error_masking import masked_errors
+from popassess.support.yaml_file import read_yaml_text
 
 # A flow's parameters are its form in Prefect's UI, so a caller in this process passes its display here.
 progress_display: ContextVar[OnProgress] = ContextVar("progress_display", default=lambda _: None)
 
 
 @flow(
-    name=STUDY_FLOW,
+    name=names.STUDY_FLOW,
     persist_result=False,
     on_cancellation=[recovery.on_cancellation],
     on_crashed=[recovery.on_crashed],
+    on_completion=[recovery.on_end],
+    on_failure=[recovery.on_end],
 )
 def assess_study(
     study: TypedPath, site: TypedPath | None = None, out: TypedPath | None = None
@@ -53,7 +58,7 @@ def assess_study(
     try:
         with masked_errors():
             folder = StudyFolder(out or open_runs.default_folder())
-            result = run_study_tasks(study, site or cluster_site(), folder)
+            result = run_study_tasks(study, site or open_runs.cluster_site(), folder)
     except StudyCancelledError as error:
         return Cancelled(message=str(error))
     if result.failed_runs:
@@ -62,20 +67,19 @@ def assess_study(
     return Completed(data=result)
 
 
-def cluster_site() -> Path | None:
-    """The site file that the cluster's worker was given, if this run is one of its deployments."""
-    named = os.environ.get("POPASSESS_SITE")
-    return Path(named) if named and deployment.id else None
-
-
 def run_study_tasks(study_file: Path, site_file: Path | None, folder: StudyFolder) -> StudyResult:
     """Build, measure, analyse and render one study, inside a flow run."""
-    study, site, display = load_study(study_file), load_site(site_file), progress_display.get()
+    run, display = open_runs.current(), progress_display.get()
+    if not run:
+        label_run({names.STARTED_BY: os.environ.get("USER", "")})
+    read = run.as_started if run else read_yaml_text
+    study, site = load_study(study_file, read), load_site(site_file, read)
+    label_subject(study)
     check_folder(folder.path)
     with (
         masked_errors(study_secrets(study, site)),
         locked(folder),
-        open_runs.driving(folder),
+        driving(folder),
         JobTasks(folder, site.retries) as job_tasks,
     ):
 
@@ -83,7 +87,9 @@ def run_study_tasks(study_file: Path, site_file: Path | None, folder: StudyFolde
             display(progress)
             job_tasks.progress_changed(progress)
 
-        observer = _StepsAsTasks(job_tasks)
+        if run and not run.remembers(str(folder)):  # somebody has started it, and has seen earlier failures
+            allow_repeats(folder)
+        observer = _StepsAsTasks(job_tasks, folder)
         request = analysis_request(study, site, site_file, folder)
         save_request(request, folder)
         outcome = run_study(study, site, folder, on_progress, observer)
@@ -98,8 +104,18 @@ def run_study_tasks(study_file: Path, site_file: Path | None, folder: StudyFolde
 
 
 class _StepsAsTasks(StudyObserver):
-    def __init__(self, job_tasks: JobTasks) -> None:
-        self._job_tasks = job_tasks
+    def __init__(self, job_tasks: JobTasks, folder: StudyFolder) -> None:
+        self._job_tasks, self._folder = job_tasks, folder
+
+    def runs_identified(self, keys: Sequence[str]) -> None:
+        """A resumed run has the labels that it began with, and so must measure the same program."""
+        run, now = open_runs.current(), " ".join(sorted(keys))
+        if run and run.remember(str(self._folder), lambda: now) != now:
+            cancel_open_attempts(Journal(self._folder))
+            raise PopassessError(
+                "The program or an input changed while the study was interrupted.",
+                "Start it again to measure the new one. To keep finished runs, put the old one back first.",
+            )
 
     def build(self, name: str, run_build: Callable[[], str]) -> None:
         tasks.build(name, run_build)

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 from popassess.core.errors import InputError, PopassessError
+from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.outcome import load_outcome
 from popassess.experiments.runner import run_study
 from popassess.experiments.state.lock import FolderInUseError, is_locked
@@ -274,3 +275,22 @@ def test_a_score_p_build_has_a_plain_twin_and_an_instrumented_program_is_no_base
     )
     outcome = run_study(*given.load(), given.study_folder)
     assert (outcome.runs[0].context.baseline_wall_s, codes(outcome.notices)) == ((), ["no_baseline"])
+
+
+@pytest.mark.parametrize("was_judged", [True, False])
+def test_what_had_failed_before_a_cancel_is_repeated(tmp_path, was_judged):
+    behaviour = "wait_for go; (({ranks} == 1)) || wait_for mended; [[ -e $HERE/mended ]]"
+    case = Case(tmp_path, behaviour=behaviour, points=[1, 2])
+    driver = case.start()
+    eventually(case.starts)
+    if was_judged:
+        case.release()
+        eventually(lambda: len(case.starts()) == 2)
+    driver.kill()
+    driver.wait()
+    case.release()
+    eventually(lambda: "ended=" in (tmp_path / case.starts()[0] / ".job/facts").read_text())
+    cancel_study(case.study_folder)
+    case.release("mended")
+    outcome = case.run()
+    assert (len(outcome.runs), outcome.failures) == (2, ())

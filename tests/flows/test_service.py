@@ -9,21 +9,26 @@ import socket
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import httpx
 import pytest
+from selenium.webdriver.support.ui import Select
 
 from popassess.app.serving.service import _own_password
 from popassess.history import History
+from tests.helpers.browser import running_browser
 from tests.helpers.cli import popassess
 from tests.helpers.disk import room_for
 from tests.helpers.gated import GatedStudy
 from tests.helpers.mail_server import MailServer
-from tests.helpers.paths import RECORDED
+from tests.helpers.paths import RECORDED, ROOT
 from tests.helpers.service import command_of, descendants, running_service, wait_until
 from tests.helpers.stores import recorded, sign
+from tests.helpers.study_pages import StudyPages
 
 pytestmark = [pytest.mark.slow, pytest.mark.slurm]
+UNFINISHED = ("SCHEDULED", "PENDING", "RUNNING")
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +45,40 @@ def service(tmp_path_factory, shared_sandbox, mail):
         yield running
 
 
+@pytest.fixture(scope="module")
+def browser(service):
+    with history_of(service) as history:
+        history.staff.save("ada", full_name="Ada Example", password="correct horse battery")
+    with running_browser() as started:
+        started.driver.get(service.url)
+        started.fill(name="ada", password="correct horse battery")
+        started.press("Log in")
+        yield StudyPages(started.driver)
+
+
+@pytest.fixture(scope="module")
+def held_queue(service):
+    """No worker takes its runs."""
+    return service.prefect("POST", "work_pools/sandbox/queues", {"name": "held", "is_paused": True})["name"]
+
+
+def history_of(service):
+    return History.open(f"sqlite:///{service.folder}/home/history.sqlite")
+
+
 class Run:
-    def __init__(self, service, flow, state=None, **parameters):
+    def __init__(self, service, flow, state=None, queue=None, **parameters):
         self.service = service
         deployment = service.prefect("GET", f"deployments/name/{flow}/sandbox")["id"]
         body = {"parameters": parameters, "idempotency_key": uuid.uuid4().hex, "state": state}
+        body["work_queue_name"] = queue
         self.id = service.prefect("POST", f"deployments/{deployment}/create_flow_run", body)["id"]
+
+    @classmethod
+    def shown_in(cls, browser, service):
+        run = cls.__new__(cls)
+        run.service, run.id = service, browser.run_id()
+        return run
 
     def read(self):
         return self.service.prefect("GET", f"flow_runs/{self.id}")
@@ -120,7 +153,7 @@ def test_profiles_are_analysed_and_compared(service):
     new = run.read()["labels"]["popassess.assessment"]
     assert "Load balance" in run.artifacts()["pop-table"]
     assert f"{service.url}/assessments/{new}" in run.artifacts()["report"]
-    with History.open(f"sqlite:///{service.folder}/home/history.sqlite") as history:
+    with history_of(service) as history:
         assert history.entry(new).code == "imbalance"
         old = history.record(recorded(machine="sandbox"))
 
@@ -182,7 +215,7 @@ def test_a_failed_build_is_a_failed_task_that_tells_no_secret(service, tmp_path)
 
 def test_each_mail_that_is_due_is_a_task(service, mail):
     mail.refusals["away@example.org"] = "450 Try later"
-    with History.open(f"sqlite:///{service.folder}/home/history.sqlite") as history:
+    with history_of(service) as history:
         sign(history, history.record(recorded(code="mailed")), "owner@example.org", "away@example.org")
     run = Run(service, "tend")
     assert run.ending()["type"] == "COMPLETED"
@@ -215,16 +248,180 @@ def test_the_regression_check_tells_staff_what_got_slower(service, mail, tmp_pat
     assert [run.tasks()[f"Notify {name}@example.org"]["run_count"] for name in ("staff", "gone")] == [2, 1]
 
 
-def test_cancelling_a_run_cancels_its_jobs(service, slurm, tmp_path):
-    study = GatedStudy.create(tmp_path / "cancelled")
-    run = Run(service, "assess-study", study=str(study.file))
-    wait_until(lambda: len(study.starts()) == 2, "both jobs run")
+@contextlib.contextmanager
+def frozen_controller(slurm):
+    controller = int((Path(slurm["SLURM_CONF"]).parents[1] / "run/slurmctld.pid").read_text())
+    os.kill(controller, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(controller, signal.SIGCONT)
 
-    as_the_portal_does(service, f"client.cancel_run('{run.id}')")
 
-    assert run.ending()["type"] == "CANCELLED"
-    wait_until(lambda: study.job_states() == ["CANCELLED", "CANCELLED"], "Slurm has cancelled both")
-    wait_until(lambda: run.job_states() == ["Cancelled", "Cancelled"], "so are their tasks")
+def upkeep_runs(service, *states):
+    of_states = {"state": {"type": {"any_": states or None}}}
+    wanted = {"flows": {"name": {"any_": ["tend"]}}, "flow_runs": of_states}
+    return service.prefect("POST", "flow_runs/filter", wanted)
+
+
+def cancel(browser, run):
+    wait_until(lambda: "Failed" in run.job_states(), "Prefect knows of the failed job")
+    browser.press_until("Cancel the study", lambda: browser.text("h1").startswith("Cancel "))
+    assert "This stops 1 queued or running job" in browser.text()
+    browser.press("Yes, cancel it")
+
+
+def test_a_study_is_cancelled_only_when_its_jobs_are_and_is_then_tried_again(
+    service, browser, slurm, tmp_path
+):
+    study = GatedStudy.create(tmp_path / "cancelled", more="version: <b>1.0\n")
+    program = study.folder / "program"
+    failure = '[ "$2" = 2 ] && { printf "<i>mesh</i>\\n  too coarse\\n"; exit 7; }\nuntil'
+    program.write_text(program.read_text().replace("until", failure))
+
+    def states():
+        return [row[1] for row in browser.rows()]
+
+    def new_upkeep_keys():
+        """The worker's own tries have one, and those of the button have none."""
+        return [run["idempotency_key"] for run in upkeep_runs(service) if run["id"] not in earlier_upkeep]
+
+    earlier_upkeep = {run["id"] for run in upkeep_runs(service)}
+    browser.start(study=study.file)
+    first = Run.shown_in(browser, service)
+    wait_until(lambda: states() == ["running", "failed"] and len(study.starts()) == 2, "one job has failed")
+    assert browser.text("h1").startswith("cancelled <b>1.0")
+    assert "<i>mesh</i>\n  too coarse" in browser.text(".failure")
+    assert browser.fits_a_phone()
+    first_jobs = [row[2] for row in browser.rows()]
+
+    with frozen_controller(slurm):
+        cancel(browser, first)
+        assert "not cancelled yet" in browser.text(".notice")
+        assert first.ending()["type"] == "CANCELLED"  # all that Prefect knows
+        browser.wait_for_state("not cancelled yet")
+        assert "Slurm did not answer" in browser.text(".notice")
+        wait_until(lambda: any(new_upkeep_keys()), "the worker has planned another try")
+        browser.press_until("Try to cancel again", lambda: None in new_upkeep_keys())
+
+    def is_cancelled():
+        if not upkeep_runs(service, *UNFINISHED):  # one try can displace the next
+            browser.click("Try to cancel again")
+        return browser.text("h1 .badge") == "cancelled"
+
+    wait_until(is_cancelled, "a try has succeeded")
+    wait_until(lambda: sorted(study.job_states()) == ["CANCELLED", "FAILED"], "Slurm has ended the job")
+    wait_until(lambda: sorted(first.job_states()) == ["Cancelled", "Failed"], "so has its task")
+
+    browser.press("Try again")
+    browser.press("Start")
+    second = Run.shown_in(browser, service)
+    wait_until(
+        lambda: [row[1:4:2] for row in browser.rows()] == [["running", "2"], ["failed", "2"]],
+        "both jobs have had another attempt",
+    )
+    cancel(browser, second)
+    browser.wait_for_state("cancelled")
+    wait_until(lambda: "RUNNING" not in study.job_states(), "Slurm has cancelled it")
+    assert second.ending()["type"] == "CANCELLED"
+    wait_until(lambda: sorted(second.job_states()) == ["Cancelled", "Failed"], "so is its task")
+
+    browser.driver.get(f"{service.url}/runs/{first.id}")
+    assert (states(), [row[2] for row in browser.rows()]) == (["cancelled", "failed"], first_jobs)
+    browser.press("Studies")
+    assert browser.rows()[0][:4] == ["cancelled <b>1.0", "cancelled", "sandbox", "Ada Example"]
+    assert browser.fits_a_phone()
+    wait_until(lambda: not upkeep_runs(service, *UNFINISHED), "no upkeep is left to displace a later test's")
+
+
+@contextlib.contextmanager
+def second_cluster(service, folder):
+    """Set up as the manual says, with a home of its own and without Slurm."""
+    folder.mkdir()
+    (folder / "cache").symlink_to(ROOT / "build/test-cache")
+    (folder / "site.yaml").write_text("machine: boreal\ncores_per_node: 2\nbudget_core_hours: 10\n")
+    env = {
+        **os.environ,
+        **service.env,
+        "POPASSESS_HOME": str(folder),
+        "POPASSESS_CLUSTER": "boreal",
+        "POPASSESS_SITE": str(folder / "site.yaml"),
+        "POPASSESS_DATABASE_URL": f"sqlite:///{service.folder}/home/history.sqlite",
+        "PREFECT_HOME": str(folder / "prefect"),
+        "PREFECT_WORKER_QUERY_SECONDS": "2",
+        "DO_NOT_TRACK": "1",
+    }
+    prefect = [sys.executable, "-m", "prefect", "--no-prompt"]
+    service.prefect("POST", "work_pools/", {"name": "boreal", "type": "process"})
+    file = ROOT / "deployments/prefect.yaml"
+    subprocess.run([*prefect, "deploy", "--all", "--prefect-file", file], env=env, cwd=folder, check=True)
+    wanted = {"work_pools": {"name": {"any_": ["boreal"]}}}
+    deployments = service.prefect("POST", "deployments/filter", wanted)
+    for deployment in deployments:
+        service.prefect("POST", f"deployments/{deployment['id']}/pause_deployment")
+    command = [*prefect, "worker", "start", "--pool", "boreal"]
+    worker = subprocess.Popen(command, env=env, cwd=folder, start_new_session=True)
+    try:
+        yield
+    finally:
+        os.killpg(worker.pid, signal.SIGKILL)
+        worker.wait()
+        for deployment in deployments:
+            service.prefect("DELETE", f"deployments/{deployment['id']}")
+
+
+def test_a_study_is_written_planned_and_run_on_a_second_cluster(service, browser, tmp_path):
+    study = GatedStudy.create(tmp_path / "written")
+    program = study.folder / "program"
+    (study.folder / "fail-2").touch()
+    study.open_gate()
+    with second_cluster(service, tmp_path / "boreal"):
+        browser.press("Studies")
+        browser.press("Strong scaling")
+        text = re.sub("command: .*", f"command: {program} {study.folder} {{ranks}}", browser.typed_study())
+        text = text.replace("[1, 2, 4]", "[1, 2]").replace("repeats: 3", "repeats: 1")
+        text += "baselines: 0\nenvironment: {TOKEN: tok-5f3a9c1e}\nquestion: </textarea> ½?\n"
+        browser.type_study(text + "repeets: 2\n")
+        Select(browser.find("select")).select_by_value("boreal")
+        browser.press("Show the plan")
+        assert f"line {text.count(chr(10)) + 1}" in browser.text("[role=alert]")
+        assert browser.typed_study() == text + "repeets: 2\n"
+        assert browser.fits_a_phone()
+
+        browser.type_study(text)
+        browser.press("Show the plan")
+        planning = Run.shown_in(browser, service)
+        wait_until(lambda: browser.rows() or browser.text("[role=alert]"), "there is a plan")
+        assert "At most 0.50 core-hours" in browser.text()  # 3 cores for 10 minutes
+        assert [row[:2] for row in browser.rows()] == [["1x1", "0.17"], ["2x1", "0.33"]]
+        assert browser.fits_a_phone()
+        assert [file.read_text() for file in tmp_path.glob("boreal/written/*/study.yaml")] == [text]
+        assert not list(tmp_path.glob("boreal/studies/*"))
+
+        browser.press("Start the study")
+        run = Run.shown_in(browser, service)
+        assert browser.wait_for_state("completed", "incomplete", "failed") == "incomplete", browser.text()
+        assert "the mesh is too coarse" in browser.text(".failure")
+        assert run.read()["labels"]["popassess.folder"].startswith(f"{tmp_path}/boreal/studies/")
+        in_prefect = [[each.read(), each.log(), each.artifacts()] for each in (planning, run)]
+        assert "tok-5f3a9c1e" not in json.dumps(in_prefect)
+
+    browser.press("Read the report")
+    assert browser.text("h1").split() == ["my-code", "1.0", "draft", "incomplete"]
+    assert "No profiled run succeeded at 2x1" in browser.text(".notice")
+    browser.press("History")
+    assert [row[2] for row in browser.rows() if "incomplete" in row[7] and "my-code" in row[1]] == ["boreal"]
+    browser.driver.get(f"{service.url}/studies/plans/{planning.id}/edit")
+    assert browser.typed_study() == text
+
+
+def test_the_list_of_studies_has_pages(service, browser, held_queue):
+    earlier = service.prefect("POST", "flow_runs/count", {"flows": {"name": {"any_": ["assess-study"]}}})
+    runs = [Run(service, "assess-study", {"type": "FAILED"}, held_queue, study="/a.yaml") for _ in range(51)]
+    browser.driver.get(f"{service.url}/runs")
+    assert len(browser.rows()) == 50
+    browser.press("Next")
+    assert (len(browser.rows()), browser.rows()[0][0]) == (earlier + 1, runs[0].read()["name"])
 
 
 def test_a_form_sent_twice_starts_one_study_unless_it_was_changed_or_that_has_ended(service):
@@ -232,7 +429,8 @@ def test_a_form_sent_twice_starts_one_study_unless_it_was_changed_or_that_has_en
     try:
         first, double_click, other, second_try = as_the_portal_does(
             service,
-            "start = lambda file: client.start_study(Path(file), None, None, cluster=None, key='form'); "
+            "start = lambda file: client.start_study(Path(file), None, None, "
+            "cluster=None, key='form', started_by='Ada'); "
             "runs = [start('/a.yaml'), start('/a.yaml'), start('/b.yaml')]; client.cancel_run(runs[0]); "
             "runs.append(start('/a.yaml')); print(*runs); [client.cancel_run(run) for run in runs]",
         )
@@ -242,9 +440,15 @@ def test_a_form_sent_twice_starts_one_study_unless_it_was_changed_or_that_has_en
     assert len({first, other, second_try}) == 3
 
 
-def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, slurm, tmp_path):
-    study = GatedStudy.create(tmp_path / "crashed")
-    run = Run(service, "assess-study", study=str(study.file), out=str(study.out))
+def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(
+    service, browser, held_queue, slurm, tmp_path
+):
+    study = GatedStudy.create(tmp_path / "crashed", more="version: '1.0'\n")
+    browser.driver.get(service.url)
+    browser.start(study=study.file, out=study.out)
+    study.file.write_text(study.file.read_text().replace("'1.0'", "'2.0'"))
+    run = Run.shown_in(browser, service)
+    browser.driver.get("about:blank")
     wait_until(lambda: len(study.starts()) == 2, "both jobs run")
     stuck = Run(service, "compare", old="a", new="b", state={"type": "CANCELLED"})
     holder = study.out / "journal/holder"
@@ -253,6 +457,11 @@ def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, 
     os.kill(int(first.split()[1]), signal.SIGKILL)
     wait_until(lambda: holder.read_text() not in (first, ""), "the worker has started the flow again")
 
+    study.file.rename(study.folder / "renamed.yaml")
+    unstarted = [
+        Run(service, "assess-study", state, held_queue, study="/a.yaml")
+        for state in ({"type": "PENDING", "name": "Submitting"}, {"type": "CRASHED"})
+    ]
     worker, *_ = processes(service, "worker start")  # a child that it is starting still has its name
     others = descendants(service.process.pid)
     for pid in (worker, int(holder.read_text().split()[1])):  # as when the login node goes down
@@ -269,7 +478,9 @@ def test_a_study_resumes_after_its_flow_and_then_its_worker_are_killed(service, 
     assert len(study.starts()) == 2
     assert run.read()["labels"]["popassess.resumes"] == 2  # none was undone by the worker's own report
     assert (study.out / "report.pdf").is_file()
-    assert run.artifacts().keys() == {"progress", "pop-table", "report"}
+    assert run.artifacts().keys() == {"progress", "pop-table", "report", "jobs"}
+    assert json.loads((study.out / "assessment.json").read_text())["version"] == "1.0"
+    assert [each.read()["state"]["type"] for each in unstarted] == ["SCHEDULED", "SCHEDULED"]
     wait_until(lambda: run.job_states() == ["Completed", "Completed"], "each job's one task has ended")
 
 

@@ -132,6 +132,19 @@ def test_the_history_opens_whole_and_can_be_written(old_url, stored, tmp_path):
         assert (history.count(), history.entry(SENT).state) == (5, "sent")
 
 
+def test_an_assessment_with_failed_points_is_marked_by_the_migration(stored, sqlite_url):
+    warning = '"warnings": [{"code": "missing_points", "message": "None at 8x1."},'
+    with closing(sqlite3.connect(stored / "history.sqlite", isolation_level=None)) as connection:
+        connection.execute(f"DELETE FROM files WHERE name LIKE '%.sha256' AND assessment_id = '{IN_DOUBT}'")
+        connection.execute(
+            "UPDATE files SET content = CAST(replace(content, '\"warnings\": [', ?) AS BLOB) "
+            f"WHERE name = 'assessment.json' AND assessment_id = '{IN_DOUBT}'",
+            [warning],
+        )
+    with History.open(sqlite_url) as history:
+        assert [entry.id for entry in history.entries() if entry.incomplete] == [IN_DOUBT]
+
+
 def test_migrated_notes_and_drafts_have_checksums(old_url):
     with History.open(old_url) as history:
         with history.database.writing() as connection:

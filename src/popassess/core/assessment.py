@@ -78,6 +78,11 @@ class Assessment(Subject):
     def checked(self) -> Checked:
         return Checked(correctness=self.correctness or (), checks=self.checks)
 
+    @property
+    def missing_points(self) -> tuple[Notice, ...]:
+        """The warnings that name points of the study without a result."""
+        return tuple(warning for warning in self.warnings if warning.code == "missing_points")
+
     @classmethod
     def from_dict(cls, data: Any, origin: str = FILE_NAME) -> Self:
         schema = data.get("schema") if isinstance(data, dict) else None

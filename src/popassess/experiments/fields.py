@@ -95,7 +95,9 @@ def relative_to_file(path: Path, info: ValidationInfo) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111  Path.expanduser raises for an unknown user
 
 
-def existing(path: Path) -> Path:
+def existing(path: Path, info: ValidationInfo) -> Path:
+    if (info.context or {}).get("elsewhere"):
+        return path
     if not os.path.exists(path):  # noqa: PTH110  Path.exists raises for a name that is too long
         raise ValueError(f"{path} does not exist")
     return path

@@ -20,6 +20,7 @@ from popassess.experiments.jobs.dispatcher import Dispatcher
 from popassess.experiments.jobs.failures import describe
 from popassess.experiments.jobs.identity import Identifier
 from popassess.experiments.jobs.job import Job
+from popassess.experiments.jobs.retries import allow_repeats
 from popassess.experiments.jobs.run import Run
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import StudyToolchain
@@ -51,6 +52,9 @@ class StudyObserver:
 
     def prepare_profiler(self, name: str, prepare: Callable[[], None]) -> None:
         prepare()
+
+    def runs_identified(self, keys: Sequence[str]) -> None:
+        """Called before any is submitted. A key changes with all that decides the run's result."""
 
     def add_secrets(self, secrets: Iterable[str]) -> None:
         """Those that the jobs will be given, such as by a file that `setup` reads."""
@@ -90,6 +94,7 @@ def run_study(
         observer.add_secrets({secret for run in runs for secret in run.identity.secrets | run.recipe.secrets})
         observer.add_secrets({secret for job in checks for secret in job.secrets | job.recipe.secrets})
         pilots = _pilots(runs, folder)
+        observer.runs_identified([run.key for run in runs])
         manifest = {
             "runs": tuple(run.entry for run in runs),
             "checks": tuple(job.entry for job in checks),
@@ -170,6 +175,8 @@ def _subject(study: Study, site: Site) -> dict[str, str]:
 
 
 def _start(plan: Plan, journal: Journal, site: Site, on_progress: OnProgress) -> Dispatcher:
+    if journal.folder.cancel_request.exists():
+        allow_repeats(journal.folder)
     journal.folder.cancel_request.unlink(missing_ok=True)
     if plan.checks or journal.manifest().checks:  # an earlier result must not vouch for a changed program
         (journal.folder.path / FILE_NAME).unlink(missing_ok=True)

@@ -27,6 +27,8 @@ class JobRow(Record):
     core_hours: float = 0.0  # of all its attempts
     detail: str = ""  # why it waits, or why it failed
     log: str = ""
+    fix: str = ""  # what to do about its failure
+    log_tail: str = ""  # the last that a failed job wrote
 
 
 class Status(Record):
@@ -93,8 +95,7 @@ def _observe(journal: Journal, attempts: Sequence[Attempt]) -> tuple[dict[str, O
 def _row(journal: Journal, record: JobRecord, seen: Mapping[str, Observation]) -> JobRow:
     attempt, observation = record.last, seen.get(record.last.name)
     detail = observation.detail if observation else attempt.detail
-    if attempt.failure:
-        detail = masked_failure(attempt.failure, journal.folder_of(attempt)).cause
+    failure = attempt.failure and masked_failure(attempt.failure, journal.folder_of(attempt))
     return JobRow(
         title=record.title,
         state=_state(journal, attempt, observation),
@@ -102,8 +103,10 @@ def _row(journal: Journal, record: JobRecord, seen: Mapping[str, Observation]) -
         attempts=len(record.attempts),
         wall_s=attempt.wall_s,
         core_hours=sum(each.core_hours or 0 for each in record.attempts),
-        detail=detail,
+        detail=failure.cause if failure else detail,
         log=str(journal.folder_of(attempt).log),
+        fix=failure.fix if failure else "",
+        log_tail=failure.log_tail if failure else "",
     )
 
 

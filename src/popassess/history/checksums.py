@@ -10,11 +10,11 @@ from typing import Any
 from sqlalchemy import Table
 
 # For each table: how an error names a row, and the columns that are left out.
-# Those are states that change all the time, keys that the database gives, and what only sorts or searches.
+# Those are states that change all the time, keys that the database gives, and what only serves a listing.
 _TABLES = {
     "assessments": (
         "the listing of {id}",
-        {"state", "code_key", "version_key", "machine_key", "search_text"},
+        {"state", "code_key", "version_key", "machine_key", "search_text", "incomplete"},
     ),
     "points": ("a point of {assessment_id}", set()),
     "files": ("{name} of {assessment_id}", set()),

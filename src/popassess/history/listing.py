@@ -74,6 +74,7 @@ class Entry(Identified):
     folder: str
     recipients: tuple[str, ...]
     doubts: tuple[str, ...]
+    incomplete: bool  # it lacks points whose runs all failed
 
 
 class TrendPoint(Identified):

@@ -47,6 +47,7 @@ def add_assessment(
         "runtime_s": largest.runtime_s,
         "parallel_efficiency": largest.value("parallel_efficiency"),
         "doubts": largest.doubts,
+        "incomplete": bool(assessment.missing_points),
     }
     defaults = {"recorded_at": now(), "state": "draft", "folder": "", "recipients": [], "branding": {}}
     if not database.insert_new(

@@ -19,7 +19,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "2"
+REVISION = "3"
 
 
 def now() -> datetime:
@@ -75,6 +75,7 @@ assessments = Table(
     Column("recipients", JSON, nullable=False),
     Column("branding", JSON, nullable=False),
     Column("doubts", JSON, nullable=False),
+    Column("incomplete", Boolean, nullable=False),
     _checksum(),
 )
 

@@ -34,20 +34,23 @@ _PLAINER = {
 
 def load_yaml(path: Path, model: type[Model], context: Mapping[str, Any] | None = None) -> Model:
     """`context` is handed to the model's validators."""
+    return parse_yaml(read_yaml_text(path), model, str(path), context)
+
+
+def read_yaml_text(path: Path) -> str:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path}: this is not a file.", "Give the path of a YAML file.")
         _check_size(path.stat().st_size, str(path))
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path}: the file is not UTF-8 text.", "Save it again as UTF-8.") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.", "Check the path and its permissions.") from None
-    return parse_yaml(text, model, str(path), context)
 
 
 def parse_yaml(text: str, model: type[Model], name: str, context: Mapping[str, Any] | None = None) -> Model:
-    """The same for text, which messages call `name`."""
+    """Messages call the text `name`."""
     _check_size(len(text), name)
     document = Document(text, name, partial(_keys_at, model))
     try:

@@ -95,7 +95,7 @@ def _print_entries(entries: "Sequence[Entry]", form: Format) -> None:
                 entry.largest_point + dagger(entry.doubts),
                 shown(entry.runtime_s, ".5g"),
                 shown(entry.parallel_efficiency, ".3f"),
-                entry.state,
+                entry.state + (", incomplete" if entry.incomplete else ""),
                 f"{entry.recorded_at.astimezone():%Y-%m-%d}",
             ]
             for entry in entries

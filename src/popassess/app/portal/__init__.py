@@ -11,6 +11,7 @@ from popassess.app.portal import (
     deliveries,
     listing,
     login,
+    new_studies,
     pages,
     runs,
     security,
@@ -42,7 +43,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     pages.show_errors(app)
     login.handle_ended_sessions(app)
     app.include_router(login.public, prefix=settings.base)
-    for part in (listing, assessments, deliveries, comparisons, uploads, runs):
+    for part in (listing, assessments, deliveries, comparisons, uploads, runs, new_studies):
         app.include_router(part.router, prefix=settings.base, dependencies=[Depends(security.require_staff)])
     return app
 

@@ -1,6 +1,7 @@
 """The site file: where a study runs."""
 
 import socket
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -11,7 +12,7 @@ from popassess.core.settings import Branding, SiteFacts, Thresholds
 from popassess.experiments.config.job_settings import JobSettings
 from popassess.experiments.fields import AnyCase, Duration, Label, Words, existing, relative_to_file
 from popassess.experiments.schedulers.local import count_cores
-from popassess.support.yaml_file import load_yaml
+from popassess.support.yaml_file import parse_yaml, read_yaml_text
 
 
 class Site(JobSettings):
@@ -48,7 +49,7 @@ class Site(JobSettings):
     def _find_branding(cls, branding: Branding, info: ValidationInfo) -> Branding:
         paths = {"logo": branding.logo, "templates": branding.templates}
         return branding.model_copy(
-            update={key: existing(relative_to_file(path, info)) for key, path in paths.items() if path}
+            update={key: existing(relative_to_file(path, info), info) for key, path in paths.items() if path}
         )
 
     @field_validator("thresholds")
@@ -91,11 +92,11 @@ class Site(JobSettings):
         return (str(sibling),) if "/" not in self.mpicc or sibling.exists() else self.mpiexec
 
 
-def load_site(path: Path | None) -> Site:
+def load_site(path: Path | None, read: Callable[[Path], str] = read_yaml_text) -> Site:
     """None is this computer."""
     if path is None:
         return Site()
-    site = load_yaml(path, Site, {"folder": path.absolute().parent})
+    site = parse_yaml(read(path), Site, str(path), {"folder": path.absolute().parent})
     if not site.model_fields_set:  # or a cluster's study would start on the login node
         raise InputError(f"{path}: the site file is empty.", "Describe the machine, or leave --site out.")
     return site

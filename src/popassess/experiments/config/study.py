@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,7 +27,7 @@ from popassess.experiments.fields import (
 )
 from popassess.experiments.profilers.options import ProfilerOptions
 from popassess.support.email_address import is_email_address
-from popassess.support.yaml_file import load_yaml
+from popassess.support.yaml_file import parse_yaml, read_yaml_text
 from popassess.support.yaml_text import grouped_number
 
 MAX_POINTS = 500
@@ -184,7 +185,12 @@ class Study(JobSettings, ProfilerOptions):
         return str(self._path or "The study")
 
 
-def load_study(path: Path) -> Study:
-    study = load_yaml(path, Study, {"folder": path.absolute().parent.resolve()})
+def load_study(path: Path, read: Callable[[Path], str] = read_yaml_text) -> Study:
+    study = parse_yaml(read(path), Study, str(path), {"folder": path.absolute().parent.resolve()})
     study._path = path.absolute().parent.resolve() / path.name
     return study
+
+
+def check_study_text(text: str) -> None:
+    """For a study that is meant for another machine, so that the files which it names are not looked for."""
+    parse_yaml(text, Study, "The study", {"elsewhere": True})

@@ -2,11 +2,13 @@
 
 from collections import Counter
 
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.site import Site
+from popassess.experiments.jobs.failures import has_ended
 from popassess.experiments.jobs.job import Job
 from popassess.experiments.planning.plan import max_core_hours
 from popassess.experiments.schedulers.base import State
-from popassess.experiments.state.journal import Attempt, Failure
+from popassess.experiments.state.journal import Attempt, Failure, Journal
 
 _AT_ONCE = (
     State.NODE_FAILURE,
@@ -27,6 +29,17 @@ def is_due_again(last: Attempt, failure: Failure) -> bool:
     return last.reported or failure.code in (*_AT_ONCE, *_ON_RESUMING)
 
 
+def allow_repeats(folder: StudyFolder) -> None:
+    """Somebody has asked for another try: what has failed by now is due again, judged or not."""
+    journal = Journal(folder)
+    for record in journal.jobs().values():
+        last = record.last
+        is_unjudged = last.is_open and has_ended(journal.folder_of(last).facts())
+        if record.kind != "tasks" and not last.reported and (last.failure or is_unjudged):
+            attempts = (*record.attempts[:-1], last.model_copy(update={"reported": True}))
+            journal.save(record.model_copy(update={"attempts": attempts}))
+
+
 class Retries:
     """For the failures that this process sees."""
 
@@ -37,6 +50,8 @@ class Retries:
 
     def decide(self, job: Job, attempt: Attempt, failure: Failure, *, adopted: bool) -> tuple[bool, Failure]:
         """Whether to retry, and the failure as it is to be recorded."""
+        if attempt.reported:
+            return True, failure
         if failure.code in _ON_RESUMING:
             return adopted, failure
         allowed = self._site.retries + (0 if attempt.job_id else _RESUBMISSIONS)
