@@ -24,6 +24,7 @@ def test_an_error_leads_page_one_even_above_the_consultants_summary():
     assert summary_text(assessment).startswith(
         "The program has an error. Fix it first. Data race in add_up at a.c:16."
     )
+    assert "its timings. See the section on correctness.\n" in summary_text(assessment)
     assert "healthy" not in summary_text(assessment)
     assert summary_text(assessment, "# Summary\nAll is well.").startswith("The program has an error")
 

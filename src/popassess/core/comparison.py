@@ -243,7 +243,7 @@ class Comparison(Record):
             "new": "new",
             "remains": "still there",
             "fixed": "fixed",
-            "unknown": "checked on one side only",
+            "unknown": "not checked alike on both sides",
         }
         listed = ", ".join(f"{counts[status]} {word}" for status, word in words.items() if counts[status])
         return listed and f"Correctness errors: {listed}."

@@ -137,7 +137,8 @@ def merged(defects: Iterable[Defect]) -> list[Defect]:
             }
         )
     order = ("error", "warning", "note")
+    urgency = {"collective_mismatch": 0, "deadlock": 1, "leak": 3}  # the first can cause the second
     return sorted(
         found.values(),
-        key=lambda each: (order.index(each.severity), each.kind == "leak", each.file, each.line or 0),
+        key=lambda each: (order.index(each.severity), urgency.get(each.kind, 2), each.file, each.line or 0),
     )

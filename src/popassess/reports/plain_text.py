@@ -43,7 +43,7 @@ class _Writer(HTMLParser):
     def handle_endtag(self, tag: str) -> None:
         if tag == "a":
             address, start = self._link
-            if address.removeprefix("mailto:") not in ("", self._text[start:]):
+            if address.removeprefix("mailto:") not in ("", self._text[start:]) and address[0] != "#":
                 self._text += f" ({address})"
         elif tag == "pre":
             for line in self._text.splitlines():

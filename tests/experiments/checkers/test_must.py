@@ -14,6 +14,8 @@ pytestmark = pytest.mark.slow
 needs_must = pytest.mark.skipif(not shutil.which("mustrun"), reason="MUST is not installed")
 MESSAGES = {"build": "mpicc -O2 messages.c -o app", "points": [1, 2], "checks": "mpi"}
 
+REDUCTION = {"build": "mpicc reduction.c -o app", "command": "./app", "points": [3], "checks": "mpi"}
+
 
 @pytest.fixture(params=["local", pytest.param("slurm", marks=pytest.mark.slurm)])
 def study(request, tmp_path):
@@ -24,13 +26,13 @@ def study(request, tmp_path):
     return CheckedStudy(tmp_path, site)
 
 
-def stood_in(study, report, script, *arguments, **keys):
+def stood_in(study, report, script="", *arguments, **keys):
     environment = {
         "PATH": f"{ROOT}/tests/helpers/stand_ins:{os.environ['PATH']}",
         "STAND_IN_REPORT": report and str(MUST_REPORTS / f"{report}.json"),
     }
-    command = ["sh", "-c", script, *arguments]
-    return study.write(command=command, points=[4], checks="mpi", environment=environment, **keys).check()
+    usual = {"command": ["sh", "-c", script, *arguments], "points": [4], "checks": "mpi"}
+    return study.write(**usual | keys, environment=environment).check()
 
 
 def log_of(study):
@@ -41,6 +43,17 @@ def test_must_gets_a_process_more_and_the_program_its_words_and_folder(study):
     checked = stood_in(study, "clean", 'echo "[$0] $(ls job.sh)"', "a  b; $HOME")
     assert log_of(study).count("[a  b; $HOME] job.sh") == 5
     assert (checked.correctness, checked.checks[0].title) == ((), "MUST on 4 ranks")
+
+
+def test_non_blocking_collectives_get_the_layout_that_follows_them(study):
+    assert not stood_in(study, "clean", **REDUCTION).incomplete
+    assert "5 ranks" in log_of(study)
+
+
+def test_what_must_cannot_follow_is_no_error_of_the_program(tmp_path):
+    checked = stood_in(CheckedStudy(tmp_path), "unsupported", "true")
+    assert not checked.errors
+    assert "cannot follow non-blocking" in checked.incomplete[0].remark
 
 
 def test_a_deadlock_ends_the_job_and_is_not_run_again(study):
@@ -63,6 +76,13 @@ def test_a_deadlock_ends_the_job_and_is_not_run_again(study):
             {"success_pattern": "Done"},
             "no line of job.log matches the success pattern 'Done'",
         ),
+        (
+            "clean",
+            "printf 'rank 0 (of 4), pid 9 caught MPI error nr 15\\nMPI_ERR_TRUNCATE\\n'",
+            {},
+            "rank 0 got an error from MPI (MPI_ERR_TRUNCATE)",
+        ),
+        ("clean", "echo 'gti::CProt::isend(): Assertion `a < b` failed.'; exit 1", {}, "MUST itself crashed"),
         ("", "true", {}, "MUST wrote no report"),
     ],
 )
@@ -96,7 +116,9 @@ def test_the_real_must(study):
         (0, 1),
     )
 
-    assert study.write(**MESSAGES, command="./app").check().correctness == ()
+    assert study.write(**MESSAGES | {"points": [4]}, command="./app").check().correctness == ()
+    assert study.write(**REDUCTION | {"points": [2]}).check().correctness == ()
+    assert "2 ranks" in log_of(study)
 
 
 @needs_must

@@ -22,9 +22,13 @@ popassess_default_compilers() {
 }
 popassess_compilers_for_must() {
     for name in cc c++ gcc g++ gfortran clang clang++ icx icpx ifx mpicc mpicxx mpic++ mpif90 mpifort; do
-        flags=(-g)
-        # A function that ends with an MPI call would be missing from its stack.
-        [[ $("$name" --version 2>&1) =~ Free\ Software|clang ]] && flags+=(-fno-optimize-sibling-calls)
+        # A function that is inlined, or that ends with its MPI call, could be taken for its caller.
+        flags=(-g -fno-optimize-sibling-calls -fno-inline-functions)
+        case $("$name" --version 2>&1) in
+            *Free\ Software*) flags+=(-fno-inline-small-functions -fno-inline-functions-called-once) ;;
+            *clang*) ;;
+            *) flags=(-g) ;;
+        esac
         popassess_wrap "$name" "$name" "${flags[@]}"
     done
     popassess_default_compilers

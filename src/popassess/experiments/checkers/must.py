@@ -13,8 +13,8 @@ from popassess.experiments.profilers.commands import Program, locate
 
 _REPORT = "MUST_Output.json"
 _LAST_ERROR = re.compile(r"MUST_ERROR_(DEADLOCK|COLLECTIVE_\w*MISMATCH)")  # `must.sh` ends the run at these
-# MUST catches the signal and aborts the job, which the launcher then blames on the program's MPI_Abort.
-_CAUGHT = re.compile(r"rank (\d+) \(of \d+\), pid \d+ caught signal nr (4|6|7|8|11)\b")
+_CAUGHT = r"rank (\d+) \(of \d+\), pid \d+ caught"
+_UNSUPPORTED = "MUST_ERROR_UNSUPPORTED"
 _DOCTOR = "Check that the program calls MPI_Init, and try the tool with `popassess doctor`."
 
 
@@ -52,12 +52,33 @@ class Must(Checker):
         text = (run.folder / _REPORT).read_text(encoding="utf-8", errors="replace")
         found, is_whole = parse_report(text, redactor)
         defects = tuple(merged(found))
+        if any(each.code == _UNSUPPORTED for each in defects):
+            # It says so as an error, and then loses track of which calls belong together.
+            local = tuple(each for each in defects if each.kind in ("buffer_overlap", "invalid_argument"))
+            problem = "in this layout, MUST cannot follow non-blocking collective calls"
+            return Reading(
+                local, problem, "Add `MUST_DISTRIBUTED: 1` to `environment`.", explains_failure=True
+            )
         if last := next((each for each in defects if _LAST_ERROR.match(each.code)), None):
             return Reading(defects, f"it ends at the first {last.title}", is_final=True)
-        if crash := _CAUGHT.search(end_of(run.folder / LOG, 1_000_000)):
-            problem = f"rank {crash[1]} crashed ({signal.Signals(int(crash[2])).name})"
-            return Reading(defects, problem, "Correct the crash, and check again.", explains_failure=True)
+        if ending := _bad_ending(end_of(run.folder / LOG, 1_000_000)):
+            return Reading(
+                defects, ending, "Correct what the log shows, and check again.", explains_failure=True
+            )
         if not is_whole:
             return Reading(defects, "MUST's report is damaged or cut short", _DOCTOR)
         alone = "with one rank, no messages between ranks were checked"
         return Reading(defects, remark=alone if run.ranks - self.extra_ranks == 1 else "")
+
+
+def _bad_ending(log: str) -> str:
+    """MUST catches signals and errors and calls MPI_Abort, for which the launcher blames the program."""
+    if found := re.search(rf"{_CAUGHT} signal nr (4|6|7|8|11)\b", log):
+        return f"rank {found[1]} crashed ({signal.Signals(int(found[2])).name})"
+    if found := re.search(rf"{_CAUGHT} MPI error nr \d+\s+(.*)", log):
+        return f"rank {found[1]} got an error from MPI ({found[2]})"
+    if re.search(r"\b(gti|must)::.*Assertion .* failed", log):
+        return "MUST itself crashed"
+    if re.search(rf"{_CAUGHT} signal nr 15", log) and set(re.findall(r"errorcode:? (-?\d+)", log)) == {"143"}:
+        return "one process ended early, and the launcher stopped the others"
+    return ""

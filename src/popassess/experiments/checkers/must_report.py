@@ -30,7 +30,8 @@ _TAG = re.compile(r"</?(?:a|b|i|p|br|ul|li)\b[^<>]*>")
 _ABOUT_GRAPHS = re.compile(
     r"(?s)\s*A graphical representation of this situation.*?(?:</a>\.|The graph shows[^.]*\.)"
 )
-_NOT_THE_USERS = re.compile(r"^/usr/include/|/include/c\+\+/|/sysdeps/|/ompi/mpi/")
+_CLONE = re.compile(r"\.(_omp_fn|omp_outlined|constprop|isra|part|cold).*")  # a compiler's part of a function
+_NOT_THE_USERS = re.compile(r"^/usr/include/|/include/c\+\+/|/(sysdeps|csu|nptl)/|/ompi/mpi/")
 
 
 class _Frame(BaseModel):
@@ -108,7 +109,7 @@ def _place(call: _Call, redactor: Redactor) -> Place:
     frame = next(frames, _Frame())
     return Place(
         action=redactor.text(call.call),
-        function=redactor.text(frame.function),
+        function=redactor.text(_CLONE.sub("", frame.function)),
         file=redactor.file(frame.file),
         line=frame.line,
         rank=call.rank,

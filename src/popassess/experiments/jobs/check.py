@@ -18,6 +18,7 @@ from popassess.experiments.state.journal import CheckEntry, Failure, Stage
 from popassess.support.files import write_whole
 
 RESULT = f"{PRIVATE}/{FILE_NAME}"
+_OWN_ENDS = ("exit_status", "success_pattern")  # as against a cancellation, or a fault of the machine
 _MORE_TIME = "A checked run is many times slower. Raise `check_time_limit`, or use a smaller case."
 
 
@@ -57,7 +58,7 @@ class CheckJob(Job):
             failure = None
         elif failure and failure.code == State.TIMEOUT:
             failure = failure.model_copy(update={"fix": _MORE_TIME})
-        elif reading.explains_failure or (reading.problem and not failure):
+        elif reading.problem and (not failure or (reading.explains_failure and failure.code in _OWN_ENDS)):
             tail = folder.log_tail(known=redactor.secrets)
             failure = Failure(code="profile", cause=reading.problem, fix=reading.fix, log_tail=tail)
         problem = failure.cause if failure else reading.problem

@@ -68,7 +68,10 @@ def as_job(name: CheckName, recipe: Recipe, study: Study, site: Site, folder: St
             f"{folder}: on several nodes, MUST cannot work in a folder whose path holds {odd[0]!r}.",
             "Choose another --out.",
         )
-    return replace(recipe, layout=layout, time_limit_s=study.check_time_limit or recipe.time_limit_s)
+    settings = recipe.settings.model_copy(update={"pinning": "none"})  # nothing is timed
+    return replace(
+        recipe, layout=layout, settings=settings, time_limit_s=study.check_time_limit or recipe.time_limit_s
+    )
 
 
 def _fitted(layout: Layout, site: Site) -> Layout:
