@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from benchmarks.recordings import SHARED_CORES, record_command
+from popassess.app.portal import runs
 from popassess.collector.build import cached_library
 from popassess.collector.preload import preload_variables
 from popassess.collector.programs import process_files
@@ -318,3 +319,4 @@ def test_a_study_says_it_of_a_job_that_was_killed_and_of_one_that_was_cancelled(
     jobs = study_status(folder).jobs
     assert [job.state for job in jobs] == ["failed", "cancelled"]
     assert all(said in job.detail for job in jobs)
+    assert runs._failures(jobs) == [[job] for job in jobs]

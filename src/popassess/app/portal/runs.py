@@ -95,10 +95,10 @@ def _was_used_after(manifest: Path, run: "RunInfo") -> bool:
 
 
 def _failures(jobs: Sequence[JobRow]) -> list[list[JobRow]]:
-    """Jobs that failed in the same words belong together."""
+    """Jobs that failed in the same words belong together. One that was stopped may say where it stood."""
     groups = defaultdict(list)
     for job in jobs:
-        if job.state == "failed":
+        if job.state == "failed" or "\n" in job.detail:
             groups[job.detail, job.log_tail].append(job)
     return list(groups.values())
 
