@@ -51,8 +51,8 @@ class CheckedStudy:
         with mock.patch.dict(os.environ, {} if self.site else SHARED_CORES):  # those hold only on one node
             return run_checks(load_study(self.file), load_site(self.site), StudyFolder(self.out))[0]
 
-    def stored(self, name="checks.json"):
-        return json.loads((self.out / name).read_text())
+    def stored(self):
+        return json.loads((self.out / "checks.json").read_text())
 
     def attempts(self):
         return sorted(self.out.glob("checks/*/attempt-*"), key=lambda path: (path / "job.sh").stat().st_mtime)

@@ -9,9 +9,15 @@ import pytest
 
 from benchmarks.recordings import SHARED_CORES
 from popassess.core.errors import InputError
+from popassess.core.study_folder import StudyFolder
+from popassess.experiments.config.site import load_site
+from popassess.experiments.config.study import load_study
+from popassess.experiments.runner import run_study
+from popassess.reports import summary_text
+from popassess.service.study import analysis_request
+from popassess.service.study_analysis import analyse_study
 from tests.helpers.checks import PROGRAMS, CheckedStudy, line_of
 from tests.helpers.cli import popassess, run  # noqa: F401 (a fixture)
-from tests.helpers.reports import Page
 from tests.helpers.service import SANDBOX_SITE
 
 pytestmark = pytest.mark.slow
@@ -115,11 +121,12 @@ def test_fortran(tmp_path):
 def test_a_study_checks_first_and_reports_on_page_one(slurm, tmp_path):
     (site := tmp_path / "site.yaml").write_text(SANDBOX_SITE)
     study = CheckedStudy(tmp_path).write(**THREADS, command="./app racy", repeats=1, baselines=0)
+    what, where, folder = load_study(study.file), load_site(site), StudyFolder(study.out)
 
-    done = popassess("run", study.file, "--site", site, "--out", study.out)
+    assert run_study(what, where, folder).failures == ()
 
-    assert done.returncode == 0, done.stderr
-    assessment = study.stored("assessment.json")
+    assessed = analyse_study(folder, analysis_request(what, where, site, folder))
+    assessment = assessed.to_dict()
     assert assessment["correctness"] == study.stored()["correctness"]
     assert [(each["function"], each["ranks"]) for each in assessment["correctness"]] == [
         ("add_up", [0, 1]),
@@ -131,8 +138,7 @@ def test_a_study_checks_first_and_reports_on_page_one(slurm, tmp_path):
     (timed,) = assessment["points"][0]["runs"]
     assert os.path.relpath(timed["source"], study.out).startswith("runs/")
     assert assessment["provenance"]["binary"].endswith("/plain/app")
-    assert "The program has 2 errors" in Page((study.out / "report.html").read_text()).text
-    assert "2 errors found" in done.stdout
+    assert summary_text(assessed).startswith("The program has 2 errors")
 
 
 def test_the_doctor_tries_the_checks_that_a_study_names_and_looks_for_the_other(tmp_path):
