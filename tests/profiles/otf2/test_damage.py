@@ -100,14 +100,10 @@ def test_the_process_outlives_the_library(work, message):
         isolated([work], cpu_s=1)
 
 
-def count_ranks(anchor):
-    return read_trace(anchor).ranks
-
-
 @pytest.mark.slow
 def test_a_worker_of_a_process_pool_can_read_a_trace():
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply(count_ranks, [RECORDED / "hybrid/2x2/traces.otf2"]) == 2
+        assert len(pool.apply(read_trace, [RECORDED / "hybrid/2x2/traces.otf2"]).trace.ranks) == 2
 
 
 def test_leaving_a_region_that_was_never_entered_is_refused(tmp_path):

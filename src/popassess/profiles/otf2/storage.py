@@ -78,6 +78,10 @@ class StoredRanks(Sequence[RankEvents]):
                 own = self[len(self) - 1].path
                 own[:] = paths.take(own)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy, as a pool's worker sends one, holds the events itself."""
+        return tuple, (self._ranks,)
+
     def __len__(self) -> int:
         return len(self._ranks)
 
