@@ -81,3 +81,19 @@ def test_a_footnote_names_the_points_that_it_is_about_unless_it_is_about_all(met
     _, out, _ = metrics(RECORDED / "imbalance/4x1", PROFILES[1])
     assert "Transfer efficiency at 1x1: needs a trace" in out
     assert "Frequency scaling: needs hardware counters" in out
+
+
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        (
+            "imbalance/8x1",
+            "imbalance in compute_flux (imbalance.c:18) on ranks 4, 5, 6, 7, seen in MPI_Allreduce",
+        ),
+        ("fileio/4x1", "I/O in slow_read (fileio.c:39) on rank 0, seen in MPI_Barrier"),
+    ],
+)
+def test_one_run_names_the_function_at_fault(metrics, run, cause):
+    lines = metrics(RECORDED / run)[1].splitlines()
+    heading = next(number for number, line in enumerate(lines) if line.startswith("Causes at"))
+    assert lines[heading + 1].endswith(f"%  {cause}")

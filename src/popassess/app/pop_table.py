@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from rich.table import Table
 from rich.text import Text
 
+from popassess.app.cause_list import print_causes
 from popassess.app.plain_table import dagger, say, shown
 from popassess.app.terminal import out
 from popassess.core.assessment import Assessment
@@ -55,6 +56,7 @@ def print_table(assessment: Assessment) -> None:
     point = (trusted or assessment.points)[-1]
     if trusted:
         _print_long_run(point)
+    print_causes(assessment.findings)
     _print_hot_spots(point)
     _print_files_and_memory(point)
 
