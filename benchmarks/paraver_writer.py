@@ -17,6 +17,7 @@ CALLS = {
     "MPI_Isend": (POINT_TO_POINT, 3, 10),
     "MPI_Irecv": (POINT_TO_POINT, 4, 11),
     "MPI_Waitall": (POINT_TO_POINT, 6, 8),
+    "MPI_Test": (POINT_TO_POINT, 39, 6),
     "MPI_Bcast": (COLLECTIVE, 7, 13),
     "MPI_Barrier": (COLLECTIVE, 8, 5),
     "MPI_Allreduce": (COLLECTIVE, 10, 13),

@@ -163,7 +163,8 @@ def pat_text(
             f"Notes for table {number}:\n\n  A note.\n\nTable {number}:  A title\n\n{table}\n\n"
             for number, table in enumerate(tables, 1)
         )
-        + f"{'=' * 24}  Additional details  {'=' * 24}\n\n{details}\n"
+        + f"{'=' * 24}  Additional details  {'=' * 24}\n\n{details}\n\n"
+        + "Operating system:\n  Linux 5.14.21\n\nNumber of traced functions that were called:  9\n"
     )
 
 

@@ -141,7 +141,9 @@ def test_reports_of_one_run_count_once_and_a_log_may_hold_several_runs(tmp_path)
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (pat_text(PAT_PROFILE, pat_by_rank())[:-300], "cut: .* in or after table 2"),
+        (pat_text(PAT_PROFILE, pat_by_rank())[:-400], "cut: .* in or after table 2"),
+        (pat_text(PAT_PROFILE).partition("Operating")[0], "cut: .* in or after table 1"),
+        (pat_text(PAT_PROFILE, details="Experiment:  trace").partition("Number of traced")[0], "is cut"),
         (
             pat_text(PAT_PROFILE.replace("| 2.000000 | --", "| 0.200000 | --")),
             "table 1: MPI_SYNC does not fit",
@@ -151,7 +153,7 @@ def test_reports_of_one_run_count_once_and_a_log_may_hold_several_runs(tmp_path)
         (pat_text(CSV), "neither its sampling interval"),
         (pat_text(wall_clock(10)), "no table of time by function group"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_damage_is_an_error_that_names_the_place(assessed, text, message):
     with pytest.raises(ProfileError, match=message):

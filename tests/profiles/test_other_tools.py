@@ -8,8 +8,10 @@ import shutil
 import pytest
 
 from popassess.core.errors import InputError, ProfileError
+from popassess.core.settings import Subject, Thresholds
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
+from popassess.service.analysis import Analysis, assess_paths
 from tests.helpers.other_tools import FACTORS, PAT_PROFILE, WRITERS, factors, mpip_text, pat_text, saved
 from tests.helpers.paths import PUBLIC, needs_public
 from tests.profiles.test_vendor_damage import ROUNDS, damaged
@@ -114,3 +116,19 @@ def test_a_known_file_is_named_alone_and_in_a_folder(tmp_path, name, content, me
     for path in saved(tmp_path / "run" / name, content), tmp_path:
         with pytest.raises(ProfileError, match=f"(?s){message}"):
             find_runs([path])
+
+
+def left_out(folder):
+    assessment = assess_paths([folder], Analysis(), Subject(), Thresholds())
+    return [each.message for each in assessment.warnings if each.code == "left_out"]
+
+
+def test_a_known_file_beside_runs_is_named_unless_it_is_their_raw_data(tmp_path):
+    saved(tmp_path / "n4/app+1-0s/rpt-files/RUNTIME.rpt", pat_text(PAT_PROFILE))
+    saved(tmp_path / "n4/app+1-0s/xf-files/000000.xf", "")
+    assert not left_out(tmp_path)
+    for name in "n8/app+2-0s/xf-files/000000.xf", "n8/app+2-0s/xf-files/000001.xf", "n4/app.stf":
+        saved(tmp_path / name, "")
+    first, second = left_out(tmp_path)
+    assert "app.stf is an Intel Trace Analyzer trace, so it is left out" in first
+    assert "n8/app+2-0s/xf-files/000000.xf is CrayPat's raw data, so it is left out, with 1 more" in second

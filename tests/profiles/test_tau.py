@@ -184,6 +184,25 @@ def test_a_damaged_run_is_an_error_that_names_the_file(tmp_path, change, message
         read(tmp_path)
 
 
+def test_lost_files_of_a_team_are_noticed(tmp_path):
+    region, member, _, barrier = OPENMP["ompt"]
+    worker = {(member,): 5, (member, barrier): 1}
+    write_threads(tmp_path, {(region, member): 6}, worker, worker, worker, facts={"OMP_MAX_THREADS": 4})
+    assert not read(tmp_path).notices
+    (tmp_path / "profile.0.0.3").unlink()
+    assert [each.code for each in read(tmp_path).notices] == ["missing_threads"]
+    (tmp_path / "profile.0.0.1").unlink()
+    with pytest.raises(ProfileError, match=r"lacks profile\.0\.0\.1"):
+        read(tmp_path)
+
+
+def test_another_metric_shows_that_the_last_rank_is_lost(tmp_path):
+    for metric, ranks in ("TIME", 3), ("PAPI_L1_DCM", 4):
+        tau_run(tmp_path / f"MULTI__{metric}", ranks, metric=metric)
+    with pytest.raises(ProfileError, match=r"MULTI__TIME lacks profile\.3\.0\.0"):
+        read(tmp_path)
+
+
 def test_a_run_needs_its_last_ranks_and_a_clock(tmp_path):
     with pytest.raises(ProfileError, match="holds 4 ranks, and 8 were expected"):
         read(tau_run(tmp_path), Shape(ranks=8))

@@ -1,5 +1,6 @@
 """One reader per tool, each giving the same Profile."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -7,15 +8,20 @@ from typing import Any, cast
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Profile
+from popassess.core.record import Notice
 from popassess.profiles.discovery import find_results, find_runs, numbered_run, reading
 from popassess.profiles.readers import reader_of, reader_of_share
+from popassess.profiles.unreadable import left_out
 from popassess.profiles.unrecognised import unrecognised
 
-__all__ = ["find_runs", "read"]
+__all__ = ["find_runs", "left_out", "read"]
 
 
-def read(path: str | Path, shape: Shape | None = None) -> Profile:
-    """One run, from its file or folder. `shape` gives the ranks and threads where they are known."""
+def read(path: str | Path, shape: Shape | None = None, notices: Sequence[Notice] = ()) -> Profile:
+    """One run, from its file or folder, with these warnings beside its own.
+
+    `shape` gives the ranks and threads where they are known.
+    """
     if numbered := numbered_run(Path(path)):
         profile = _read_from_log(Path(path), *numbered, shape or Shape())
     elif reader := reader_of_share(Path(path)):
@@ -23,6 +29,8 @@ def read(path: str | Path, shape: Shape | None = None) -> Profile:
             profile = reader.read(Path(path).parent, shape or Shape())
     else:
         profile = _read_result(Path(path), shape or Shape())
+    if notices:
+        profile = replace(profile, notices=(*profile.notices, *notices))
     if shape is None or profile.context.shape != Shape():
         return profile
     return replace(profile, context=profile.context.model_copy(update={"shape": shape}))

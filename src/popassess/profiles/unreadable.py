@@ -1,12 +1,15 @@
 """Other tools' files that no reader takes, each with the step that gives something readable."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from popassess.core.errors import ProfileError
+from popassess.core.record import Notice
+from popassess.profiles import craypat, paraver, scorep, tau
 from popassess.profiles.folders import children
+from popassess.profiles.readers import Reader, reader_of
 from popassess.profiles.report_text import head, head_and_tail
 
 _MAX_LEVELS, _MAX_ENTRIES, _MAX_TEXTS = 4, 5000, 50
@@ -25,6 +28,7 @@ class _Format(NamedTuple):
     step: str
     name: str  # a pattern for the whole name
     start: bytes = b""  # and one for its first bytes, where the name is not enough
+    source_of: Reader | None = None  # whose input is made from it, or with it
 
 
 def _without(lack: str) -> str:
@@ -32,14 +36,19 @@ def _without(lack: str) -> str:
 
 
 _FORMATS = (
-    _Format("a profile in the old Cube 3 format", "Convert it with cube3to4.", r".*\.cube(\.gz)?"),
+    _Format(
+        "a profile in the old Cube 3 format",
+        "Convert it with cube3to4.",
+        r".*\.cube(\.gz)?",
+        source_of=scorep,
+    ),
     _Format(
         "an Intel Trace Analyzer trace",
         "Its format is closed. Run the program again with Intel's `aps`, or under `popassess record`.",
         r".*\.stf(\.\w+)*",
     ),
-    _Format("CrayPat's processed data", _PAT_REPORT, r".*\.ap2"),
-    _Format("CrayPat's raw data", _PAT_REPORT, r".*\.xf"),
+    _Format("CrayPat's processed data", _PAT_REPORT, r".*\.ap2", source_of=craypat),
+    _Format("CrayPat's raw data", _PAT_REPORT, r".*\.xf", source_of=craypat),
     _Format("part of an HPCToolkit database", _NO_EXPORT, r"(meta|cct|profile)\.db", b"HPC"),
     _Format(
         "part of an HPCToolkit database",
@@ -48,25 +57,34 @@ _FORMATS = (
         rb"(?s).*HPCToolkit",
     ),
     _Format("an HPCToolkit measurement", _NO_EXPORT, r".*\.hpc(run|trace)"),
-    _Format("a packed TAU profile", _PARAPROF, r".*\.ppk", rb"\x1f\x8b"),
-    _Format("a merged TAU profile", _PARAPROF, r".*", rb"\s*<profile_xml>"),
-    _Format("a merged TAU profile", _PARAPROF, r"tauprofile\.xml(\.gz)?"),
+    _Format("a packed TAU profile", _PARAPROF, r".*\.ppk", rb"\x1f\x8b", tau),
+    _Format("a merged TAU profile", _PARAPROF, r".*", rb"\s*<profile_xml>", tau),
+    _Format("a merged TAU profile", _PARAPROF, r"tauprofile\.xml(\.gz)?", source_of=tau),
     _Format(
         "part of a TAU trace",
         "Run again with TAU_PROFILE=1, and give the folder of profile.* files.",
         r"tau(trace[.\d]*)?\.trc|(tau|events\.\d+)\.edf",
+        source_of=tau,
     ),
     _Format(
         "part of an Extrae trace that has not been merged",
         "Run `mpi2prv -f TRACE.mpits -o trace.prv`, and give trace.prv.",
         r".*\.mpits?",
+        source_of=paraver,
     ),
-    _Format("Dimemas's simulation of a run", "Give the trace that Extrae recorded.", r".+\.sim\.prv(\.\w+)?"),
+    _Format(
+        "Dimemas's simulation of a run",
+        "Give the trace that Extrae recorded.",
+        r".+\.sim\.prv(\.\w+)?",
+        source_of=paraver,
+    ),
+    _Format("a cut or filtered copy of another trace", "Give it alone to assess it.", paraver.COPY_NAME),
     _Format(
         "a Paraver trace's list of names",
         "Give the .prv file that belongs to it.",
         r".+\.(pcf|row)",
         rb"DEFAULT_OPTIONS|LEVEL ",
+        paraver,
     ),
     _Format("a Linaro MAP profile", _NO_EXPORT, r".*\.map", _BINARY),
     _Format("a Darshan log", f"It covers only file I/O. {_RECORD}", r".*\.darshan(\.gz|_partial)?"),
@@ -102,10 +120,8 @@ def known_but_unreadable(path: Path) -> ProfileError | None:
     """For a file, or for the first such file in a folder."""
     files = list(_files_at(path))
     for file in files:
-        for each in _FORMATS:
-            is_named = re.fullmatch(each.name, file.name, re.IGNORECASE)
-            if is_named and (not each.start or re.match(each.start, head(file))):
-                return ProfileError(f"{file} is {each.what}.", each.step)
+        if known := _format_of(file):
+            return ProfileError(f"{file} is {known.what}.", known.step)
     for file in files[:_MAX_TEXTS]:
         text = head_and_tail(file)
         for sign, (what, step) in _SUMMARIES.items():
@@ -114,9 +130,39 @@ def known_but_unreadable(path: Path) -> ProfileError | None:
     return None
 
 
-def _files_at(path: Path) -> Iterator[Path]:
-    """The nearest first."""
+def left_out(paths: Iterable[Path], runs: Collection[Path]) -> tuple[Notice, ...]:
+    """A warning for each kind of known file among the paths that is in none of their runs."""
+    homes = {(reader_of(run), _home(run)) for run in runs}
+    found: dict[_Format, list[Path]] = {}
+    for file in (file for path in paths for file in _files_at(path, set(runs))):
+        known = _format_of(file)
+        if known and not (known.source_of and any((known.source_of, each) in homes for each in file.parents)):
+            found.setdefault(known, []).append(file)
+    return tuple(
+        Notice(
+            code="left_out",
+            message=f"{files[0]} is {known.what}, so it is left out"
+            f"{f', with {len(files) - 1:,} more like it' if files[1:] else ''}. {known.step}",
+        )
+        for known, files in found.items()
+    )
+
+
+def _home(run: Path) -> Path:
+    """The folder in which a run's raw data may lie."""
+    folder = run if run.is_dir() else run.parent
+    return folder.parent if folder.name == "rpt-files" else folder
+
+
+def _format_of(file: Path) -> _Format | None:
+    named = (each for each in _FORMATS if re.fullmatch(each.name, file.name, re.IGNORECASE))
+    return next((each for each in named if not each.start or re.match(each.start, head(file))), None)
+
+
+def _files_at(path: Path, runs: Collection[Path] = ()) -> Iterator[Path]:
+    """The nearest first, without those in `runs`."""
     level = [path]
     for _ in range(_MAX_LEVELS + 1):
+        level = [entry for entry in level if entry not in runs]
         yield from filter(Path.is_file, level)
         level = [entry for folder in level for entry in children(folder)][:_MAX_ENTRIES]

@@ -37,8 +37,9 @@ def assess_paths(
             )
         return analyse_again(StudyFolder(studies[0]), analysis, subject, thresholds, provenance, cluster)
     shape = Shape(ranks=analysis.ranks, threads=analysis.threads)
+    found = profiles.find_runs(paths)
+    left_out = profiles.left_out(paths, found)
     runs = side_by_side(
-        lambda run: reduce_run(profiles.read(run, shape), analysis.focus, thresholds),
-        profiles.find_runs(paths),
+        lambda run: reduce_run(profiles.read(run, shape, left_out), analysis.focus, thresholds), found
     )
     return assess_profiles(runs, analysis, subject, thresholds, provenance, cluster)

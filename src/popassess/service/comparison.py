@@ -45,7 +45,8 @@ def _from_path(path: Path) -> Assessment:
         runs = profiles.find_runs([path])
     except ProfileError as error:
         raise (no_assessment if error.fix == KNOWN_INPUTS else error) from None
-    return assess(map(profiles.read, runs))
+    left_out = profiles.left_out([path], runs)
+    return assess(profiles.read(run, notices=left_out) for run in runs)
 
 
 def series_ids(by: Axis, **names: Any) -> list[str]:

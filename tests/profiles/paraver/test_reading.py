@@ -12,7 +12,7 @@ from popassess.core.file_io import Operation
 from popassess.core.kind import Kind
 from popassess.core.quantity import Quantity
 from popassess.metrics import assess
-from popassess.profiles import find_runs, read
+from popassess.profiles import find_runs, left_out, read
 from popassess.profiles.paraver import records, steps
 from tests.helpers.cli import refused, run  # noqa: F401
 from tests.helpers.paths import PUBLIC, needs_public
@@ -248,6 +248,35 @@ def test_communication_that_is_not_recorded_is_not_replayed(assessed, call, reas
     assert point.value("parallel_efficiency") == pytest.approx(0.5)
     assert reason in point.metrics["transfer_efficiency"].reason
     assert point.timeline.duration_s == pytest.approx(0.22)
+
+
+@pytest.mark.parametrize(("polled", "useful", "warnings"), [(70, 30, set()), (120, 0, {"polling"})])
+def test_failed_polls_are_time_in_the_call_that_succeeds(assessed, polled, useful, warnings):
+    trace = started(2)
+    trace.pcf += "EVENT_TYPE\n1    50000308    Elapsed time in MPI_Test\n"
+    sender, receiver = trace.mains
+    sender.run(110)
+    trace.message(sender, 110, receiver, 112)
+    sender.mpi("MPI_Send", 112)
+    receiver.run(110)
+    receiver.mpi("MPI_Test", 112, {50000308: polled}, caller=HALO)
+    trace.end(120)
+    point, found = assessed(trace)
+    assert found == warnings
+    assert seconds(point)["MPI_Test"] == (102 - useful) / 1000
+    assert point.value("load_balance") == pytest.approx((100 + useful) / 200)
+    assert point.value("transfer_efficiency") == pytest.approx(100 / 102)
+    assert point.quantities[Quantity.CYCLES] == 100 + useful
+
+
+def test_a_cut_or_filtered_copy_is_no_repeat(tmp_path):
+    for name in "a.prv.gz", "a.chop1.prv", "a.filter1.chop2.prv", "b.chop1.prv", "b.chop2.prv":
+        ring(2, 2).write(tmp_path / name)
+    runs = find_runs([tmp_path])
+    assert [each.name for each in runs] == ["a.prv.gz", "b.chop1.prv"]
+    [notice] = left_out([tmp_path], runs)
+    assert "a.chop1.prv is a cut or filtered copy" in notice.message
+    assert "2 more" in notice.message
 
 
 def test_past_the_limit_only_the_replay_is_lost(assessed, monkeypatch):

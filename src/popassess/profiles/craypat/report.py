@@ -18,7 +18,8 @@ from popassess.profiles.report_text import read_text
 FIX = "Write it again with `pat_report -o report.txt DIR`."
 _START = re.compile(r"(?m)^(?=[ \t]*CrayPat/X: +Version)")
 _RANKS = "Number of PEs (MPI ranks)"
-_END = re.compile(r"Additional details|End of CrayPat-lite|Program invocation:")
+_DETAILS = re.compile(r"=+ +Additional details")
+_TRACED = re.compile(r"Experiment: +trace")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Report:
 
     def tables(self) -> tuple[list[Table], float | None]:
         """The tables by function group, and the longest rank's wall-clock time."""
-        if not all(_END.search(each) for each in _START.split(self.text) if each):
+        if not all(_is_whole(each) for each in _START.split(self.text) if each):
             last = max((int(number) for number, _ in sections(self.text)), default=0)
             where = f"in or after table {last}" if last else "before its first table"
             raise ProfileError(f"{self.path} is cut: the CrayPat report stops {where}.", FIX)
@@ -65,6 +66,14 @@ class Report:
         if not any(tables):
             raise ProfileError(f"{self.path} has no table of time by function group.", FIX)
         return [each for each in tables if each], max((each for each in times if each), default=None)
+
+
+def _is_whole(text: str) -> bool:
+    """The details after the tables hold the sampling interval and, last of all, the cost of tracing."""
+    _, *details = _DETAILS.split(text, maxsplit=1)
+    if not details:
+        return "End of CrayPat-lite" in text or "Program invocation:" in text
+    return ("Number of traced functions" if _TRACED.search(details[0]) else "Operating system:") in details[0]
 
 
 def reports_in(path: Path) -> list[Report]:

@@ -11,6 +11,11 @@ from popassess.profiles.paraver.run import read_run
 # What Dimemas predicts for a trace. BasicAnalysis and PyPOP leave these beside the measured ones.
 _SIMULATED = re.compile(r".+\.sim\.prv(\.gz|\.bz2|\.xz)?")
 
+# As Paraver's cutter and filter and the clustering suite name their copies.
+_COPY = r"(?:\.(?:chop|filter|sc)\d*|\.clustered)"
+_ENDING = re.compile(rf"{_COPY}*\.(prv|pcf|row)(\.\w+)?$")
+COPY_NAME = rf".+{_COPY}\.prv(\.\w+)?"
+
 
 def recognises(path: Path) -> bool:
     records = sibling(path, ".prv")
@@ -19,6 +24,17 @@ def recognises(path: Path) -> bool:
 
 def whole_run(path: Path) -> Path:
     return sibling(path, ".prv") or path
+
+
+def without_copies(paths: list[Path]) -> list[Path]:
+    """Parts of one trace are not repeats. The original stays, or else the first of the copies."""
+    kept: dict[Path, Path] = {}
+    traces = set(filter(recognises, paths))
+    for path in sorted(
+        traces, key=lambda each: (whole_run(each).name.rpartition(".prv")[0].count("."), each)
+    ):
+        kept.setdefault(path.resolve().parent / _ENDING.sub("", path.name), path)
+    return [path for path in paths if path not in traces or path in kept.values()]
 
 
 def read(path: Path, shape: Shape) -> Profile:

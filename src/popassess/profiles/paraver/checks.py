@@ -107,8 +107,8 @@ def coverage_limits(records: Records, window: int, recorded_s: Floats, no_state_
             NEED_WAITING_TIMES if missing > _LARGE_GAPS * runtime else (),
         )
     if (polling := mains[:, segments.POLLING].max() * tick_s) > _NOTICEABLE * runtime:
-        reason = f"a rank spent {polling:.3g} s in MPI tests and probes that found nothing"
-        yield Limit("polling", f"{reason}. Extrae records that as running, so it counts as useful")
+        reason = f"a rank spent {polling:.3g} s in failed MPI tests and probes among other calls"
+        yield Limit("polling", f"{reason}. The trace does not say where, so that time counts as useful")
     if records.counts[scanning.FOREIGN_STATES]:
         yield Limit("applications", f"it holds {header.applications} applications, and the first is assessed")
 

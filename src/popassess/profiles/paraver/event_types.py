@@ -98,7 +98,7 @@ def role_table(labels: Labels) -> Ints:
         roles |= {} if place else {CALLER_LINE + level: SET + role.CALLER_LINE}
     # These have changed their numbers and their meaning between versions.
     roles |= dict.fromkeys(_labelled(labels, 54000000, "Elapsed time in MPI"), ADD + role.BURST_MPI)
-    roles |= dict.fromkeys(_labelled(labels, 50000300, "Elapsed time in .*"), ADD + role.POLLING)
+    roles |= dict.fromkeys(_labelled(labels, 50000300, "Elapsed time in .*"), ADD + role.POLLED)
     size = next(size for size in count(len(roles)) if len({each % size for each in roles}) == len(roles))
     table = np.zeros((size, 2), np.int64)
     table[np.array(list(roles)) % size] = list(roles.items())

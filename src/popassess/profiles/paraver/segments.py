@@ -44,7 +44,9 @@ _SCOPE, ENTERED, _TOO_DEEP, _FORKS, _FORKED_IN, _IN_TEAM, _JOINING = range(41, 4
 # What is found out about the thread. RESUMED is when its last unbroken run of records began.
 _HAS_FLUSHED, WORKS_AFTER_FLUSH, WAS_OFF, _HAS_RUN, _RESUMING, RESUMED = range(48, 54)
 DISORDER, DISORDER_LINE, FIRST_GAP, APPLICATION, TRACING, MODE = range(54, 60)
-BURST_MPI, BURST_SUMMARY, POLLING, ON_DEVICE, THREAD_COLUMNS = range(60, 65)
+BURST_MPI, BURST_SUMMARY, POLLING, ON_DEVICE = range(60, 64)
+# The failed polls that Extrae reports with the one that succeeds, and the computation that has just ended.
+POLLED, _RAN, THREAD_COLUMNS = range(64, 67)
 
 # The entries of `counts`. Time before WINDOW is left out.
 SEGMENTS, NODES, WINDOW, MAX_SEGMENTS, COUNTS = range(5)
@@ -199,6 +201,8 @@ def _move(me: Ints, role: int, event: int, value: int, tables: _Tables) -> None:
 @jit.helper
 def _book(me: Ints, stop: int, state: int, tables: _Tables) -> None:
     """Accounts for the thread's time up to `stop`."""
+    if me[POLLED]:
+        _take_back_polls(me)
     start, call = max(me[_NOW], tables.counts[WINDOW]), me[_CALL_NODE]
     is_shown = me[_HAS_BEGUN] and (stop > start or me[_NOW] == start)
     node = _node_of(me, state, stop > start, tables) if is_shown else NONE
@@ -215,11 +219,23 @@ def _book(me: Ints, stop: int, state: int, tables: _Tables) -> None:
     if state == GAP and node != NONE and not me[FIRST_GAP]:
         me[FIRST_GAP] = start
     me[STOP], me[TICKS] = stop, stop - me[START]
+    me[_RAN] = me[TICKS] if state == RUNNING and node != NONE else 0
     for column in range(_UNREAD, COUNTED):
         me[column] = (me[column] + stop - start if me[_NOW] == start else -_HUGE) if state == RUNNING else 0
     for column in range(CALLER_1, _DETAILS_END):
         me[column] = 0
     me[_NOW] = stop
+
+
+@jit.helper
+def _take_back_polls(me: Ints) -> None:
+    """Extrae records failed polls as running. They become the start of the call that succeeded."""
+    ticks = min(me[POLLED], me[_RAN]) if me[_CALL_TYPE] and me[_CALL_NODE] == NONE else 0
+    me[POLLING], me[POLLED] = min(me[POLLING] + me[POLLED] - ticks, _HUGE), 0
+    if ticks:
+        for column in range(INSTRUCTIONS, CYCLES + 1):
+            me[column] -= int(me[column] * (ticks / me[TICKS]))
+        me[STOP], me[TICKS], me[_NOW] = me[STOP] - ticks, me[TICKS] - ticks, me[_NOW] - ticks
 
 
 @jit.helper

@@ -1,8 +1,8 @@
 """TAU's profiles: a folder with a file for each thread, or one such folder for each metric.
 
 Thread factors need timers for OpenMP's barriers, and --focus needs whole call paths. Samples name the code
-that no timer covers. TAU does not record the number of ranks, so only `shape` can show that the last ones
-are missing.
+that no timer covers. TAU does not record the number of ranks, so only `shape` or another metric's folder
+can show that the last ones are missing.
 """
 
 from pathlib import Path
@@ -10,7 +10,6 @@ from pathlib import Path
 from popassess.core.context import Shape
 from popassess.core.errors import ProfileError
 from popassess.core.profile import Measure, Profile
-from popassess.profiles.folders import children
 from popassess.profiles.tau import files
 from popassess.profiles.tau.run import to_profile
 from popassess.profiles.tau.threads import COUNTERS, Thread, read_thread
@@ -41,9 +40,7 @@ def whole_run(path: Path) -> Path:
 
 
 def parts_of(whole: Path) -> list[Path]:
-    return [
-        each for folder in _folders(whole) for each in children(folder) if files.NAME.fullmatch(each.name)
-    ]
+    return [folder / name for folder in _folders(whole) for name in sorted(files.names_in(folder))]
 
 
 def _folders(whole: Path) -> list[Path]:
@@ -57,6 +54,9 @@ def read(path: Path, shape: Shape) -> Profile:
     clock, folders = files.by_metric(_folders(whole))
     counters = {measure: folders[name] for name, measure in COUNTERS.items() if name in folders}
     paths = files.files_by_rank(clock)
+    for other in folders.values():
+        if lost := files.names_in(other) - files.names_in(clock):
+            raise ProfileError(f"{clock} lacks {min(lost)}, which {other.name} has.", files.FIX)
     if len(paths) < (shape.ranks or 0):
         raise ProfileError(f"{clock} holds {len(paths)} ranks, and {shape.ranks} were expected.", files.FIX)
     ranks = [[read_thread(each, list(counters.values())) for each in own] for own in paths]

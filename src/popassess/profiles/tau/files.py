@@ -54,6 +54,10 @@ def has_profiles(folder: Path) -> bool:
         return False
 
 
+def names_in(folder: Path) -> set[str]:
+    return {each.name for each in children(folder) if NAME.fullmatch(each.name)}
+
+
 def metric_folders(folder: Path) -> list[Path]:
     return [each for each in children(folder) if each.name.startswith(METRIC_FOLDER) and has_profiles(each)]
 
@@ -62,7 +66,7 @@ def by_metric(folders: list[Path]) -> tuple[Path, dict[str, Path]]:
     """The folder of elapsed time, and each metric's."""
     found = {}
     for folder in folders:
-        first = next(each for each in children(folder) if NAME.fullmatch(each.name))
+        first = folder / min(names_in(folder))
         found[_header(first, head(first).decode(errors="replace"))[2]] = folder
     clock = next((each for each in _CLOCKS if each in found), None)
     if clock is None:

@@ -10,13 +10,14 @@ import numpy as np
 from popassess.core.call_tree import Region
 from popassess.core.context import RunContext, Shape
 from popassess.core.coverage import NEED_WAITING_TIMES
-from popassess.core.errors import InputError
+from popassess.core.errors import InputError, ProfileError
 from popassess.core.kind import Kind
 from popassess.core.profile import Measure, Profile
 from popassess.core.quantity import Quantity
 from popassess.profiles.coverage import with_coverage_checked
 from popassess.profiles.flat import Tally, described
 from popassess.profiles.tau.call_paths import Placed, in_list, in_tree, name_sampled_code
+from popassess.profiles.tau.files import FIX
 from popassess.profiles.tau.threads import TIME, Thread, devices_of
 from popassess.profiles.tau.timers import ROOT, forks, is_construct, is_team_member
 
@@ -28,6 +29,7 @@ _NO_WAITS = (
 _SHARED_GPUS = "TAU does not say which ranks of a node share a GPU: run with `popassess record`"
 _POLLING = re.compile(r"MPI_(Test|Im?probe)")
 _HARMLESS = re.compile(r"MPI_(Comm_(rank|size)|Wtime|Type_|Get_count)")
+_COUNT = re.compile(r"[1-9][0-9]{0,3}")
 _OF_THREADS = (Quantity.USEFUL_MEAN, Quantity.USEFUL_MAX, Quantity.USEFUL_NODE_MAX, Quantity.SERIAL_IDLE_MEAN)
 _OF_DEVICES = (Quantity.KERNEL_MEAN, Quantity.KERNEL_MAX, Quantity.DEVICE_BUSY_MAX)
 _SLACK = 0.01  # of a rank's time
@@ -61,6 +63,8 @@ def to_profile(path: Path, everything: list[list[Thread]], measures: list[Measur
             f"{helpers} of its threads timed none of the program's code, so they are taken for helpers of a "
             "library, and not for cores. If they did the program's work, give --threads."
         )
+    if sees_threads:
+        warnings |= _short_teams(everything)
     tree = tally.tree()
     profile = Profile(
         source=path,
@@ -111,13 +115,31 @@ def _sorted_out(everything: list[list[Thread]]) -> tuple[list[list[Thread]], lis
     return ranks, streams, helpers
 
 
+def _short_teams(everything: list[list[Thread]]) -> dict[str, str]:
+    """Files are missing if their numbers have a gap. The last ones may also be threads that never started."""
+    warnings = {}
+    for own in reversed(everything):
+        main, asked = own[0], own[0].facts.get("OMP_MAX_THREADS", "")
+        team = sum(each.has_constructs for each in own)
+        if not (main.has_constructs and _COUNT.fullmatch(asked) and team < int(asked)):
+            continue
+        names = {each.path.name for each in own}
+        if lost := {f"{main.path.stem}.{thread}" for thread in range(len(own))} - names:
+            raise ProfileError(f"{main.path.parent} lacks {min(lost)}.", FIX)
+        warnings["missing_threads"] = (
+            f"{main.path.name} allows {asked} OpenMP threads, but only {team} have a file. "
+            "If the others ran, their work is missing: copy the whole folder again."
+        )
+    return warnings
+
+
 def _untimed_team(threads: list[Thread]) -> int:
     """Without OpenMP's timers, its threads still show by their start routine or in the samples."""
     main = threads[0]
     asked = main.facts.get("OMP_MAX_THREADS", "")
     if main.has_constructs:
         return 1
-    if main.sampled_in_openmp_s > _SLACK * main.elapsed_s and re.fullmatch(r"[1-9][0-9]{0,3}", asked):
+    if main.sampled_in_openmp_s > _SLACK * main.elapsed_s and _COUNT.fullmatch(asked):
         return int(asked)
     return 1 + sum(each.is_openmp_worker for each in threads)
 
