@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import re
 
 import pytest
 
@@ -34,6 +35,13 @@ def test_a_cut_from_paraver_that_lost_its_end_is_refused(path):
     chop.write_text("".join(path.read_text().splitlines(keepends=True)[:30]))
     with pytest.raises(ProfileError, match="ends with line 30"):
         read(chop)
+
+
+def test_a_lost_end_is_noticed_although_the_header_gives_too_short_a_time(path):
+    text = re.sub(r":\d+_ns", ":1000_ns", path.read_text())
+    path.write_text("".join(text.splitlines(keepends=True)[:30]))
+    with pytest.raises(ProfileError, match="ends with line 30"):
+        read(path)
 
 
 def test_a_cut_archive_is_refused(path):

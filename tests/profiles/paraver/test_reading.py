@@ -191,7 +191,7 @@ def test_the_start_of_mpi_is_never_a_cause_in_the_code(tmp_path):
     trace.begin(1000)
     trace.end(1010)
     assessment = assess([read(trace.write(tmp_path / "a.prv"))])
-    assert "start_up" in {warning.code for warning in assessment.warnings}
+    assert "start_up_included" in {warning.code for warning in assessment.warnings}
     assert not any(finding.region for finding in assessment.findings)
 
 
@@ -364,6 +364,28 @@ def test_time_with_tracing_off_is_left_out(assessed):
 def test_a_rank_that_was_not_traced_withholds_the_efficiencies(assessed):
     point, _ = assessed(paused((100, 1000), {40000033: 1}))
     assert "rank 1 recorded far less" in point.metrics["load_balance"].reason
+
+
+def test_a_rank_that_started_late_is_not_taken_for_untraced(assessed):
+    trace = ParaverTrace(2, unit="_ms")
+    trace.mains[0].run(900)
+    trace.mains[1].state(2, 900)
+    trace.begin(910)
+    for main in trace.mains:
+        main.state(14, 1000, {40000012: 2})
+        main.run(1100)
+    trace.end(1110)
+    assert assessed(trace)[1] == {"recording_off", "start_up_included"}
+
+
+def test_burst_mode_with_calls_and_no_bursts_gives_no_efficiency(assessed):
+    trace = started(2)
+    for main in trace.mains:
+        main.event({40000018: 2})
+        main.now = 100
+        main.mpi("MPI_Allreduce", 110)
+    trace.end(120)
+    assert "detail mode" in assessed(trace)[0].metrics["parallel_efficiency"].reason
 
 
 @pytest.mark.parametrize(("mpi_type", "useful"), [(54000009, 0.8), (54000006, 0.8), (None, 0.6)])

@@ -41,14 +41,14 @@ def require_whole(records: Records) -> None:
     marks = records.threads[header.main, segments.APPLICATION]
     if header.is_cut:  # its header may be too long, but the cutter ends with events that close all others
         is_short = latest < latest_end and records.threads[header.main, segments.STOP].min() < header.duration
-    elif (marks & BEGAN).any():
-        is_short = latest < header.duration and not (marks & ENDED).all()
+    elif (marks & BEGAN).any():  # with a circular buffer, the header's time is too short
+        is_short = latest < max(header.duration, latest_end) and not (marks & ENDED).all()
     else:
         is_short = not (marks & ENDED).all() and max(latest, latest_end) < (1 - _NOTICEABLE) * header.duration
     if is_short or (not records.ends_in_newline and max(latest, latest_end) < header.duration):
         raise ProfileError(
             f"{path} is cut short: it ends with line {counts[scanning.LINES]:,}, at "
-            f"{latest * header.tick_s:.9g} s of {header.duration * header.tick_s:.9g} s.",
+            f"{latest * header.tick_s:.9g} s of {max(header.duration, latest_end) * header.tick_s:.9g} s.",
             COPY_AGAIN,
         )
     thread = records.threads[records.threads[:, segments.DISORDER].argmax()]
@@ -68,8 +68,10 @@ def circular_window(records: Records) -> int:
     return int(threads[:, segments.RESUMED].max())
 
 
-def coverage_limits(records: Records, window: int, recorded_s: Floats, no_state_s: Floats) -> Iterator[Limit]:
-    """`recorded_s` is each rank's time, and `no_state_s` the part of it that no record covers."""
+def coverage_limits(
+    records: Records, window: int, recorded_s: Floats, no_state_s: Floats, start_up_s: Floats
+) -> Iterator[Limit]:
+    """Each rank's time, the part of it that no record covers, and the part before MPI_Init."""
     header, tick_s = records.header, records.header.tick_s
     mains, runtime = records.threads[header.main], recorded_s.max()
     end_s = max(records.counts[scanning.LATEST], records.counts[scanning.LATEST_END]) * tick_s
@@ -92,8 +94,9 @@ def coverage_limits(records: Records, window: int, recorded_s: Floats, no_state_
         is_part = False
         if (mains[:, segments.APPLICATION] == BEGAN).any():
             yield Limit("partial", "the program did not reach its end on every rank")
-    if is_part and recorded_s.min() < _TOO_LITTLE * runtime:
-        reason = f"rank {recorded_s.argmin()} recorded far less than the others: trace all ranks alike"
+    after_start_s = recorded_s - start_up_s  # ranks start at different times
+    if is_part and after_start_s.min() < _TOO_LITTLE * after_start_s.max():
+        reason = f"rank {after_start_s.argmin()} recorded far less than the others: trace all ranks alike"
         yield Limit("coverage", reason, NEED_WAITING_TIMES)
     if abs(header.duration * tick_s - end_s) > _NOTICEABLE * end_s:
         reason = f"its header gives {header.duration * tick_s:.4g} s, but its records end at {end_s:.4g} s"
@@ -111,19 +114,19 @@ def coverage_limits(records: Records, window: int, recorded_s: Floats, no_state_
         yield Limit("polling", f"{reason}. The trace does not say where, so that time counts as useful")
     if records.counts[scanning.FOREIGN_STATES]:
         yield Limit("applications", f"it holds {header.applications} applications, and the first is assessed")
-
-
-def start_up_limits(start_up_s: float, runtime: float) -> Iterator[Limit]:
-    if start_up_s > _LARGE_GAPS * runtime:
+    if start_up_s.max() > _LARGE_GAPS * runtime:
         yield Limit(
-            "start_up",
-            f"{start_up_s / runtime:.0%} of the runtime lies before MPI_Init's event. It holds the MPI "
+            "start_up_included",
+            f"{start_up_s.max() / runtime:.0%} of the runtime lies before MPI_Init's event. It holds the MPI "
             "library's own start-up, which Extrae records as running, so it counts as computation and may "
             "explain poor computation scaling. Cut it off in Paraver to assess the program alone",
         )
 
 
-def burst_limit(*, has_mpi_time: bool, has_threads: bool) -> Limit:
+def burst_limit(*, has_mpi_time: bool, has_threads: bool, has_calls: bool) -> Limit:
+    if has_calls and not has_mpi_time:  # as from a library of Extrae's that was built without burst mode
+        reason = "it is marked as burst mode but holds MPI calls, so the time in no state may be work or MPI"
+        return Limit("burst_mode", f"{reason}: trace in detail mode", NEED_WAITING_TIMES)
     reason = "burst mode records no MPI calls and only long bursts of computation"
     if has_threads:
         return Limit("burst_mode", f"{reason}: trace in detail mode for the threads' times", _THREAD_LEVEL)

@@ -67,14 +67,19 @@ def read_run(path: Path) -> Profile:
         )
     no_state_s = cells.seconds([region == NO_STATE for region in regions], threads)[header.main]
     useful_s = cells.seconds([region.kind is Kind.USEFUL for region in regions], threads).sum()
-    limits = list(checks.coverage_limits(records, window, recorded_s, no_state_s))
-    start_up_s = cells.seconds([region.name == START_UP for region in regions], threads).max()
-    limits += checks.start_up_limits(start_up_s, recorded_s.max())
+    start_up_s = cells.seconds([region.name == START_UP for region in regions], threads)[header.main]
+    limits = list(checks.coverage_limits(records, window, recorded_s, no_state_s, start_up_s))
     entries = _entries(cells, paths)
     if has_bursts:
         entries[Measure.TIME] += (moved := _short_bursts(records, cells, paths))
         useful_s += moved[0][2].sum() if moved else 0
-        limits.append(checks.burst_limit(has_mpi_time=bool(moved), has_threads=is_cpu.sum() > header.ranks))
+        limits.append(
+            checks.burst_limit(
+                has_mpi_time=bool(moved),
+                has_threads=is_cpu.sum() > header.ranks,
+                has_calls=_has_calls(records),
+            )
+        )
     if not is_cpu.all():
         limits.append(
             checks.Limit("gpu_streams", "its GPU streams are left out, and only the host is assessed")
@@ -131,6 +136,11 @@ def _cpu_threads(records: Records, labels: Labels) -> NDArray[np.bool_]:
     return np.asarray(is_cpu)
 
 
+def _has_calls(records: Records) -> bool:
+    types = records.nodes[:, segments.TYPE]
+    return event_types.POINT_TO_POINT in types or event_types.COLLECTIVE in types
+
+
 def _named_cells(
     records: Records, labels: Labels, is_cpu: NDArray[np.bool_]
 ) -> tuple[CallPaths, _Cells, bool]:
@@ -139,10 +149,10 @@ def _named_cells(
     sums[segments.TICKS] = sums[segments.TICKS] * header.tick_s
     # A cut takes away the event that sets the mode, but not the summaries that stand for the MPI calls.
     is_summarised = threads[:, [segments.BURST_SUMMARY, segments.BURST_MPI]].any()
-    has_calls = np.isin(nodes[:, segments.TYPE], (event_types.POINT_TO_POINT, event_types.COLLECTIVE)).any()
     circumstances = Circumstances(
         has_bursts=bool(
-            (threads[:, segments.MODE] & event_types.BURSTS).any() or (is_summarised and not has_calls)
+            (threads[:, segments.MODE] & event_types.BURSTS).any()
+            or (is_summarised and not _has_calls(records))
         ),
         flushes_in_mid_run=bool(threads[:, segments.WORKS_AFTER_FLUSH].any()),
         is_pure_mpi=bool(1 < header.ranks == is_cpu.sum()),
