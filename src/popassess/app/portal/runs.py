@@ -80,12 +80,18 @@ def cancel(request: Request, run_id: str) -> Response:
 def _jobs_of(run: "RunInfo") -> Sequence[JobRow]:
     """The folder shows only the latest run that used it."""
     kept: Sequence[JobRow] | None = flow_client().final_jobs(run.id) if run.is_final else None
-    if kept is not None:
+    if kept is None:
+        return _jobs_in_folder(run, only_own=run.is_final)
+    if not any(job.state == "cancelled" for job in kept):
         return kept
-    with suppress(
-        PopassessError, OSError
-    ):  # not made yet, or on a file system that this machine does not see
-        if run.folder and not (run.is_final and _was_used_after(run.folder.manifest, run)):
+    # A cancelled job says where its ranks stood a little after the run has ended. Its log names the attempt.
+    stopped = {job.log: job for job in _jobs_in_folder(run, only_own=False) if job.state == "cancelled"}
+    return [stopped.get(job.log, job) for job in kept]
+
+
+def _jobs_in_folder(run: "RunInfo", *, only_own: bool) -> Sequence[JobRow]:
+    with suppress(PopassessError, OSError):  # it is not made yet, or this machine does not see it
+        if run.folder and not (only_own and _was_used_after(run.folder.manifest, run)):
             return study_status(run.folder).jobs
     return ()
 
