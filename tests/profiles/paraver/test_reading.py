@@ -398,8 +398,10 @@ def test_burst_mode_takes_short_bursts_from_the_time_in_mpi(assessed, mpi_type, 
         main.event({54000000: 12, mpi_type or 54000009: 20})
         main.run(110)
     trace.end(120)
+    trace.lines += [(120, line) for _, line in trace.lines if ":54000000:" in line]  # as Extrae repeats them
     point, warnings = assessed(trace)
     assert warnings == {"burst_mode"}
+    assert "(work before MPI_Finalize)" not in seconds(point)
     assert point.value("parallel_efficiency") == pytest.approx(useful)
     assert "burst mode" in point.metrics["transfer_efficiency"].reason
 

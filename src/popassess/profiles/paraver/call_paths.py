@@ -109,13 +109,15 @@ class _Namer:
         # Every thread flushes once at the end, which delays nobody.
         return "TRACE BUFFER FLUSH" if self._circumstances.flushes_in_mid_run else "(Extrae writes its trace)"
 
-    def _stretch(self, site: int, event: int, value: int) -> Region:
+    def _stretch(self, site: int, event: int, value: int) -> Region | None:
         """The callers are those of the call that ends it. The work itself may be in any function."""
         if event in types.LINE_TYPES:
             return Region(f"(work before {self._function(event, value, role.OUTLINED)})")
         call = call_name(self._labels, event, value)
         if call in ("MPI_Init", "MPI_Init_thread"):
             return Region(START_UP)
+        if call == "MPI_Finalize" and self._circumstances.has_bursts:  # then it holds all the bursts
+            return None
         if call == "MPI_Finalize" or not self._levels:
             return Region(f"(work before {call})")
         outer, _, first, line = self._nodes[site][:4]

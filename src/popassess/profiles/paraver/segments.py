@@ -46,7 +46,8 @@ _HAS_FLUSHED, WORKS_AFTER_FLUSH, WAS_OFF, _HAS_RUN, _RESUMING, RESUMED = range(4
 DISORDER, DISORDER_LINE, FIRST_GAP, APPLICATION, TRACING, MODE = range(54, 60)
 BURST_MPI, BURST_SUMMARY, POLLING, ON_DEVICE = range(60, 64)
 # The failed polls that Extrae reports with the one that succeeds, and the computation that has just ended.
-POLLED, _RAN, THREAD_COLUMNS = range(64, 67)
+POLLED, _RAN = range(64, 66)
+_SUMMED_UNTIL, THREAD_COLUMNS = range(66, 68)
 
 # The entries of `counts`. Time before WINDOW is left out.
 SEGMENTS, NODES, WINDOW, MAX_SEGMENTS, COUNTS = range(5)
@@ -75,6 +76,8 @@ def follow(
         me = threads[records[at, 0]]
         if min(time, me[_STATE_END]) > me[_NOW]:
             _book(me, min(time, me[_STATE_END]), me[_STATE], tables)
+        if role == ADD + BURST_MPI and value:  # Extrae repeats a thread's last summary when it ends
+            value, me[_SUMMED_UNTIL] = value * (time >= me[_SUMMED_UNTIL]), max(time + 1, me[_SUMMED_UNTIL])
         if role >= SET or role in (COUNTER, OWN_WORK):
             _store(me, role, extra, value)
         elif role == STATE:
