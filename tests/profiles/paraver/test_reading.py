@@ -269,6 +269,16 @@ def test_failed_polls_are_time_in_the_call_that_succeeds(assessed, polled, usefu
     assert point.quantities[Quantity.CYCLES] == 100 + useful
 
 
+def test_an_old_trace_may_have_null_communicators_and_a_state_after_a_ranks_end(assessed):
+    trace = started(2)
+    trace.preamble.append("c:1:92:1:-1")
+    for main in trace.mains:
+        main.run(110)
+    trace.end(120)
+    trace.mains[0].state(2, 150)
+    assert assessed(trace)[0].value("parallel_efficiency") == pytest.approx(1)
+
+
 def test_a_cut_or_filtered_copy_is_no_repeat(tmp_path):
     for name in "a.prv.gz", "a.chop1.prv", "a.filter1.chop2.prv", "b.chop1.prv", "b.chop2.prv":
         ring(2, 2).write(tmp_path / name)

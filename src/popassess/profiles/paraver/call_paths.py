@@ -39,7 +39,7 @@ class Circumstances:
 @dataclass(frozen=True)
 class CallPaths:
     tree: CallTree
-    of_node: Ints  # -1 for time in which tracing was off
+    of_node: Ints  # -1 for time in which tracing was off or the rank had ended
     short_bursts: int  # a path, in burst mode
 
     @property
@@ -56,7 +56,7 @@ def name_nodes(nodes: Ints, seconds: Floats, labels: Labels, circumstances: Circ
     longest = {each.name: each for node in np.argsort(seconds, kind="stable") if (each := regions[node])}
     of_node = [tally.path(Region(OUTSIDE_ANY_REGION))] * len(nodes)
     for node, (parent, its_role, _, value, *_) in enumerate(nodes.tolist()):
-        if (its_role, value) == (role.STATE, role.TRACING_OFF):
+        if its_role == role.STATE and value in (role.TRACING_OFF, role.NOT_CREATED):
             of_node[node] = -1
         elif region := regions[node]:
             placed = replace(region, file=longest[region.name].file, line=longest[region.name].line)

@@ -28,7 +28,7 @@ _HEADER = re.compile(
     r":(?P<tasks>\d{1,9}):?\((?P<threads>\d{1,9}:\d{1,9}(?:,\d{1,9}:\d{1,9})*+)\)(?:[,:][\d,:()]*)?",
     re.ASCII,
 )
-_COMMUNICATOR = re.compile(r"c:(\d{1,6}):(\d{1,20}):\d+((?::\d{1,9})*+)", re.ASCII)
+_COMMUNICATOR = re.compile(r"c:(\d{1,6}):(\d{1,20}):\d+((?::-?\d{1,9})*+)", re.ASCII)
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, None: 1e-6}
 
 

@@ -42,7 +42,7 @@ def runtime_calls(point: Point, *activities: kinds.Activity) -> Table:
             column.name("Call", lambda region: region.name),
             Column(
                 "Mostly from",
-                lambda region: None if kinds.is_placeholder(region.caller) else region.caller,
+                lambda region: None if kinds.is_placeholder(region.caller) else region.caller or None,
                 lambda name: f"from {formats.short_name(formats.bare_name(name))}",
                 below=True,
             ),
