@@ -9,6 +9,7 @@ from popassess.core.point import Point
 from popassess.core.record import Notice
 from popassess.metrics.comparison import series
 from popassess.metrics.comparison.attribution import why_regions_differ
+from popassess.metrics.comparison.correctness import correctness_warnings
 from popassess.metrics.comparison.differences import differences
 from popassess.metrics.comparison.points import Pair, common_points, unpaired
 
@@ -24,6 +25,7 @@ def comparison_warnings(
     sides = series.sides(assessments)
     first, last = (assessments[place] for place in ends)
     old, new = (sides[place] for place in ends)
+    yield from correctness_warnings(first.checked, last.checked)
     if ends != (0, len(sides) - 1):
         message = f"{sides[0].name} and {sides[-1].name} have no size in common, "
         yield Notice(code="other_ends", message=f"{message}so {new.name} is judged against {old.name}.")

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from popassess.core.correctness import TOOL_NAMES, Checked, Defect, DefectOutcome
+from popassess.core.comparison import NEW_ERROR, UNFINISHED_CHECK
+from popassess.core.correctness import TOOL_NAMES, Checked, Defect, DefectOutcome, error_list
+from popassess.core.record import Notice
 
 # Lines move between versions, and so do functions between files. Closer likenesses choose first.
 _LIKENESSES: tuple[Callable[[Defect], object], ...] = (
@@ -16,6 +18,21 @@ _LIKENESSES: tuple[Callable[[Defect], object], ...] = (
 def defect_outcomes(old: Checked, new: Checked) -> tuple[DefectOutcome, ...]:
     order = ("new", "remains", "unknown", "fixed")
     return tuple(sorted(_outcomes(old, new), key=lambda outcome: order.index(outcome.status)))
+
+
+def correctness_warnings(old: Checked, new: Checked) -> Iterator[Notice]:
+    """An error counts unless the old side is known to have had it. An unfinished check could hide one."""
+    outcomes = defect_outcomes(old, new)
+    if errors := [each.defect for each in outcomes if each.in_new and each.status != "remains"]:
+        message = f"The new assessment has {error_list(errors)}, which the old one does not show."
+        yield Notice(code=NEW_ERROR, message=message)
+    # A check that ends at a known error, such as a deadlock, has seen as much as the old one.
+    ended = {each.defect.tool for each in outcomes if each.status == "remains"}
+    ended &= {run.tool for run in old.incomplete}
+    for run in new.incomplete:
+        if run.tool not in ended:
+            message = f"In the new assessment, {run.title} did not check the whole run: {run.remark}."
+            yield Notice(code=UNFINISHED_CHECK, message=f"{message} A new error could go unseen.")
 
 
 def _outcomes(old: Checked, new: Checked) -> Iterator[DefectOutcome]:

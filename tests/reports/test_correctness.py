@@ -4,8 +4,10 @@ import pytest
 
 from popassess.app.comparison_table import as_csv, print_comparison
 from popassess.core.assessment import Assessment
+from popassess.history import History
 from popassess.metrics.comparison import compare
 from popassess.reports import render_html, summary_text, write_comparison
+from popassess.service.regression import regression_in
 from tests.helpers.checks import ARCHER, MUST, race, with_checks
 from tests.helpers.reports import HOSTILE, Page, html_for_pdf, series  # noqa: F401 (a fixture)
 
@@ -48,6 +50,11 @@ def test_no_error_says_what_was_run():
     assert Assessment.from_dict(assessment.to_dict()).checked == assessment.checked
 
 
+def test_page_one_says_what_limits_a_clean_check():
+    alone = MUST.model_copy(update={"ranks": 1, "remark": "no messages were checked"})
+    assert "found no error. However, no messages were checked." in summary_text(with_checks(PLAIN, [], alone))
+
+
 def test_an_incomplete_check_is_never_clean():
     assessment = with_checks(PLAIN, [], MUST, TIMED_OUT)
     text = Page(render_html(assessment)).text
@@ -87,3 +94,33 @@ def test_a_comparison_shows_what_is_new_or_fixed_though_lines_move(tmp_path, cap
 def test_an_error_is_neither_fixed_nor_new_unless_the_other_side_was_checked_alike(runs):
     racy, other = with_checks(PLAIN, [race()], ARCHER), with_checks(PLAIN, [], *runs)
     assert outcomes(racy, other) == outcomes(other, racy) == [("add_up", "unknown")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "passes"),
+    [
+        (([], ARCHER), ([race()], ARCHER), False),
+        (([],), ([race()], ARCHER), False),
+        (([], ARCHER), ([], TIMED_OUT), False),
+        (([race()], ARCHER), ([race()], TIMED_OUT), False),
+        (([], ARCHER), ([race(severity="warning")], ARCHER), True),
+        (([race()], ARCHER), ([race(line=30)], ARCHER), True),
+        (([race()], ARCHER), ([], ARCHER), True),
+        (([race()], TIMED_OUT), ([race()], TIMED_OUT), True),
+    ],
+)
+def test_the_gate_fails_on_a_new_error_and_on_a_check_that_could_hide_one(old, new, passes):
+    assert compare(with_checks(PLAIN, *old), with_checks(PLAIN, *new)).passes == passes
+
+
+def test_the_scheduled_check_reports_each_error_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("POPASSESS_HOME", str(tmp_path))
+
+    def said(version, *errors):
+        assessment = with_checks(PLAIN.model_copy(update={"version": version}), errors, ARCHER)
+        with History.open() as history:
+            return regression_in(assessment, history.record(assessment), 0.05)
+
+    assert "a correctness error (data race at src/a.c:16)" in said("1", race())
+    assert "a correctness error (data race at src/a.c:30)" in said("2", race(), race("comes", 30))
+    assert said("3", race(), race("comes", 30)) is None

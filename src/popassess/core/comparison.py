@@ -16,6 +16,7 @@ Axis = Literal["version", "machine"]
 Basis = Literal["shape", "cores", "nodes"]  # what the two points of a pair have in common
 # The keys of an assessment's provenance that tell one build from another, and their names.
 BUILD_FACTS = {"git_revision": "commit", "build": "build command", "binary_sha256": "binary"}
+NEW_ERROR, UNFINISHED_CHECK = "new_error", "unfinished_check"  # the warnings that fail the gate
 _LONGEST_HEADING = 16
 
 
@@ -232,8 +233,12 @@ class Comparison(Record):
 
     @property
     def passes(self) -> bool:
-        """The regression gate: nothing is slower, and no point of the old assessment escaped the test."""
-        return self.verdict != "regression" and not self.unjudged
+        """The regression gate: nothing is slower or newly wrong, and nothing escaped the test."""
+        return self.verdict != "regression" and not self.unjudged and not self.may_be_newly_wrong
+
+    @property
+    def may_be_newly_wrong(self) -> bool:
+        return any(warning.code in (NEW_ERROR, UNFINISHED_CHECK) for warning in self.warnings)
 
     @property
     def correctness_summary(self) -> str:

@@ -1,6 +1,6 @@
 """What the correctness checks found, and what they ran."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, Self
 
 from popassess.core.record import Record
@@ -119,6 +119,13 @@ class DefectOutcome(Record):
     defect: Defect  # as the new assessment has it, if it does
     in_new: bool
     reason: str = ""  # why it is unknown
+
+
+def error_list(errors: Sequence[Defect]) -> str:
+    """For a sentence: "2 correctness errors (data race at a.c:5, leak at b.c:9)"."""
+    named = ", ".join(each.title + f" at {each.where}" * bool(each.where) for each in errors[:3])
+    count = f"{len(errors)} correctness errors" if errors[1:] else "a correctness error"
+    return f"{count} ({named}{', …' * bool(errors[3:])})"
 
 
 def merged(defects: Iterable[Defect]) -> list[Defect]:

@@ -1,14 +1,15 @@
-"""Whether a new assessment is slower than the earlier ones of its code, case and machine."""
+"""Whether a new assessment is slower or less correct than the earlier ones of its code, case and machine."""
 
 from collections.abc import Iterator, Sequence
 
 from popassess.core.assessment import Assessment
+from popassess.core.correctness import error_list
 from popassess.history import Filter, History
 from popassess.metrics.comparison import NothingInCommonError, compare
 
 
 def regression_in(new: Assessment, key: str, threshold: float) -> str | None:
-    """Describe a slow-down, or else a point that could hide one.
+    """Describe a slow-down or a new error, or else what could hide one.
 
     Steps too small to count add up, so it is measured from the last change as well as from the previous run.
     """
@@ -16,7 +17,8 @@ def regression_in(new: Assessment, key: str, threshold: float) -> str | None:
         same = history.entries(Filter(code=new.code, case=new.case, machine=new.machine), order="oldest")
         earlier = [entry.id for entry in same if entry.id != key]
         if not earlier:
-            return None
+            errors = new.checked.errors
+            return f"Its first assessment has {error_list(errors)}." if errors else None
         previous = earlier[-1]
         baselines = [previous, _last_change(history, earlier, threshold), *_last_sound(history, earlier, new)]
         reports: list[tuple[bool, str]] = []

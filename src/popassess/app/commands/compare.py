@@ -46,7 +46,7 @@ def command(
         bool,
         typer.Option(
             "--fail-on-regression",
-            help="Exit with 3 on a regression, or a point that cannot be judged.",
+            help="Exit with 3 on a regression, a new correctness error, or a point that cannot be judged.",
         ),
     ] = False,
     form: FormatOption = Format.TABLE,
