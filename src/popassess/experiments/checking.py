@@ -1,19 +1,26 @@
 """A study's correctness checks: what they need, their jobs, and what they found."""
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from popassess.core.correctness import Checked
+from popassess.core.errors import InputError
 from popassess.core.record import Notice
+from popassess.core.study_folder import StudyFolder
 from popassess.experiments.checkers.base import Redactor
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.check import RESULT, CheckJob
 from popassess.experiments.jobs.identity import Identifier
 from popassess.experiments.jobs.shell import Shell
 from popassess.experiments.jobs.toolchain import HostToolchain
+from popassess.experiments.planning.arguments import is_binary
 from popassess.experiments.planning.checks import PlannedCheck
+from popassess.experiments.planning.recipe import Recipe
+from popassess.experiments.profilers.commands import Program
 from popassess.experiments.state.journal import Attempt, CheckEntry, Journal
 from popassess.experiments.state.masking import masked_failure
 
@@ -25,13 +32,37 @@ def require_checkers(checks: Sequence[PlannedCheck], shell: Shell, scratch: Path
         check.checker.require(HostToolchain(check.recipe, scratch, shell), has_build=bool(check.recipe.build))
 
 
+@contextmanager
+def sparing_timed_programs(recipe: Recipe, shell: Shell, folder: StudyFolder) -> Iterator[None]:
+    """Around a check's build. What it puts outside its own folder would be timed as the plain program."""
+    toolchain = HostToolchain(recipe, folder.path, shell)
+
+    def outside() -> set[tuple[Path, int]]:
+        paths = map(Path, filter(os.path.isfile, (Program(toolchain).path, *recipe.command[1:])))
+        files = (path for path in paths if path.is_absolute() and not path.is_relative_to(folder.builds))
+        return {(file, file.stat().st_ctime_ns) for file in files if is_binary(file)}
+
+    before = outside()
+    yield
+    if changed := outside() - before:
+        for stamp in folder.builds.glob("*/*.digest"):
+            stamp.unlink()
+        raise InputError(
+            f"The build writes {min(changed)[0]}, so a check's build would replace the timed program.",
+            "Let `build` leave the program in its own folder, and start it as `./NAME` or `{build}/NAME`.",
+        )
+
+
 def check_jobs(
     checks: Sequence[PlannedCheck], study: Study, identifier: Identifier, shell: Shell, scratch: Path
 ) -> list[CheckJob]:
     """Once the programs are built."""
     jobs = [CheckJob.of(check, identifier.identify(check.recipe), study) for check in checks]
     for check in checks:
-        check.checker.require_program(HostToolchain(check.recipe, scratch, shell))
+        build = check.recipe.build
+        check.checker.require_program(
+            HostToolchain(check.recipe, scratch, shell), build.folder if build else None
+        )
     return jobs
 
 

@@ -2,15 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from popassess.core.correctness import FILE_NAME, Checked
+from popassess.core.correctness import FILE_NAME, Checked, error_list
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.record import Notice
 from popassess.core.study_folder import StudyFolder
-from popassess.experiments.checking import check_jobs, failed_checks, load_checks, require_checkers
+from popassess.experiments.checking import (
+    check_jobs,
+    failed_checks,
+    load_checks,
+    require_checkers,
+    sparing_timed_programs,
+)
 from popassess.experiments.config.site import Site
 from popassess.experiments.config.study import Study
 from popassess.experiments.jobs.build import build
@@ -105,8 +112,7 @@ def run_study(
         journal.save_manifest(Manifest().model_copy(update=subject | manifest))
         dispatcher.cancel_others("runs", keep={run.key for run in runs})
         if errors := _run_checks(checks, dispatcher, observer).errors:
-            first = f"{errors[0].title} {errors[0].where}".rstrip()
-            dispatcher.say(f"The checks found an error ({first}); see {folder.path / FILE_NAME}")
+            dispatcher.say(f"The checks found {error_list(errors)}; see {folder.path / FILE_NAME}")
 
         profilers = {}
         for name, pilot in pilots.items():
@@ -211,13 +217,15 @@ def _build_all(
         build(step, shell, program, [study.path])
         return step.log_tail(shell.secrets(step.surroundings))
 
-    require_checkers(plan.checks, shell, dispatcher.journal.folder.path)
+    folder, checked = dispatcher.journal.folder, [check.recipe for check in plan.checks]
+    require_checkers(plan.checks, shell, folder.path)
     recipes = {job.recipe.build.folder: job.recipe for job in plan.jobs if job.recipe.build}
     for recipe in recipes.values():
         if recipe.build:
             dispatcher.say(f"Building {recipe.variant or study.code}")
             name = f"{recipe.variant or study.code} ({recipe.build.folder.name})"
-            observer.build(name, partial(run_build, recipe.build, Path(recipe.command[0])))
+            with sparing_timed_programs(recipe, shell, folder) if recipe in checked else nullcontext():
+                observer.build(name, partial(run_build, recipe.build, Path(recipe.command[0])))
 
 
 def _pilots(runs: Sequence[Run], folder: StudyFolder) -> dict[str, Run]:

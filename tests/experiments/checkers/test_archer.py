@@ -21,7 +21,7 @@ from tests.helpers.cli import popassess, run  # noqa: F401 (a fixture)
 from tests.helpers.service import SANDBOX_SITE
 
 pytestmark = pytest.mark.slow
-THREADS = {"build": "mpicc -O2 -fopenmp threads.c -o app", "points": ["2x2"], "checks": ["races"]}
+THREADS = {"build": "$CC -O2 -fopenmp threads.c -o app", "points": ["2x2"], "checks": ["races"]}
 
 
 @pytest.fixture(autouse=True)
@@ -71,24 +71,19 @@ def test_a_clean_program_has_no_error_and_says_what_ran(study, run):  # noqa: F8
     assert "Archer on 2 ranks with 2 threads each checked the whole run.\nNo error found." in said
 
 
-def test_a_crash_is_not_clean(study, run):  # noqa: F811
-    study.write(**THREADS | {"points": [1]}, command="./app crash")
-    status, said = run("check", study.file, "--out", study.out)
-    assert status == 1
-    assert "the program crashed (SEGV) at threads.c:" in said
-    assert "No error found" not in said
-    assert [entry["kind"] for entry in study.stored()["correctness"]] == ["incomplete_check"]
-
-
-def test_races_before_a_crash_are_kept(study):
+def test_a_crash_is_named_and_the_races_before_it_are_kept(study):
     checked = study.write(**THREADS | {"points": [1]}, command="./app racy crash").check()
     assert [error.function for error in checked.errors] == ["add_up", "shift"]
-    assert checked.incomplete
+    assert checked.incomplete[0].remark.startswith("the program crashed (SEGV) at threads.c:")
 
 
-def test_a_time_limit_is_not_clean(study):
-    checked = study.write(**THREADS | {"points": [1]}, command="./app hang", check_time_limit="2s").check()
-    assert [each.remark for each in checked.incomplete] == ["it reached its time limit of 00:00:02"]
+def test_a_time_limit_is_not_clean(study, run):  # noqa: F811
+    study.write(**THREADS | {"points": [1]}, command="./app hang", check_time_limit="2s")
+    status, said = run("check", study.file, "--out", study.out)
+    assert status == 1
+    assert "did not check the whole run: it reached its time limit of 00:00:02" in said
+    assert "No error found" not in said
+    assert [entry["kind"] for entry in study.stored()["correctness"]] == ["incomplete_check"]
 
 
 def test_without_archer_nothing_is_blamed_and_nothing_is_clean(study):
@@ -107,6 +102,21 @@ def test_a_program_that_was_not_built_for_it_is_refused_or_unchecked(tmp_path):
     assert not study.attempts()
     checked = study.write(command=["env", str(tmp_path / "app")], points=[1], checks="races").check()
     assert checked.incomplete[0].remark == "rank 0 did not run under ThreadSanitizer"
+
+
+def test_a_source_file_that_bypassed_the_wrappers_is_named(tmp_path):
+    """The sanitiser starts in such a program, and reports nothing."""
+    build = f"{shutil.which('gcc')} -fopenmp -c library.c; cc -fopenmp library.o caller.c -o app"
+    study = CheckedStudy(tmp_path).write(build=build, command="./app", points=[1], checks="races")
+    with pytest.raises(InputError, match=r"compiled library\.c without ThreadSanitizer"):
+        study.check()
+
+
+def test_a_race_in_a_library_of_a_stripped_program(tmp_path):
+    build = "gcc -s -fopenmp -shared -fPIC library.c -o $PWD/libsum.so; gcc -s caller.c $PWD/libsum.so -o app"
+    study = CheckedStudy(tmp_path).write(build=build, command="./app", points=[1], checks="races")
+    (error,) = study.check().correctness
+    assert (error.file, error.line) == ("library.c", line_of("library.c", "sum"))
 
 
 def test_fortran(tmp_path):

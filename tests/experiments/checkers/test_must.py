@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from popassess.core.errors import InputError
 from tests.helpers.checks import MUST_REPORTS, CheckedStudy, line_of
 from tests.helpers.cli import popassess
 from tests.helpers.paths import ROOT
@@ -31,7 +32,7 @@ def stood_in(study, report, script="", *arguments, **keys):
         "PATH": f"{ROOT}/tests/helpers/stand_ins:{os.environ['PATH']}",
         "STAND_IN_REPORT": report and str(MUST_REPORTS / f"{report}.json"),
     }
-    usual = {"command": ["sh", "-c", script, *arguments], "points": [4], "checks": "mpi"}
+    usual = {"command": ["sh", "-c", script, *arguments], "points": [2], "checks": "mpi"}
     return study.write(**usual | keys, environment=environment).check()
 
 
@@ -41,8 +42,15 @@ def log_of(study):
 
 def test_must_gets_a_process_more_and_the_program_its_words_and_folder(study):
     checked = stood_in(study, "clean", 'echo "[$0] $(ls job.sh)"', "a  b; $HOME")
-    assert log_of(study).count("[a  b; $HOME] job.sh") == 5
-    assert (checked.correctness, checked.checks[0].title) == ((), "MUST on 4 ranks")
+    assert log_of(study).count("[a  b; $HOME] job.sh") == 3
+    assert (checked.correctness, checked.checks[0].title) == ((), "MUST on 2 ranks")
+
+
+def test_a_checks_build_may_not_replace_the_timed_program(tmp_path):
+    keys = {"build": "cp /bin/true {study}/../app", "command": str(tmp_path / "app")}
+    for _ in range(2):  # the refused build does not count as done
+        with pytest.raises(InputError, match="would replace the timed program"):
+            stood_in(CheckedStudy(tmp_path), "clean", **keys)
 
 
 def test_non_blocking_collectives_get_the_layout_that_follows_them(study):

@@ -8,6 +8,7 @@ from popassess.core.errors import InputError
 from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.experiments.checkers.archer_report import parse_crash, parse_reports
 from popassess.experiments.checkers.base import Checker, Reading, Redactor, packaged
+from popassess.experiments.checkers.sanitised import is_sanitised, unchecked_sources
 from popassess.experiments.profilers.base import Launch, RunSpec, Toolchain
 from popassess.experiments.profilers.commands import Program, locate, with_variables
 
@@ -50,12 +51,11 @@ class Archer(Checker):
                 f"{_INSTALL} Leave OMP_TOOL_LIBRARIES unset, or let it name that library.",
             )
 
-    def require_program(self, toolchain: Toolchain) -> None:
+    def require_program(self, toolchain: Toolchain, build: Path | None) -> None:
         """A script or an interpreter passes: the run shows whether what it starts was built for this."""
         program = Program(toolchain)
         runtimes = [name for name in program.libraries if re.match(r"lib[gi]?omp", name)]
-        is_sanitised = program.defines("__tsan_init") or any("tsan" in name for name in program.libraries)
-        if runtimes and not is_sanitised:
+        if runtimes and not is_sanitised(toolchain, program.path):
             raise InputError(
                 f"{program.path} is not built with ThreadSanitizer, so Archer cannot check it.", _REBUILD
             )
@@ -63,6 +63,12 @@ class Archer(Checker):
             raise InputError(
                 f"{program.path} uses GCC's OpenMP runtime, with which correct code is reported as racy.",
                 _REBUILD,
+            )
+        if build and (names := unchecked_sources(toolchain, build)):
+            raise InputError(
+                f"The build compiled {', '.join(names[:5])}{' and more' * (len(names) > 5)} without "
+                "ThreadSanitizer, so Archer would miss the races there.",
+                f"{_REBUILD} Remove libraries that an earlier build left in the source.",
             )
 
     def launch(self, run: RunSpec) -> Launch:

@@ -8,6 +8,10 @@ export TSAN_OPTIONS="ignore_noninstrumented_modules=1 history_size=4 $TSAN_OPTIO
     exitcode=0 halt_on_error=0 report_bugs=1 abort_on_error=1 verbosity=1
     color=never log_exe_name=0 log_path=$quote$0/rank-$rank$quote stack_trace_format='"$'    #%n %f\t%s:%l\t%m'\'
 export OMP_TOOL=enabled OMP_TOOL_VERBOSE_INIT=$0/openmp-$rank
+# The runtime finds Archer through the program's search path, which lacks it if only a library uses OpenMP.
+runtime=$(ldd -- "$(command -v -- "$1")" "${@:2}" 2>/dev/null | sed -n '/^\s*libomp\S* => \//{s/.* => \(.*\) (0x.*/\1/p;q}')
+[[ $runtime ]] && archer=$(dirname "$(realpath "$runtime")")/libarcher.so && [[ -e $archer ]] &&
+    export OMP_TOOL_LIBRARIES=${OMP_TOOL_LIBRARIES:-$archer}
 # Before Clang 18, ThreadSanitizer cannot start where the kernel randomises addresses widely.
 setarch -R true 2>/dev/null && exec setarch -R "$@"
 exec "$@"

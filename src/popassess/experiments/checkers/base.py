@@ -63,8 +63,8 @@ class Checker(ABC):
     def require(self, toolchain: Toolchain, *, has_build: bool) -> None:
         """Raise InputError if the tool is missing or cannot work here."""
 
-    def require_program(self, toolchain: Toolchain) -> None:  # noqa: B027
-        """Raise InputError if the program, which exists by now, is unfit."""
+    def require_program(self, toolchain: Toolchain, build: Path | None) -> None:  # noqa: B027
+        """Raise InputError if the program, which exists by now, is unfit. `build` is its build's folder."""
 
     @abstractmethod
     def launch(self, run: RunSpec) -> Launch:
@@ -77,3 +77,6 @@ class Checker(ABC):
 
 def packaged(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+PLAIN_BUILD_LINES = f"{packaged('compilers.sh')}popassess_default_compilers\n"

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 from popassess.core.correctness import merged
 from popassess.core.errors import InputError
@@ -31,7 +32,7 @@ class Must(Checker):
                 "or its folder to PATH.",
             )
 
-    def require_program(self, toolchain: Toolchain) -> None:
+    def require_program(self, toolchain: Toolchain, build: Path | None) -> None:
         program = Program(toolchain)
         if program.has_scorep or program.is_static:
             what = "instrumented with Score-P" if program.has_scorep else "linked statically"

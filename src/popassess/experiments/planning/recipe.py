@@ -14,6 +14,7 @@ from popassess.core.errors import InputError
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.attempt_folder import end_of, last_lines
 from popassess.experiments.checkers import CHECKERS
+from popassess.experiments.checkers.base import PLAIN_BUILD_LINES
 from popassess.experiments.config.job_settings import JobSettings, combined
 from popassess.experiments.config.placeholders import fill, fill_shell
 from popassess.experiments.config.points import Layout, StudyPoint
@@ -167,7 +168,8 @@ class VariantPlanner:
     def _instrumentation(self, profiled: bool, check: CheckName | None) -> Instrumentation:
         profiler = instrumentation(self._study, baseline=not profiled)
         if not check:
-            return profiler
+            is_bare = self._study.checks and not profiler.variables
+            return Instrumentation(lookup=PLAIN_BUILD_LINES) if is_bare else profiler
         # A build that is written for a profiler's wrappers expects MPI's compilers in these variables.
         unset = "".join(f"unset {name}\n" for name in profiler.variables if name != "MPICC")
         return Instrumentation(lookup=unset + CHECKERS[check].build_lines)
