@@ -1,6 +1,7 @@
 """Running a command as if it had been started in this process's place."""
 
 import os
+import re
 import resource
 import signal
 from collections.abc import Mapping, Sequence
@@ -34,18 +35,21 @@ def run_in_foreground(command: Sequence[str], environment: Mapping[str, str]) ->
     )
     while not (ended := os.waitpid(child, os.WNOHANG))[0]:
         arrived = signal.sigwaitinfo(awaited)
-        if arrived.si_signo != signal.SIGCHLD and not _reached_child_too(arrived):
+        if arrived.si_signo != signal.SIGCHLD and not _reached_child_too(arrived, child):
             os.kill(child, arrived.si_signo)
     return os.waitstatus_to_exitcode(ended[1])
 
 
-def _reached_child_too(arrived: signal.struct_siginfo) -> bool:
-    """A terminal signals every process, as Slurm does at the time limit. A second one would cut it short."""
+def _reached_child_too(arrived: signal.struct_siginfo, child: int) -> bool:
+    """A terminal, `timeout` and Slurm's time limit signal every process. A second one would cut it short."""
     if not arrived.si_pid:
         return arrived.si_signo != signal.SIGHUP
     with suppress(OSError):
-        is_slurm = Path(f"/proc/{arrived.si_pid}/comm").read_bytes().startswith(b"slurmstepd")
-        return is_slurm and arrived.si_signo == signal.SIGTERM
+        sender = Path(f"/proc/{arrived.si_pid}")
+        name = (sender / "comm").read_bytes()
+        if name == b"timeout\n" and os.getpgid(child) == arrived.si_pid:
+            return not re.search(rb"\0-(-|\w*)f", (sender / "cmdline").read_bytes())  # --foreground
+        return name.startswith(b"slurmstepd") and arrived.si_signo == signal.SIGTERM
     return False
 
 
