@@ -5,6 +5,7 @@
 #define LONG_CALL (100 * MILLISECOND)
 #define POLLING_WINDOW (100 * MILLISECOND)
 #define WORK_BETWEEN_POLLS (20 * MICROSECOND) /* on average; a poll that yields the core may take far longer */
+#define LONGEST_DISTURBANCE (350 * MILLISECOND) /* a loop that loses its core now and then seems to work */
 #define LONGEST_SHUTDOWN (60 * SECOND) /* Slurm kills a job 30 s after it has asked it to stop */
 #define TIME_TO_ANSWER (100 * MILLISECOND)
 enum { WAKING = 50 }; /* the cold caches after a sleep may cost one part in so many of it */
@@ -53,7 +54,8 @@ void note_poll(struct thread *thread, const struct mpi_call *call, bool was_wait
     polls->end = time;
     polls->in_window++;
     if (time - polls->window >= POLLING_WINDOW) {
-        if (2 * polls->worked_ns > time - polls->window || polls->worked_ns > polls->in_window * WORK_BETWEEN_POLLS)
+        if (polls->worked_ns <= polls->in_window * WORK_BETWEEN_POLLS) polls->idle_at = time;
+        if (2 * polls->worked_ns > time - polls->window || time - polls->idle_at > LONGEST_DISTURBANCE)
             *polls = (struct vain_polls){ .start = time, .end = time };
         polls->window = time;
         polls->worked_ns = polls->in_window = 0;
@@ -72,23 +74,24 @@ void note_stand(struct thread *thread, const ucontext_t *context)
     STORE(thread->stand.was_asked, true);
 }
 
-/* The activity tells where any other thread stands. */
-static bool must_answer(struct thread *thread)
+static bool is_still_to_ask(struct thread *thread)
 {
-    return thread && thread != current && LOAD(thread->is_alive) && !LOAD(thread->stand.was_asked)
-        && (top(thread)->kind == USEFUL || is_in_mpi(thread));
+    return thread && thread != current && LOAD(thread->is_alive) && !LOAD(thread->stand.was_asked);
 }
 
+/* The signal also halts a thread. One in another call need not answer, since its activity tells where it stands. */
 void ask_other_threads(void)
 {
-    size_t count, asked = !(process.flags & NOT_SAMPLED);
+    size_t count, awaited = !(process.flags & NOT_SAMPLED);
     struct thread *const *threads = all_threads(&count);
-    for (uint64_t give_up = now() + TIME_TO_ANSWER; asked && now() < give_up;) {
-        asked = 0;
-        for (size_t slot = 0; slot < count; slot++)
-            if (must_answer(LOAD(threads[slot])))
-                asked += syscall(SYS_tgkill, process.id, threads[slot]->id, SAMPLE_SIGNAL) == 0;
-        if (asked) pause_for(MILLISECOND);
+    for (uint64_t give_up = now() + TIME_TO_ANSWER; awaited && now() < give_up;) {
+        awaited = 0;
+        for (size_t slot = 0; slot < count; slot++) {
+            struct thread *thread = LOAD(threads[slot]);
+            if (is_still_to_ask(thread) && syscall(SYS_tgkill, process.id, thread->id, SAMPLE_SIGNAL) == 0)
+                awaited += top(thread)->kind == USEFUL || is_in_mpi(thread);
+        }
+        if (awaited) pause_for(MILLISECOND);
     }
 }
 

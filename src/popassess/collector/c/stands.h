@@ -61,7 +61,7 @@ struct stands_record {
 
 /* Those since the thread last made progress, or worked. Its work is summed over one window at a time. */
 struct vain_polls {
-    uint64_t start, end, longest_gap, window, worked_ns, checkpoint_ns;
+    uint64_t start, end, longest_gap, window, idle_at, worked_ns, checkpoint_ns;
     node_id node;
     unsigned in_window, noted;
 };
