@@ -297,20 +297,21 @@ def test_a_study_says_it_of_a_job_that_was_killed_and_of_one_that_was_cancelled(
     (tmp_path / "site.yaml").write_text("scheduler: local\ncores_per_node: 2\n")
     folder = StudyFolder(tmp_path / "out")
 
-    def hung_job(number):
-        found = eventually(
-            lambda: sorted(folder.path.glob("runs/*/*/recording"), key=os.path.getctime)[number:]
+    def hung_job(*earlier):
+        (job,) = eventually(
+            lambda: {path.parent for path in folder.path.glob("runs/*/*/recording")} - {*earlier}
         )
-        await_text(found[0], EACH_OTHER)
-        return found[0].parent
+        await_text(job / "recording", EACH_OTHER)
+        return job
 
     with ThreadPoolExecutor() as pool:
         run = pool.submit(
             run_study, load_study(tmp_path / "study.yaml"), load_site(tmp_path / "site.yaml"), folder
         )
         try:
-            os.kill(int((hung_job(0) / ".job/process").read_text().split()[1]), signal.SIGTERM)
-            hung_job(1)
+            first = hung_job()
+            os.kill(int((first / ".job/process").read_text().split()[1]), signal.SIGTERM)
+            hung_job(first)
         finally:
             cancel_study(folder)
         said = f"Deadlock: {EACH_OTHER}\n  rank 0: MPI_Recv from rank 1"

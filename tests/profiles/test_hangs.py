@@ -213,3 +213,37 @@ def test_a_rank_that_died_of_the_stop_is_not_taken_for_one_that_left():
 def test_a_rank_that_alone_left_no_last_word_was_killed():
     waiting = joining(0, ending=Ending(EndingType.STOPPED, END))
     assert "rank 1, which was killed without warning" in verdict(waiting, computing(1, progress=END))
+
+
+def test_a_rank_that_was_silent_for_long_is_not_said_to_have_run_out_of_memory():
+    waiting = joining(0, ending=Ending(EndingType.STOPPED, END))
+    assert "rank 1, which has given no sign of life" in verdict(waiting, replace(computing(1), seen=10.0))
+
+
+def test_a_wildcard_may_have_been_served_since_its_checkpoint():
+    master, idle = receiving(0, ANY, seen=END - 4), receiving(1, 0)
+    for late in (
+        receiving(2, 0, since=END - 3),
+        in_call(2, "MPI_Finalize", since=END - 3, has_finalised=True),
+    ):
+        assert explained(master, idle, late).kind != "deadlock"
+        assert explained(replace(master, seen=END), idle, late).kind == "deadlock"
+
+
+def test_an_overdue_checkpoint_shows_no_progress():
+    silent = replace(computing(1, progress=END - 9), seen=END - 9)
+    said = "has given no sign of life for 9.0 s"
+    assert verdict(joining(0, since=END - 9), silent).startswith(f"Rank 0 waits for rank 1, which {said}")
+    assert verdict(computing(0), silent).startswith(f"Rank 1 {said}")
+
+
+def test_a_rank_that_is_blocked_in_a_call_is_in_no_endless_loop():
+    blocked = replace(computing(1), threads=(Thread(Doing.OTHER_CALL, Place(STEP, "fopen"), 10.0),))
+    assert verdict(joining(0), blocked) == (
+        "Rank 0 waits for rank 1, which has not returned from fopen in step (app.c:12) for 90 s."
+    )
+
+
+def test_a_rank_that_the_launcher_let_out_of_finalize_was_waiting_there():
+    finished = Rank(0, (), END, progress=10.0, has_finalised=True)
+    assert verdict(finished, computing(1)).startswith("Rank 0 waits for rank 1, which is still computing")

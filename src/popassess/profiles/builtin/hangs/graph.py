@@ -49,8 +49,8 @@ def chain_to_cause(graph: Graph, stuck: Collection[int], start: int) -> list[int
         path[rank] = len(path)
 
 
-def awaited_in_the_end(graph: Graph, starts: Iterable[int]) -> set[int]:
-    """The ranks that `starts` wait for, directly or through others, and that do not wait themselves."""
+def reached_from(graph: Graph, starts: Iterable[int]) -> set[int]:
+    """With the ranks that they wait for, directly or through others."""
     reached, followed = set(starts), set()
     pending = list(reached)
     while pending:
@@ -59,4 +59,4 @@ def awaited_in_the_end(graph: Graph, starts: Iterable[int]) -> set[int]:
                 followed.add(need)
                 pending += need.ranks - reached
                 reached |= need.ranks
-    return reached - graph.keys()
+    return reached

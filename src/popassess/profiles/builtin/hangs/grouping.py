@@ -51,7 +51,7 @@ def _line(situation: Situation, rank: Rank) -> _Line:
         how = {EndingType.ABORT: "aborted", EndingType.EXIT: "exited"}.get(rank.ending.type, "crashed")
         return _Line(how + place_text(rank.ending.place))
     if not rank.threads:
-        return _Line("had finished")
+        return _Line("had called MPI_Finalize" if situation.run.uses_mpi else "had finished")
     main, *others = situation.threads_that_count(rank)
     if others:
         return _Line(

@@ -158,7 +158,8 @@ def read_stands(processes: Sequence[Process], symbols: SymbolTable) -> Run:
             communicators.add(process.rank, tables.memberships)
             ranks.append(_rank(file, tables, places, start))
         else:
-            ranks.append(Rank(process.rank, (), (process.end - start) / 1e9, has_finalised=True))
+            seen, done = process.end - start, (process.finalise_start or process.end) - start
+            ranks.append(Rank(process.rank, (), seen / 1e9, done / 1e9, has_finalised=True))
 
     def in_world(rank: Rank) -> Iterator[Thread]:
         for thread in rank.threads:
@@ -242,8 +243,8 @@ def _thread(file: RankFile, stand: np.void, waits: np.ndarray, places: _Places, 
     if place.call.startswith("MPI_Init") and file.process.flags & Flag.USES_MPI:  # its first checkpoint
         is_in_call = False
     is_exact = is_in_call or bool(flags & (StandFlag.WAS_ASKED | StandFlag.IS_POLLING))
-    if activity == Activity.OPENMP_BARRIER and Flag.USES_DEVICES in file.process.flags:
-        doing = Doing.OTHER_CALL  # it may wait for a task on the device
+    if activity == Activity.OPENMP_BARRIER and file.process.flags & (Flag.USES_DEVICES | Flag.TASKS_MISSED):
+        doing = Doing.OTHER_CALL  # it may wait for a task on the device, or run one unseen
     elif StandFlag.IS_POLLING in flags:
         doing = Doing.POLLING
     elif is_in_call and activity in _MPI:

@@ -20,6 +20,7 @@ class Situation:
         self.last_seen = max(rank.seen for rank in run.ranks.values())
         # What happens after the first rank has ended only follows from that.
         self.end = min((r.ending.time for r in run.ranks.values() if r.ending), default=self.last_seen)
+        self._interval = min(max((self.last_seen - run.start) / _CHECKPOINTS_IN_RUN, 1), _LONGEST_INTERVAL_S)
         self._needs = Needs(run)
         self._blockages: dict[tuple[int, str], Blockage | None] = {}
 
@@ -34,8 +35,11 @@ class Situation:
 
     def is_stale(self, rank: Rank) -> bool:
         """A rank that runs, or spins in MPI, saves checkpoints. This one has missed two."""
-        interval = min(max((self.last_seen - self.run.start) / _CHECKPOINTS_IN_RUN, 1), _LONGEST_INTERVAL_S)
-        return bool(rank.threads) and not rank.ending and self.last_seen - rank.seen > 2 * interval + 1
+        return self.is_overdue(rank) and self.last_seen - rank.seen > 2 * self._interval + 1
+
+    def is_overdue(self, rank: Rank) -> bool:
+        """It has missed a checkpoint, so its last one does not show that it is getting on."""
+        return bool(rank.threads) and not rank.ending and self.last_seen - rank.seen > 1.5 * self._interval
 
     def is_waiting(self, rank: Rank, thread: Thread) -> bool:
         is_wait = thread.doing in (*_IN_MPI, Doing.THREAD_WAIT)

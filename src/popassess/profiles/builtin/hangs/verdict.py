@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from popassess.collector.rank_file import EndingType
 from popassess.core.explanation import Cause, Explanation
-from popassess.profiles.builtin.hangs.graph import awaited_in_the_end, chain_to_cause
+from popassess.profiles.builtin.hangs.graph import chain_to_cause, reached_from
 from popassess.profiles.builtin.hangs.grouping import communicator_text, stand_lines
 from popassess.profiles.builtin.hangs.needs import Meeting
 from popassess.profiles.builtin.hangs.situation import Situation
@@ -102,10 +102,9 @@ def _deadlock(situation: Situation) -> _Verdict | None:
     chain = [run.ranks[number] for number in chain_to_cause(graph, situation.stuck, waiting[0].number)]
     last = chain[-1]
     threads = [situation.waiting_thread(rank) for rank in chain if not _is_gone(rank)]
-    # Checkpoints are saved at different moments, and waits that never overlapped prove nothing.
-    if max(thread.since for thread in threads) >= min(rank.seen for rank in chain if not _is_gone(rank)):
-        return None
     culprits = [rank.number for rank in chain]
+    if not _stood_still_together(situation, reached_from(graph, culprits) & situation.stuck):
+        return None
     blockage = None if _is_gone(last) else situation.blockage(last, threads[-1])
     if _is_gone(last):
         cause = f"rank {chain[0].number} waits for rank {last.number}, which has already called MPI_Finalize"
@@ -120,6 +119,13 @@ def _deadlock(situation: Situation) -> _Verdict | None:
     polls = any(thread.doing is Doing.POLLING for thread in threads)
     opening = "Deadlock, unless a polling loop gives up by itself" if polls else "Deadlock"
     return _Verdict("deadlock", f"{opening}: {cause}.", culprits)
+
+
+def _stood_still_together(situation: Situation, numbers: Collection[int]) -> bool:
+    """Checkpoints are saved at different moments, and a rank may have sent what an older one still awaits."""
+    ranks = [situation.run.ranks[number] for number in numbers]
+    last_move = max(r.progress if _is_gone(r) else situation.waiting_thread(r).since for r in ranks)
+    return last_move < min(rank.seen for rank in ranks if not _is_gone(rank))
 
 
 def _is_gone(rank: Rank) -> bool:
@@ -156,7 +162,7 @@ def _held_up(situation: Situation) -> _Verdict | None:
     finalising = [
         n for n, rank in run.ranks.items() if rank.has_finalised and _waits_unusually(situation, rank)
     ]
-    awaited = awaited_in_the_end(situation.graph, waiting)
+    awaited = reached_from(situation.graph, waiting) - situation.graph.keys()
     if finalising and not waiting:
         waiting, awaited = finalising, {n for n in range(run.size) if n not in situation.graph}
     known = [run.ranks[number] for number in sorted(awaited) if number in run.ranks]
@@ -165,7 +171,8 @@ def _held_up(situation: Situation) -> _Verdict | None:
     who = f"{ranks_text(waiting)} {verb(waiting, 'waits', 'wait')} for {ranks_text(awaited)}"
     if not known:
         return _Verdict("held_up", sentence(f"{who}, of which nothing was recorded"))
-    if not any(rank.ending for rank in known) and all(run.ranks[number].ending for number in waiting):
+    has_vanished = not any(rank.ending or situation.is_stale(rank) for rank in known)
+    if has_vanished and all(run.ranks[number].ending for number in waiting):
         killed = f"{who}, which {verb(known, 'was', 'were')} killed without warning, as when memory runs out"
         return _Verdict("unclear", sentence(killed), awaited)
     if any(_is_communicating(situation, rank) for rank in known):
@@ -174,8 +181,8 @@ def _held_up(situation: Situation) -> _Verdict | None:
 
 
 def _waits_unusually(situation: Situation, rank: Rank) -> bool:
-    if not rank.threads:
-        return False
+    if not rank.threads:  # MPI_Finalize may return only because the launcher is gone
+        return situation.run.uses_mpi and situation.end - rank.progress >= _noticeable_s(situation)
     thread = situation.waiting_thread(rank)
     return situation.until_end(rank, thread.since) >= max(_noticeable_s(situation), _UNUSUAL * thread.usual_s)
 
@@ -190,23 +197,25 @@ def _is_in_long_mpi_call(situation: Situation, rank: Rank) -> bool:
 
 
 def _is_communicating(situation: Situation, rank: Rank) -> bool:
-    return not situation.is_stale(rank) and situation.until_end(rank, rank.progress) < _noticeable_s(
-        situation
-    )
+    silent_s = situation.until_end(rank, rank.progress)
+    return not situation.is_overdue(rank) and silent_s < _noticeable_s(situation)
 
 
 def _busy_with(situation: Situation, ranks: Sequence[Rank]) -> str:
     numbers = [rank.number for rank in ranks]
     is_, has = verb(numbers, "is", "are"), verb(numbers, "has", "have")
-    if all(map(situation.is_stale, ranks)):
+    if all(map(situation.is_overdue, ranks)):
         silent = duration(situation.last_seen - max(rank.seen for rank in ranks))
         return f"{has} given no sign of life for {silent}: asleep, blocked outside MPI, or killed"
     busy = [situation.busy_thread(rank) or rank.threads[0] for rank in ranks]
     silent = duration(min(situation.until_end(rank, rank.progress) for rank in ranks))
     doing = "still running"
     if len({thread.place.stack[:1] for thread in busy}) == 1:
-        call = busy[0].place.call
-        doing = (f"at {call}" if call else "still computing") + place_text(busy[0].place)
+        call, where = busy[0].place.call, place_text(busy[0].place)
+        blocked_s = min(situation.until_end(r, thread.since) for r, thread in zip(ranks, busy, strict=True))
+        if call and blocked_s >= LONG_S and all(thread.is_exact for thread in busy):
+            return f"{has} not returned from {call}{where} for {duration(blocked_s)}"
+        doing = (f"at {call}" if call else "still computing") + where
     return (
         f"{is_} {doing} and {has} not communicated for {silent}. That is either long work or an endless loop"
     )
@@ -216,13 +225,22 @@ def _running(situation: Situation) -> _Verdict:
     run = situation.run
     ranks = [rank for rank in run.ranks.values() if not _is_gone(rank)]
     if not ranks:
-        return _Verdict("unclear", "Every rank had reached MPI_Finalize, but not all had returned from it.")
+        text = (
+            "Every rank had reached MPI_Finalize, but not all had returned from it. If one was waiting for "
+            "standard input, stopping the launcher has ended that wait."
+        )
+        return _Verdict("unclear", text)
     if not run.uses_mpi and any(rank.threads[0].place.call.startswith("MPI_Init") for rank in ranks):
         return _Verdict("unclear", "MPI had not started yet: no rank had returned from MPI_Init.")
     if not run.uses_mpi:
         return _Verdict("running", "The program was still running.")
     if any(_is_communicating(situation, rank) for rank in ranks):
         return _Verdict("running", "The run was still making progress: its MPI calls were completing.")
+    if overdue := [rank for rank in ranks if situation.is_overdue(rank)]:
+        numbers = [rank.number for rank in overdue]
+        return _Verdict(
+            "unclear", sentence(f"{ranks_text(numbers)} {_busy_with(situation, overdue)}"), numbers
+        )
     waiting = [rank for rank in ranks if not situation.busy_thread(rank)]
     silent = duration(min(situation.until_end(rank, rank.progress) for rank in ranks))
     if len(waiting) == len(ranks):
