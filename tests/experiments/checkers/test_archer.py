@@ -10,6 +10,7 @@ import pytest
 from benchmarks.recordings import SHARED_CORES
 from popassess.core.errors import InputError
 from popassess.core.study_folder import StudyFolder
+from popassess.experiments.checkers.archer import Archer
 from popassess.experiments.config.site import load_site
 from popassess.experiments.config.study import load_study
 from popassess.experiments.runner import run_study
@@ -28,6 +29,12 @@ THREADS = {"build": "$CC -O2 -fopenmp threads.c -o app", "points": ["2x2"], "che
 def shared_cores(monkeypatch):
     for name, value in SHARED_CORES.items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True)
+def without_probe(monkeypatch):
+    """A check first compiles a program to try Clang. The doctor's test, in its own process, covers that."""
+    monkeypatch.setattr(Archer, "require", lambda *_, **__: None)
 
 
 @pytest.fixture(scope="module")
