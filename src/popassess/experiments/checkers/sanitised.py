@@ -4,7 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from popassess.experiments.planning.arguments import is_binary
 from popassess.experiments.profilers.base import Toolchain
 from popassess.experiments.profilers.commands import Program
 
@@ -27,7 +26,7 @@ def unchecked_sources(toolchain: Toolchain, build: Path) -> list[str]:
     files = [Path(parent, name) for parent, _, names in os.walk(build) for name in names]
     programs = [Program(toolchain).path]
     if not is_sanitised(toolchain, programs[0]):  # a script, which may start any of the build's programs
-        others = (str(file) for file in files if os.access(file, os.X_OK) and is_binary(file))
+        others = (str(file) for file in files if file.is_file() and os.access(file, os.X_OK))
         programs += [each for each in others if is_sanitised(toolchain, each)]
     libraries = _LIBRARY.findall(toolchain.shell(["ldd", *programs]).stdout)
     unchecked: set[str] = set()
