@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from popassess.core.errors import PopassessError
-from popassess.core.record import Record
+from popassess.core.record import Record, left_out_when_empty
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.jobs.failures import has_ended
 from popassess.experiments.jobs.hangs import where_it_stood
@@ -27,8 +27,8 @@ class JobRow(Record):
     core_hours: float = 0.0  # of all its attempts
     detail: str = ""  # why it waits, or why it failed
     log: str = ""
-    fix: str = ""  # what to do about its failure
-    log_tail: str = ""  # the last that a failed job wrote
+    fix: str = left_out_when_empty("")  # what to do about its failure
+    log_tail: str = left_out_when_empty("")  # the last that a failed job wrote
 
 
 class Status(Record):
