@@ -30,6 +30,7 @@ LONGEST = (
     "upgrades/test_study_folder.py",
     "app/test_demo.py",
 )
+_IN_NO_REGISTRY = "Score-P|MUST|Extrae"
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -133,7 +134,7 @@ def slurm(shared_sandbox, monkeypatch):
 def pytest_runtest_makereport(item):
     report = yield
     required = os.environ.get("CI") and item.get_closest_marker("slurm")
-    if report.skipped and required and not re.search("Score-P|MUST", str(report.longrepr)):  # in no registry
+    if report.skipped and required and not re.search(_IN_NO_REGISTRY, str(report.longrepr)):
         report.outcome = "failed"
         report.longrepr = f"A Slurm test may not be skipped in CI: {report.longrepr}"
     return report

@@ -30,7 +30,7 @@ def test_init_writes_a_study_that_plans_and_never_overwrites(cli, tmp_path):
     assert (tmp_path / "study.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("profiler", ["builtin", "scorep", "vtune", "aps", "nsys"])
+@pytest.mark.parametrize("profiler", ["builtin", "scorep", "extrae", "vtune", "aps", "nsys"])
 def test_plan_shows_jobs_scripts_and_cost_and_writes_nothing(cli, tmp_path, profiler):
     Case(tmp_path, SLURM_SITE, points=[8], repeats=2, time_limit="1h", profiler=profiler)
     before = set(tmp_path.rglob("*"))

@@ -24,6 +24,7 @@ PROGRAMS = RECORDED / "programs"
 HEAT = ROOT / "src/popassess/examples/heat/heat.c"
 
 needs_scorep = pytest.mark.skipif(not shutil.which("scorep"), reason="Score-P is not on PATH")
+needs_extrae = pytest.mark.skipif(not shutil.which("mpi2prv"), reason="Extrae is not on PATH")
 
 
 def compiled(folder, source, *flags, compiler="mpicc"):

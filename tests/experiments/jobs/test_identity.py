@@ -76,3 +76,19 @@ def test_a_build_of_the_first_release_is_not_repeated(tmp_path):
     recipe = make_plan(study, Site(), folder).runs[0].recipe
     build(recipe.build, Shell(study.name), Path(recipe.command[0]), [study.path])
     assert (folder.builds / "default/plain.digest").read_text() == "d1806d2ede"
+
+
+def test_a_changed_file_of_the_profiler_gives_new_profiled_runs(tmp_path):
+    keys = "repeats: 1, baselines: 1, profiler: extrae, extrae: {config: extrae.xml}"
+    (tmp_path / "study.yaml").write_text(f"{{code: a, command: sh, points: [1], {keys}}}")
+
+    def digests(config):
+        (tmp_path / "extrae.xml").write_text(config)
+        study, folder = load_study(tmp_path / "study.yaml"), StudyFolder(tmp_path / "out")
+        identifier = Identifier(study, Site(), Journal(folder), Shell(study.name))
+        recipes = (run.recipe for run in make_plan(study, Site(), folder).runs)
+        return {recipe.profiled: identifier.identify(recipe).digest for recipe in recipes}
+
+    before, after = digests("<trace/>"), digests("<trace><mpi/></trace>")
+    assert before[True] != after[True]
+    assert before[False] == after[False]

@@ -15,10 +15,19 @@ from popassess.experiments.profilers.registry import PROFILERS
 from popassess.experiments.runner import run_study
 from popassess.metrics import assess
 from popassess.profiles import read
-from tests.helpers.profilers import PROGRAMS, Bench, compiled, mpich_bin, needs_scorep, with_stand_ins
+from tests.helpers.profilers import (
+    PROGRAMS,
+    Bench,
+    compiled,
+    mpich_bin,
+    needs_extrae,
+    needs_scorep,
+    with_stand_ins,
+)
 
+NEEDS = {"scorep": needs_scorep, "extrae": needs_extrae}
 every_profiler = pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[needs_scorep] if name == "scorep" else []) for name in PROFILERS]
+    "name", [pytest.param(name, marks=NEEDS.get(name, ())) for name in PROFILERS]
 )
 
 
@@ -27,7 +36,7 @@ def stand_ins(monkeypatch):
     monkeypatch.setenv("PATH", with_stand_ins())
 
 
-@every_profiler
+@pytest.mark.parametrize("name", PROFILERS)
 def test_a_launch_can_be_planned_without_preparing_and_keeps_the_commands_words(tmp_path, name):
     command = ("./my app", "$(x)", "a\nb", "'")
     profiler = make_profiler(ProfilerOptions(profiler=name), Bench(tmp_path, command))
@@ -36,7 +45,7 @@ def test_a_launch_can_be_planned_without_preparing_and_keeps_the_commands_words(
     assert [path.name for path in tmp_path.rglob("*")] == ["profiler"]
 
 
-@every_profiler
+@pytest.mark.parametrize("name", PROFILERS)
 def test_a_missing_result_names_its_folder(tmp_path, name):
     profiler = make_profiler(ProfilerOptions(profiler=name), Bench(tmp_path, ["app"]))
     with pytest.raises(PopassessError) as error:
@@ -49,8 +58,10 @@ def test_a_missing_result_names_its_folder(tmp_path, name):
 def test_a_missing_tool_is_named(tmp_path, name):
     for tool in ("env", "sh"):
         (tmp_path / tool).symlink_to(shutil.which(tool))
-    with pytest.raises(InputError, match=f"The command {name} was not found"):
-        Bench(tmp_path, ["app"], environment={"PATH": str(tmp_path)}).prepared(profiler=name)
+    with pytest.raises(InputError, match=f"The command {PROFILERS[name].commands[0]} was not found"):
+        Bench(tmp_path, ["app"], environment={"PATH": str(tmp_path), "EXTRAE_HOME": ""}).prepared(
+            profiler=name
+        )
 
 
 @pytest.mark.slow
@@ -62,7 +73,9 @@ def test_the_programs_exit_status_is_passed_on(tmp_path, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["builtin", pytest.param("scorep", marks=needs_scorep), "nsys"])
+@pytest.mark.parametrize(
+    "name", ["builtin", "nsys", *(pytest.param(name, marks=NEEDS[name]) for name in NEEDS)]
+)
 def test_fewer_ranks_than_planned_are_refused(tmp_path, name):
     program = compiled(tmp_path, PROGRAMS / "hot.c", compiler="scorep mpicc" if name == "scorep" else "mpicc")
     bench = Bench(tmp_path, [program, 1, 1, 0])
@@ -102,7 +115,7 @@ def study_on_two_nodes(folder, **options):
     source.mkdir(parents=True)
     for name in ("imbalance.c", "work.h"):
         shutil.copy(PROGRAMS / name, source)
-    seconds = 5 if options["profiler"] in ("builtin", "scorep") else 0
+    seconds = 5 if options["profiler"] in ("builtin", *NEEDS) else 0
     study = Study(
         code="imbalance",
         build={"command": '"${MPICC:-mpicc}" imbalance.c -o imbalance', "source": source},

@@ -20,7 +20,7 @@ command: ./my-program --steps 100
 scaling: strong          # or weak, if the problem grows with the job
 points: [1, 2, 4]        # ranks; 4x2 is ranks x threads; 2x4x8x4 is nodes x ranks per node x threads x GPUs
 repeats: 3               # profiled runs at each point
-profiler: builtin        # or scorep, vtune, aps, nsys
+profiler: builtin        # or scorep, extrae, vtune, aps, nsys
 time_limit: "00:10:00"   # of each run
 
 # baselines: 1                      # runs without a profiler at each point; default: as many as repeats

@@ -133,11 +133,13 @@ class Identifier:
             include={str(self._study.profiler)},
             exclude_defaults=True,
         )
+        options = self._study.options_of(self._study.profiler)
+        files = [self._snapshot(value).digest for _, value in options if isinstance(value, Path)]
         return [
             recipe.layout.to_dict(),
             {key: held for key, held in asdict(recipe.surroundings).items() if key != "setup_inputs"},
             recipe.stdin,
-            (self._study.profiler, profiler) if recipe.profiled else None,
+            (self._study.profiler, profiler, *files) if recipe.profiled else None,
             # Not the default name, which differs between a cluster's login nodes.
             site.machine if "machine" in site.model_fields_set or site.scheduler == "local" else "",
             (site.scheduler, site.launcher, site.mpi_plugin, site.mpiexec_words),

@@ -77,9 +77,10 @@ def mpi_among(sonames: Iterable[str]) -> str | None:
 class Program:
     """The file that a study's command starts. If it is not there yet, it has no libraries and no symbols."""
 
-    def __init__(self, toolchain: Toolchain) -> None:
+    def __init__(self, toolchain: Toolchain, name: str = "") -> None:
         self._toolchain = toolchain
-        self.path = locate(toolchain, toolchain.command[0]) or toolchain.command[0]
+        name = name or toolchain.command[0]
+        self.path = locate(toolchain, name) or name
 
     @cached_property
     def libraries(self) -> dict[str, str]:

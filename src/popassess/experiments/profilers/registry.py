@@ -3,6 +3,7 @@
 from popassess.experiments.profilers.aps import Aps
 from popassess.experiments.profilers.base import Profiler
 from popassess.experiments.profilers.builtin import Builtin
+from popassess.experiments.profilers.extrae import Extrae
 from popassess.experiments.profilers.nsys import Nsys
 from popassess.experiments.profilers.scorep import Scorep
 from popassess.experiments.profilers.vtune import Vtune
@@ -14,4 +15,5 @@ PROFILERS: dict[str, type[Profiler]] = {
     "vtune": Vtune,
     "aps": Aps,
     "nsys": Nsys,
+    "extrae": Extrae,
 }
