@@ -20,7 +20,7 @@ from popassess.core.settings import Branding
 from popassess.reports.assessment import summary_text
 from popassess.reports.formats import printable
 from popassess.reports.templating import templates
-from popassess.support.email_address import is_email_address
+from popassess.support.email_address import has_whole_domain, is_email_address
 from popassess.support.masking import mask_assessment
 
 PREFIX = "POPASSESS_SMTP_"
@@ -96,7 +96,7 @@ def parse_recipients(entries: Iterable[str]) -> list[str]:
     for word in re.findall(r"[^\s,;]+", _without_names(text)):
         if not is_email_address(word):
             raise InputError(f"{word[:80]!r} is not an e-mail address.", "Write name@example.org, in ASCII.")
-        if not _has_whole_domain(word):
+        if not has_whole_domain(word):
             raise InputError(
                 f"{word[:80]!r} lacks the end of its domain.", "Write it whole: name@example.org."
             )
@@ -172,13 +172,6 @@ def _set_timeout(smtp: smtplib.SMTP, seconds: float) -> None:
 
 def _setting(name: str) -> str:
     return os.environ.get(PREFIX + name, "").strip()
-
-
-def _has_whole_domain(address: str) -> bool:
-    """A bare host name is a typing error, unless it is this machine or the sender's own."""
-    domain = address.rpartition("@")[2].lower()
-    own = "localhost", parseaddr(_setting("FROM"))[1].rpartition("@")[2].lower()
-    return domain in own or bool(re.search(r"\.[a-z][a-z0-9-]+$", domain))
 
 
 def _without_names(text: str) -> str:

@@ -124,6 +124,7 @@ def test_points_on_nodes_of_four_cores(study, typed, expected):
         ({"partition": '"a\\n#SBATCH -N9"'}, "line break"),
         ({"success_pattern": "time (s"}, "not a regular expression"),
         ({"recipients": "nobody"}, "not an address"),
+        ({"recipients": ["owner@localhost", "typo@example"]}, "'typo@example' is not an address"),
         ({"optimisation_reports": "gone.optrpt"}, "gone.optrpt does not exist"),
     ],
 )

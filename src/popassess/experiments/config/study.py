@@ -26,7 +26,7 @@ from popassess.experiments.fields import (
     unquoted,
 )
 from popassess.experiments.profilers.options import ProfilerOptions
-from popassess.support.email_address import is_email_address
+from popassess.support.email_address import has_whole_domain, is_email_address
 from popassess.support.yaml_file import parse_yaml, read_yaml_text
 from popassess.support.yaml_text import grouped_number
 
@@ -154,7 +154,7 @@ class Study(JobSettings, ProfilerOptions):
     @classmethod
     def _are_addresses(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
         for address in addresses:
-            if not is_email_address(address):
+            if not (is_email_address(address) and has_whole_domain(address)):
                 raise ValueError(f"{address[:80]!r} is not an address such as name@example.org")
         return addresses
 
