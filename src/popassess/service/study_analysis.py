@@ -40,6 +40,17 @@ def save_request(request: Request, folder: StudyFolder) -> None:
     write_whole(folder.analysis_request, request.model_dump_json(indent=1))
 
 
+def confine(folder: StudyFolder) -> None:
+    """Keep the analysis of a stranger's study, whose folder holds no links, from reading outside it."""
+    for record in Journal(folder).jobs().values():
+        for path in (Path(text) for attempt in record.attempts for text in (attempt.folder, attempt.result)):
+            if path.is_absolute() or ".." in path.parts:
+                raise InputError(f"The study's journal names {str(path)[:120]!r}, outside its folder.")
+    request = _load_request(folder)
+    analysis = request.analysis.model_copy(update={"optimisation_reports": []})
+    save_request(request.model_copy(update={"analysis": analysis}), folder)
+
+
 def analyse_again(
     folder: StudyFolder,
     analysis: Analysis,

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from popassess.core.errors import InputError, PopassessError
 from popassess.core.settings import Subject
-from popassess.core.study_folder import is_study_folder
+from popassess.core.study_folder import StudyFolder, is_study_folder
 from popassess.service.uploads import Choices, Outcome, UploadFolder, UploadRequest
 from popassess.support.archives import is_archive, unpack
 from popassess.support.files import write_whole
@@ -51,11 +51,30 @@ def analyse_upload(folder: UploadFolder) -> Outcome:
 def _unpacked(source: Path, folder: UploadFolder) -> Path:
     if not is_archive(source):
         return source
-    unpack(source, folder.unpacked)
-    shutil.rmtree(folder.received, ignore_errors=True)
-    if is_study_folder(folder.unpacked):  # its journal names the files to read, which could be any
-        raise InputError(f"{source.name} holds a study's folder.", "If you trust it, analyse it by its path.")
+    whole = folder.path / "unpacking"  # nothing counts as unpacked until it is checked
+    try:
+        unpack(source, whole)
+        (_study_in(whole, source.name) or whole).rename(folder.unpacked)
+    finally:
+        for leftover in (folder.received, whole):
+            shutil.rmtree(leftover, ignore_errors=True)
     return folder.unpacked
+
+
+def _study_in(top: Path, archive: str) -> Path | None:
+    studies = []
+    for parent, subfolders, _ in os.walk(top):
+        if is_study_folder(Path(parent)):
+            studies.append(StudyFolder(Path(parent)))
+            subfolders.clear()
+    if not studies:
+        return None
+    if len(studies) > 1:
+        raise InputError(f"{archive} holds {len(studies)} study folders.", "Pack and upload each by itself.")
+    from popassess.service.study_analysis import confine
+
+    confine(studies[0])
+    return studies[0].path
 
 
 def _assess(profiles: Path, choices: Choices, out: Path) -> str:

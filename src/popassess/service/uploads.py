@@ -13,7 +13,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
 from typing import IO, Literal
@@ -28,6 +28,7 @@ from popassess.support.home import home
 from popassess.support.permissions import make_file, make_folder
 
 MAX_UNFINISHED = 10
+FAILED_KEPT = timedelta(days=7)  # time to analyse its profiles with other choices
 _ID = re.compile(r"[0-9a-f]{16}")
 _STOPPED = "The analysis was stopped before its end, by a restart or for lack of memory."
 
@@ -100,8 +101,9 @@ class Upload:
         return "running" if not self.outcome else "completed" if self.outcome.assessment_id else "failed"
 
     @property
-    def profiles(self) -> Path:
-        return self.folder.unpacked if self.folder.unpacked.is_dir() else self.request.source
+    def profiles(self) -> Path | None:
+        """None if they are gone, as those of a refused archive are."""
+        return next(filter(os.path.exists, (self.folder.unpacked, self.request.source)), None)
 
 
 def start_upload(
@@ -166,6 +168,19 @@ def delete_upload(upload: Upload) -> None:
     with suppress(FileNotFoundError), upload.folder.lock.open("rb") as lock:
         fcntl.flock(lock, fcntl.LOCK_SH)
         shutil.rmtree(upload.folder.path)
+
+
+def delete_old_failures(now: datetime) -> None:
+    """Except for those whose profiles another upload has used."""
+    uploads = list_uploads()
+    old = [
+        each for each in uploads if each.state == "failed" and now - each.request.received_at > FAILED_KEPT
+    ]
+    used = {folder for each in uploads if each not in old for folder in each.request.source.parents}
+    for upload in old:
+        if upload.folder.path not in used:
+            with suppress(OSError):  # its page says why, when somebody deletes it there
+                delete_upload(upload)
 
 
 def uploads_folder() -> Path:

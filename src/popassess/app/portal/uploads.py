@@ -30,11 +30,12 @@ PathUpload = Annotated[Upload, Depends(_upload)]
 @router.get("")
 def overview(request: Request, again: str = "") -> Response:
     """`again` is an upload's id, and fills the form so as to analyse its profiles once more."""
-    earlier = _upload(again) if again else None
-    typed = (
-        {"path": earlier.profiles, **earlier.request.choices.model_dump(exclude_none=True)} if earlier else {}
-    )
-    return _overview(request, typed)
+    uploads.delete_old_failures(datetime.now(UTC))
+    if not again:
+        return _overview(request, {})
+    earlier = _upload(again)
+    choices = earlier.request.choices.model_dump(exclude_none=True)
+    return _overview(request, {"path": earlier.profiles or "", **choices})
 
 
 @router.post("")
@@ -66,7 +67,7 @@ def start(
 
 @router.get("/{upload_id}")
 def follow(request: Request, upload: PathUpload) -> Response:
-    return page(request, "upload", upload=upload)
+    return page(request, "upload", upload=upload, failed_days=uploads.FAILED_KEPT.days)
 
 
 @router.post("/{upload_id}/delete")
