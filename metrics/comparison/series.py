@@ -17,6 +17,8 @@ def sides(assessments: Sequence[Assessment]) -> tuple[Side, ...]:
     """Each is named by what sets it apart; by its place in the series when nothing does."""
     fields = [name for name in Subject.model_fields if len({getattr(each, name) for each in assessments}) > 1]
     names = [" ".join(filter(None, (getattr(each, name) for name in fields))) for each in assessments]
+    if fields == ["machine"]:  # a machine is not old or new
+        names = [name or "unnamed machine" for name in names]
     places = ["old", "new"] if len(names) == 2 else [f"run {number + 1}" for number in range(len(names))]
     uses = Counter(names)
     return tuple(

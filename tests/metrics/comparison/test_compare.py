@@ -267,3 +267,8 @@ def test_a_starved_run_is_slower_only_by_more_than_it_waited_for_cores(waited_s,
     result = compare(serial(solve=1), of(starved))
     assert result.verdict == verdict
     assert ("solve" in result.summary) == (verdict == "regression")
+
+
+def test_a_machine_without_a_name_is_not_called_old():
+    result = compare(of(mpi_run([2, 2])), of(mpi_run([1, 1]), machine="aurora"))
+    assert [side.name for side in result.sides] == ["unnamed machine", "aurora"]
