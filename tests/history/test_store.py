@@ -161,7 +161,15 @@ def test_measuring_an_old_commit_again_does_not_make_it_new(history):
     for run, version in (("v1-4x1", "f3a9c1d"), ("v2-4x1", "0b1c2d3"), ("v2-2x1", "f3a9c1d")):
         history.record(recorded(f"regression/{run}", version=version))
     assert [entry.version for entry in history.series(Filter())] == ["f3a9c1d", "0b1c2d3"]
-    assert [row.version for row in history.trend()] == ["f3a9c1d", "f3a9c1d", "0b1c2d3"]
+    for order in ("version", "machine"):
+        for rows in (history.trend(order=order), history.entries(order=order)):
+            assert [row.version for row in rows] == ["f3a9c1d", "f3a9c1d", "0b1c2d3"]
+
+    for code in ("a first", "z last"):
+        history.record(recorded(code=code, version="1"))
+    pages = [history.entries(order="version", limit=2, offset=offset) for offset in (0, 2, 4, 6)]
+    versions = [[entry.version for entry in page] for page in pages]
+    assert versions == [["1", "f3a9c1d"], ["f3a9c1d", "0b1c2d3"], ["1"], []]
 
 
 def test_listing_filters_sorts_and_pages(history):

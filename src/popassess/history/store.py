@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _ID_OR_START = re.compile(r"[a-z2-7]{4,12}")
 _ALL = Filter()
+_BY_DATE = ("newest", "oldest")
 _NAMES = TypeAdapter(list[str])
 Row = TypeVar("Row", bound=Identified)
 
@@ -134,9 +135,18 @@ class History:
     def entries(
         self, where: Filter = _ALL, *, order: Order = "newest", limit: int | None = None, offset: int = 0
     ) -> list[Entry]:
-        return self.database.records(
-            Entry, select_entries(where, order).limit(limit).offset(offset), assessments
-        )
+        wanted = select_entries(where, order)
+        page = wanted.limit(limit).offset(offset)
+        if order in _BY_DATE:
+            return self.database.records(Entry, page, assessments)
+        # The database knows which codes the page holds, but not the order of their versions.
+        code = assessments.c.code_key
+        with self.database.reading() as connection:
+            if not (codes := connection.scalars(page.with_only_columns(code)).all()):
+                return []
+            before = connection.scalar(select(func.count()).where(*where.conditions(), code < codes[0])) or 0
+        rows = self.database.records(Entry, wanted.where(code >= codes[0], code <= codes[-1]), assessments)
+        return self.by_version(rows, per_machine=order == "machine")[offset - before :][:limit]
 
     def count(self, where: Filter = _ALL) -> int:
         with self.database.reading() as connection:
@@ -152,19 +162,19 @@ class History:
             found = _NAMES.validate_python(connection.scalars(wanted).all())
         return sorted(found, key=lambda name: (natural_key(name), name))
 
-    def by_version(self, rows: Iterable[Row]) -> list[Row]:
+    def by_version(self, rows: Iterable[Row], *, per_machine: bool = False) -> list[Row]:
         """Each code's rows from the oldest version to the newest. Those of one version keep their order."""
-        of_code: dict[str, list[Row]] = {}
+        groups: dict[tuple[str, str], list[Row]] = {}
         for row in rows:
-            of_code.setdefault(row.code, []).append(row)
-        for code, own in of_code.items():
+            groups.setdefault((row.code, row.machine if per_machine else ""), []).append(row)
+        for (code, _), own in groups.items():
             wanted = {row.version for row in own}
             versions = in_version_order(
                 [name for name in self._versions_by_date(Filter(code)) if name in wanted]
             )
             places = {name: place for place, name in enumerate(versions)}
             own.sort(key=lambda row: places[row.version])
-        return [row for own in of_code.values() for row in own]
+        return [row for own in groups.values() for row in own]
 
     def _versions_by_date(self, where: Filter) -> list[str]:
         """By their first assessment, so that measuring an old version again does not make it new."""
@@ -181,14 +191,13 @@ class History:
             if len(names := sorted({getattr(entry, field) for entry in found})) > 1:
                 shown = ", ".join(map(repr, names[:10]))
                 raise InputError(f"The series has more than one {field}: {shown}.", f"Choose one {field}.")
-        latest = list({getattr(entry, by): entry for entry in found}.values())
-        return self.by_version(latest) if by == "version" else latest
+        return list({getattr(entry, by): entry for entry in found}.values())
 
     def trend(self, where: Filter = _ALL, *, order: Order = "version") -> list[TrendPoint]:
         """Runtime and metrics at every point of the chosen assessments."""
         with self.database.reading() as connection:
             rows = read_trend(connection, where, order)
-        return self.by_version(rows) if order == "version" else rows
+        return rows if order in _BY_DATE else self.by_version(rows, per_machine=order == "machine")
 
     def frame(self, where: Filter = _ALL, *, order: Order = "version") -> "pandas.DataFrame":
         """The trend with a column for each metric. `version` is a category in natural order."""
