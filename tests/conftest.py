@@ -118,7 +118,8 @@ def running_sandbox(*options, **variables):
 
 @pytest.fixture(scope="session")
 def shared_sandbox():
-    with running_sandbox() as (_, variables):
+    # A test may ask squeue how a job ended, however long it has itself taken since.
+    with running_sandbox(SANDBOX_MIN_JOB_AGE="3600") as (_, variables):
         yield variables
 
 

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from selenium import webdriver
+from selenium.common import JavascriptException, TimeoutException
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
@@ -18,6 +19,7 @@ _FLAGS = (
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
+_WHILE_LEAVING_A_PAGE = (JavascriptException, TimeoutException)
 
 
 class Browser:
@@ -27,12 +29,14 @@ class Browser:
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
+    def read(self, expression, *arguments):
+        """In one step, and from a whole page, since a page may reload itself at any moment."""
+        script = f"return document.readyState == 'complete' && [{expression}]"
+        wait = WebDriverWait(self.driver, 300, 0.1, _WHILE_LEAVING_A_PAGE)
+        return wait.until(lambda driver: driver.execute_script(script, *arguments))[0]
+
     def text(self, selector="body"):
-        """Read in one step, since a page may reload itself at any moment."""
-        return (
-            self.driver.execute_script("return document.querySelector(arguments[0])?.innerText", selector)
-            or ""
-        )
+        return self.read("document.querySelector(arguments[0])?.innerText ?? ''", selector)
 
     def fill(self, **fields):
         for name, text in fields.items():
@@ -43,8 +47,13 @@ class Browser:
         """Click the button or link, and wait for the next page."""
         self.driver.execute_script("window.left = true")
         self.driver.find_element(By.XPATH, f"(//button|//a)[normalize-space()='{label}']").click()
-        arrived = "return !window.left && document.readyState == 'complete'"
-        WebDriverWait(self.driver, 300, 0.1).until(lambda driver: driver.execute_script(arrived))
+        WebDriverWait(self.driver, 300, 0.1).until(lambda _: self.read("!window.left"))
+
+    def back(self):
+        """To a page with another address."""
+        here = self.read("location.href")
+        self.driver.back()
+        WebDriverWait(self.driver, 300, 0.1).until(lambda _: self.read("location.href") != here)
 
     def said(self):
         """What the page says of the last action."""
@@ -71,9 +80,7 @@ class Browser:
 
     def overflow(self):
         """The pixels by which the page is wider than the screen."""
-        return self.driver.execute_script(
-            "const page = document.documentElement; return page.scrollWidth - page.clientWidth"
-        )
+        return self.read("document.documentElement.scrollWidth - document.documentElement.clientWidth")
 
     def report_text(self):
         self.driver.switch_to.frame(self.find("iframe"))

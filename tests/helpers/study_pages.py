@@ -3,26 +3,21 @@
 from tests.helpers.browser import Browser
 from tests.helpers.service import wait_until
 
-_CLICK = """
-const found = [...document.querySelectorAll("a, button")].find(each => each.innerText == arguments[0]);
-found?.click();
-"""
-_ROWS = """
-return [...document.querySelectorAll("tbody tr")].map(row => [...row.cells].map(td => td.innerText.trim()));
-"""
+_CLICK = "[...document.querySelectorAll('a, button')].find(each => each.innerText == arguments[0])?.click()"
+_ROWS = "[...document.querySelectorAll('tbody tr')].map(tr => [...tr.cells].map(td => td.innerText.trim()))"
 
 
 class StudyPages(Browser):
     def click(self, label):
         """If the page has it."""
-        self.driver.execute_script(_CLICK, label)
+        self.read(_CLICK, label)
 
     def press_until(self, label, condition):
         """A reload can swallow a click."""
         wait_until(lambda: condition() or self.click(label), f"{label} has worked")
 
     def rows(self):
-        return self.driver.execute_script(_ROWS)
+        return self.read(_ROWS)
 
     def start(self, **fields):
         self.press("Studies")
@@ -43,9 +38,5 @@ class StudyPages(Browser):
         return self.find("textarea").get_property("value")
 
     def fits_a_phone(self):
-        metrics = {"width": 375, "height": 700, "deviceScaleFactor": 1, "mobile": False}
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
-        try:
-            return self.driver.execute_script("return document.documentElement.scrollWidth <= 375")
-        finally:
-            self.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+        with self.as_phone():
+            return self.overflow() == 0

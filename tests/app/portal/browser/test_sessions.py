@@ -16,7 +16,7 @@ def log_in(browser, password=PASSWORD):
 def test_going_back_after_logging_out_asks_for_the_login(browser, portal, record):
     browser.driver.get(f"{portal.url}/assessments/{record()}")
     browser.press("Log out")
-    browser.driver.back()
+    browser.back()
     assert browser.text("h1") == "Log in"
 
 
@@ -58,7 +58,8 @@ def test_links_in_the_preview_and_the_header_leave_the_editor_open(browser, port
     driver.find_element("link text", "History").click()
     assert browser.close_new_tab(editor) == f"{portal.url}/"
     driver.switch_to.frame(browser.find("iframe"))
-    driver.find_element("link text", "the guide").click()
+    # The mouse can miss a frame that its own process has not painted yet.
+    driver.execute_script("arguments[0].click()", driver.find_element("link text", "the guide"))
     assert browser.close_new_tab(editor) == login
     assert (driver.current_url, browser.find("textarea").get_property("value")) == (here, "Not saved yet")
     assert "the guide" in browser.report_text()

@@ -47,7 +47,7 @@ def test_going_back_shows_what_changed_meanwhile(browser, portal, record):
     browser.driver.get(f"{portal.url}/assessments/{key}")
     browser.press("History")
     colleague_writes(portal.history, key, "# Internal\nDo not send this yet.")
-    browser.driver.back()
+    browser.back()
     browser.driver.refresh()  # as a browser does that has not kept the page
     assert "Do not send this yet." in browser.text("#changes")
     assert not browser.find("[name=read]").get_property("validity")["valid"]
