@@ -13,19 +13,22 @@ from popassess.support.csv_text import to_csv
 if TYPE_CHECKING:
     from popassess.experiments.status import Status
 
+_CSV_COLUMNS = ("title", "state", "job_id", "attempts", "wall_s", "core_hours", "detail", "log")
+
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The study folder.")],
     output_format: FormatOption = Format.TABLE,
 ) -> None:
     """Show where each job of a study stands."""
-    from popassess.experiments.status import JobRow, study_status
+    from popassess.experiments.status import study_status
 
     status = study_status(StudyFolder(folder), ask_scheduler=True)
     if output_format is Format.JSON:
         print(status.model_dump_json(indent=1))
     elif output_format is Format.CSV:
-        print(to_csv([JobRow.model_fields, *(job.to_dict().values() for job in status.jobs)]), end="")
+        rows = ([getattr(job, column) for column in _CSV_COLUMNS] for job in status.jobs)
+        print(to_csv([_CSV_COLUMNS, *rows]), end="")
     else:
         _print_jobs(status)
         for job in status.jobs:
