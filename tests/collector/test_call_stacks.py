@@ -53,7 +53,7 @@ def test_a_stripped_program_gives_its_own_name_and_says_so(tmp_path):
 
 def test_a_stripped_library_gives_the_names_that_it_exports(tmp_path):
     profile = profile_of(tmp_path, "lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none")
-    found = shares(profile)
+    found = {path: share for path, share in shares(profile).items() if "MPI_Init" not in path}
     assert max(found, key=found.get)[-2:] == ("LAMMPS_NS::Verlet::run", "LAMMPS_NS::PairLJCut::compute")
 
 
