@@ -45,6 +45,7 @@ def run() -> list[Comparison]:
     return [
         Comparison(f"CPU per job of a {_JOBS}-job study", "ms", 1000 * cpu_s / _JOBS, "budget", 50, 1),
         Comparison("CPU of `run` on four short jobs", "s", run_s, "an empty Prefect flow", empty_flow_s, 1),
+        Comparison("CPU of `run` on four short jobs", "s", run_s, "budget", 10, 1),
         Comparison("Wait for the first line of `run`", "s", silent_s, "importing Prefect", import_s, 0.5),
     ]
 

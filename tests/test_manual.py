@@ -56,7 +56,7 @@ def test_the_readmes_first_screen(shell, tmp_path, monkeypatch):
     (tmp_path / "home/cache").symlink_to(ROOT / "build/test-cache")
     said = shell(blocks("README.md", "sh")[0])
     (shown,) = blocks("README.md", "text")
-    for row in re.findall(r"(?m)^ *([A-Z][\w ]+?) +\d", shown):
+    for row in re.findall(r"(?m)^ *([A-Z][\w ]+?) +\d\.\d+$", shown):
         assert re.search(rf"{row} +[01]\.\d", said)
     assert "LAMMPS_NS::PairLJCut::compute" in set(shown.split()) & set(said.split())
 

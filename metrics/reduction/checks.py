@@ -94,8 +94,9 @@ def _starved_in_mpi(times: Times, transfer_s: float, runtime: float) -> Iterator
     if transfer_s > _STARVED_TRANSFER * runtime and wait_s > transfer_s / 2:
         yield (
             "starved",
-            f"the average thread waited {wait_s:.3g} s of {runtime:.3g} s for a core, which may be all of "
-            "the transfer loss. Give each thread a core of its own, and check the binding.",
+            f"the average thread waited {wait_s:.3g} s for a core over the whole run, which may be all of "
+            f"the transfer loss of {transfer_s:.3g} s. Give each thread a core of its own, and check the "
+            "binding.",
         )
 
 
