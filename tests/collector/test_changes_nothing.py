@@ -13,7 +13,7 @@ from popassess.collector.rank_file import read_rank_file
 from popassess.collector.tools import LocalTools
 from popassess.profiles import read
 from tests.helpers.profilers import PROGRAMS, by_region, compiled
-from tests.helpers.recording import SOURCES, codes, point_of, profile_of
+from tests.helpers.recording import SOURCES, by_path, codes, point_of, profile_of
 
 pytestmark = pytest.mark.slow
 HABITS = (
@@ -66,7 +66,9 @@ def test_habits(tmp_path, habits, habit):
 
 def test_threads_that_block_all_signals_are_sampled(tmp_path, habits):
     record(tmp_path / "recording", habits, "masks", check=False)
-    assert by_region(read(tmp_path / "recording"))["masked_work"].sum() > 0.5
+    seconds = by_path(read(tmp_path / "recording"))
+    assert seconds["main", "masked_work"].sum() > 0.25
+    assert seconds["masked_work",].sum() > 0.25  # whether or not that thread takes the main one's place
 
 
 def test_a_librarys_constructor_can_wait_for_its_threads(tmp_path, habits):

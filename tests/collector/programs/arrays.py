@@ -6,23 +6,15 @@ import zlib
 from mpi4py import MPI
 
 
-def turns(cpu_s):
-    """As BURN in burn.h."""
-    cpu_end = time.thread_time() + cpu_s
-    while (left := cpu_end - time.thread_time()) > 0:
-        wall_end = time.monotonic() + left
-        while time.monotonic() < wall_end:
-            yield
-
-
 def slow_loop():
-    for _ in turns(0.4):
+    end = time.thread_time() + 0.4
+    while time.thread_time() < end:
         sum([number * number for number in range(2000)])
 
 
 def compress():
-    data = bytes(range(256)) * 4000
-    for _ in turns(0.4):
+    end, data = time.thread_time() + 0.4, bytes(range(256)) * 4000
+    while time.thread_time() < end:
         zlib.compress(data)
 
 
