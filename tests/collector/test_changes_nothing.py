@@ -89,7 +89,8 @@ def test_sanitiser_builds(tmp_path, compiler, sanitiser):
     command = ("setarch", "-R", program, "pthreads")  # old ThreadSanitizers need a fixed address space
     assert outcome(record(tmp_path / "recording", *command))[:2] == outcome(plainly(*command))[:2] == (0, "")
     if sanitiser != "thread":
-        assert by_region(read(tmp_path / "recording"))["tile"].sum() > 0.1
+        seconds = by_path(read(tmp_path / "recording"))
+        assert sum(row.sum() for path, row in seconds.items() if "tile" in path) > 0.3
 
 
 def test_an_exception_from_an_error_handler_leaves_a_whole_profile(tmp_path, odd):
