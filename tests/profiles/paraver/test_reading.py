@@ -15,28 +15,16 @@ from popassess.metrics import assess
 from popassess.profiles import find_runs, left_out, read
 from popassess.profiles.paraver import records, steps
 from tests.helpers.cli import refused, run  # noqa: F401
+from tests.helpers.paraver import (
+    FILE_IO,
+    FLUSH,
+    OUTLINED,
+    USER_FUNCTION,
+    seconds,
+    started,
+    team_region,
+)
 from tests.helpers.paths import PUBLIC, needs_public
-
-PARALLEL, OUTLINED, USER_FUNCTION, FLUSH, FILE_IO = 60000001, 60000018, 60000019, 40000003, 40000004
-
-
-@pytest.fixture
-def assessed(tmp_path):
-    def point_and_warnings(trace, **options):
-        assessment = assess([read(trace.write(tmp_path / "app.prv"))], **options)
-        return assessment.points[0], {warning.code for warning in assessment.warnings}
-
-    return point_and_warnings
-
-
-def started(ranks, threads=1):
-    trace = ParaverTrace(ranks, threads, unit="_ms")
-    trace.begin(10)
-    return trace
-
-
-def seconds(point):
-    return {region.name: pytest.approx(region.time_s) for region in point.regions if region.time_s}
 
 
 def test_a_ring_gives_its_factors_counters_and_bytes(assessed):
@@ -82,19 +70,6 @@ def test_a_folder_or_a_shell_pattern_gives_each_trace_once(tmp_path, run):  # no
     assert find_runs(sorted(tmp_path.glob("app.16.*"))) == traces[1:]
     assert read(tmp_path / "app.2.pcf").source == traces[0]
     assert refused(run("metrics", tmp_path / "app.2.sim.prv"), "Dimemas's simulation")
-
-
-def team_region(trace, rank, function, ends, *, parallel=PARALLEL, outlined=OUTLINED):
-    """A fork of 1 ms, after which each thread works until its end."""
-    team = trace.teams[rank]
-    with team[0].inside(parallel, 3):
-        team[0].state(7, team[0].now + 1)
-        start = team[0].now
-        for thread, end in zip(team, ends, strict=True):
-            thread.now = start
-            with thread.inside(outlined, function):
-                thread.run(end)
-        team[0].state(7, max(ends))
 
 
 @pytest.mark.parametrize("types", [{}, {"parallel": 60002, "outlined": 60012}], ids=["4.1", "4.2"])
@@ -318,102 +293,6 @@ def test_a_gpus_stream_is_not_a_thread(assessed):
     point, warnings = assessed(trace)
     assert (point.threads, warnings) == (1, {"gpu_streams"})
     assert point.time_by_kind == pytest.approx({Kind.USEFUL: 0.05, Kind.ACCELERATOR_API: 0.05})
-
-
-def test_a_cut_trace_is_replayed_from_the_calls_that_all_ranks_hold(assessed):
-    trace = ring(4, 9)
-    trace.preamble.append('#20240201103000:CUTTER:RUNAPP:"whole.prv":0:1:2')
-    # The cut goes through the first step's all-reduce, which only one rank has yet to enter.
-    starts = {str(task): 2 * STEP - CALL * (2 if task == 1 else 0) for task in range(1, 5)}
-    trace.lines[:] = [(time, line) for time, line in trace.lines if time >= starts[line.split(":")[3]]]
-    point, warnings = assessed(trace)
-    assert warnings == {"cut_trace"}
-    assert point.quantities[Quantity.USEFUL_MEAN] == pytest.approx(8 * (WORK + EXTRA / 4) / 1e9)
-    assert point.quantities[Quantity.IDEAL_RUNTIME] == pytest.approx(8 * (WORK + EXTRA) / 1e9)
-
-
-def test_a_cut_through_a_parallel_region_does_not_make_it_serial(assessed):
-    trace = ParaverTrace(1, 2, unit="_ms")
-    for thread in trace.teams[0]:
-        thread.run(100)
-        thread.event({OUTLINED: 0})
-    trace.mains[0].event({PARALLEL: 0})
-    trace.mains[0].run(150)
-    team_region(trace, 0, SOLVE, (400, 400))
-    assert assessed(trace)[0].quantities[Quantity.SERIAL_IDLE_MEAN] == pytest.approx(0.05 / 2)
-
-
-def paused(resumes, events):
-    """Ranks whose records resume at different times, and that are balanced in the last two steps."""
-    trace = started(2)
-    for main, resume in zip(trace.mains, resumes, strict=True):
-        main.event(events)
-        main.state(14, resume)
-        for start in range(resume, 1000, 100):
-            main.run(start + (80 if start >= 800 else 10))
-            main.mpi("MPI_Allreduce", start + 100)
-    trace.end(1010)
-    return trace
-
-
-def test_a_circular_buffer_gives_the_stretch_that_all_recorded(assessed):
-    point, warnings = assessed(paused((300, 800), {40000033: 1}))
-    assert warnings == {"circular_buffer"}
-    assert point.runtime_s == pytest.approx(0.2)
-    assert point.value("load_balance") == pytest.approx(1)
-    assert point.value("transfer_efficiency") == pytest.approx(0.8)
-
-
-def test_time_with_tracing_off_is_left_out(assessed):
-    point, warnings = assessed(paused((800, 800), {40000012: 0}))
-    assert warnings == {"recording_off"}
-    assert point.runtime_s == pytest.approx(0.2)
-    assert point.value("transfer_efficiency") == pytest.approx(0.8)
-
-
-def test_a_rank_that_was_not_traced_withholds_the_efficiencies(assessed):
-    point, _ = assessed(paused((100, 1000), {40000033: 1}))
-    assert "rank 1 recorded far less" in point.metrics["load_balance"].reason
-
-
-def test_a_rank_that_started_late_is_not_taken_for_untraced(assessed):
-    trace = ParaverTrace(2, unit="_ms")
-    trace.mains[0].run(900)
-    trace.mains[1].state(2, 900)
-    trace.begin(910)
-    for main in trace.mains:
-        main.state(14, 1000, {40000012: 2})
-        main.run(1100)
-    trace.end(1110)
-    assert assessed(trace)[1] == {"recording_off", "start_up_included"}
-
-
-def test_burst_mode_with_calls_and_no_bursts_gives_no_efficiency(assessed):
-    trace = started(2)
-    for main in trace.mains:
-        main.event({40000018: 2})
-        main.now = 100
-        main.mpi("MPI_Allreduce", 110)
-    trace.end(120)
-    assert "detail mode" in assessed(trace)[0].metrics["parallel_efficiency"].reason
-
-
-@pytest.mark.parametrize(("mpi_type", "useful"), [(54000009, 0.8), (54000006, 0.8), (None, 0.6)])
-def test_burst_mode_takes_short_bursts_from_the_time_in_mpi(assessed, mpi_type, useful):
-    trace = started(2)
-    trace.pcf += f"EVENT_TYPE\n0    {mpi_type}    Elapsed time in MPI\n" if mpi_type else ""
-    for main in trace.mains:
-        main.event({40000018: 2})
-        main.now = 50
-        main.event({54000000: 12, mpi_type or 54000009: 20})
-        main.run(110)
-    trace.end(120)
-    trace.lines += [(120, line) for _, line in trace.lines if ":54000000:" in line]  # as Extrae repeats them
-    point, warnings = assessed(trace)
-    assert warnings == {"burst_mode"}
-    assert "(work before MPI_Finalize)" not in seconds(point)
-    assert point.value("parallel_efficiency") == pytest.approx(useful)
-    assert "burst mode" in point.metrics["transfer_efficiency"].reason
 
 
 @pytest.mark.slow
