@@ -21,7 +21,7 @@ from tests.helpers.browser import running_browser
 from tests.helpers.cli import popassess
 from tests.helpers.disk import room_for
 from tests.helpers.gated import GatedStudy
-from tests.helpers.mail_server import MailServer
+from tests.helpers.mail_server import running_mail_server
 from tests.helpers.paths import RECORDED, ROOT
 from tests.helpers.service import command_of, descendants, running_service, wait_until
 from tests.helpers.stores import recorded, sign
@@ -33,10 +33,8 @@ UNFINISHED = ("SCHEDULED", "PENDING", "RUNNING")
 
 @pytest.fixture(scope="module")
 def mail(tmp_path_factory):
-    server = MailServer(tmp_path_factory.mktemp("mail"))
-    server.start()
-    yield server
-    server.stop()
+    with running_mail_server(tmp_path_factory.mktemp("mail")) as server:
+        yield server
 
 
 @pytest.fixture(scope="module")

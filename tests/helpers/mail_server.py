@@ -3,6 +3,7 @@
 import email
 import email.policy
 import ssl
+from contextlib import contextmanager
 
 import pytest
 import trustme
@@ -80,11 +81,17 @@ class MailServer:
         return "250 OK"
 
 
-@pytest.fixture
-def mail_server(tmp_path, monkeypatch):
-    server = MailServer(tmp_path)
-    for name, value in server.variables.items():
-        monkeypatch.setenv(name, value)
+@contextmanager
+def running_mail_server(folder):
+    server = MailServer(folder)
     server.start()
     yield server
     server.stop()
+
+
+@pytest.fixture
+def mail_server(tmp_path, monkeypatch):
+    with running_mail_server(tmp_path) as server:
+        for name, value in server.variables.items():
+            monkeypatch.setenv(name, value)
+        yield server

@@ -8,7 +8,7 @@ from popassess.core.settings import Subject
 from popassess.metrics import assess
 from tests.helpers.browser import running_browser
 from tests.helpers.made_profiles import mpi_run
-from tests.helpers.mail_server import MailServer
+from tests.helpers.mail_server import running_mail_server
 from tests.helpers.portal import running_portal
 from tests.helpers.stores import new_schema, postgresql
 
@@ -18,10 +18,8 @@ _numbers = itertools.count()
 
 @pytest.fixture(scope="session")
 def mailbox(tmp_path_factory):
-    server = MailServer(tmp_path_factory.mktemp("mail"))
-    server.start()
-    yield server
-    server.stop()
+    with running_mail_server(tmp_path_factory.mktemp("mail")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
