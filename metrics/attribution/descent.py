@@ -5,11 +5,12 @@ late side spent in a path's own code than the waiting side; a column's excesses 
 explains the loss as far as its excess *matches* it in every column, so functions that cancel explain nothing.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from popassess.core.arrays import Floats
+from popassess.core.arrays import Floats, Ints
 from popassess.core.coverage import is_unnamed_code
 from popassess.metrics.attribution.places import NOWHERE, Mask, Places, is_entry
 
@@ -31,9 +32,9 @@ class Culprit:
     own_share: float = 1.0  # of `loss`; the rest lies in lesser kernels beside it, which are uneven alike
 
 
-def explain(places: Places, loss: Floats, excess: Floats) -> list[Culprit]:
+def explain(places: Places, holder: Ints, loss: Floats, excess: Floats) -> list[Culprit]:
     """Largest first. Their parts do not overlap, and what no place explains is left out."""
-    search = _Search(places, np.maximum(loss, 0), excess)
+    search = _Search(places, holder, np.maximum(loss, 0), excess)
     by_name: dict[str, Culprit] = {}
     for _ in range(_MAX_CULPRITS):
         if (found := search.next()) is None:
@@ -47,34 +48,43 @@ def explain(places: Places, loss: Floats, excess: Floats) -> list[Culprit]:
 
 
 class _Search:
-    def __init__(self, places: Places, loss: Floats, excess: Floats) -> None:
+    def __init__(self, places: Places, holder: Ints, loss: Floats, excess: Floats) -> None:
         self._places, self._left, self._least = places, loss, _NEGLIGIBLE * loss.sum()
-        self._is_place = places.holder == np.arange(len(excess))
-        self._below = (places.below & self._is_place[:, None]).astype(np.float64)
-        self._own = np.zeros((len(excess) + 1, excess.shape[1]))  # the last row takes what has no place
-        np.add.at(self._own, places.holder, excess)
-        self._own = self._own[:-1]
-        self._whole = self._below @ self._own
-        self._callers = np.append(places.holder, NOWHERE)[[each.parent for each in places.tree]]
+        self._holder, self._parents = holder, [each.parent for each in places.tree]
+        self._is_place = holder == np.arange(len(excess))
+        self._own = np.zeros(excess.shape)
+        for path in np.flatnonzero(holder != NOWHERE).tolist():
+            self._own[holder[path]] += excess[path]
+        self._whole = self._with_callees(self._is_place)
+        self._callers = np.append(holder, NOWHERE)[self._parents]
         self._has_excess = excess.sum(axis=1) > 0
-        self._is_free = places.holder != NOWHERE
+        self._is_free = holder != NOWHERE
 
     def next(self) -> Culprit | None:
-        while (scores := self._score(self._whole)).max(initial=0) > self._least:
+        while (scores := self._scores()).max(initial=0) > self._least:
             place, held, is_explained = self._descend(int(scores.argmax()), scores)
             taken = self._with_its_phase(place, held) if is_explained else held
             own, excess = self._own[held].sum(axis=0), self._own[taken].sum(axis=0)
-            self._whole -= self._below[:, taken] @ self._own[taken]
+            self._whole -= self._with_callees(taken)
             self._own[taken] = 0
             own_part, part = np.clip(own, 0, self._left).sum(), np.clip(excess, 0, self._left)
             if is_explained and min(own_part, part.sum()) > 0:
                 self._left = self._left - part
-                paths = held[self._places.holder] & self._is_free
+                paths = held[self._holder] & self._is_free
                 self._is_free &= ~paths
                 return Culprit(
                     place, paths, part, own_part / np.abs(own).sum(), min(own_part / part.sum(), 1)
                 )
         return None
+
+    def _with_callees(self, counted: Mask) -> Floats:
+        """Each place's excess in the counted ones below it. A matrix product leaves all cores spinning."""
+        sums = self._own * counted[:, None]
+        for path in np.flatnonzero(self._places.below[:, counted].any(axis=1))[::-1].tolist():
+            if self._parents[path] >= 0:
+                sums[self._parents[path]] += sums[path]
+        sums[~self._is_place] = 0
+        return sums
 
     def _with_its_phase(self, place: int, held: Mask) -> Mask:
         """A kernel that dominates a phase stands for all of it, as they have one cause."""
@@ -88,6 +98,11 @@ class _Search:
                 held = self._places.below[caller]
             caller = self._callers[caller]
         return held
+
+    def _scores(self) -> Floats:
+        scores = np.zeros(len(self._whole))
+        scores[self._is_place] = self._score(self._whole[self._is_place])
+        return scores
 
     def _score(self, excess: Floats) -> Floats:
         part = np.clip(excess, 0, self._left).sum(axis=-1)
@@ -118,10 +133,12 @@ class _Search:
         candidates = places.below[place] & self._is_place
         candidates[place] = False
         fitting = []
+        uses_of = Counter(places.names[each][-1] for each in np.flatnonzero(candidates).tolist())
         for name in dict.fromkeys(
             places.tree[each].name for each in np.flatnonzero(candidates & (whole > 0)).tolist()
         ):
-            if (uses := candidates & places.called(name)).sum() > 1:
+            if uses_of[name] > 1:
+                uses = candidates & places.called(name)
                 held = places.below[uses].any(axis=0)
                 if self._score(self._own[held].sum(axis=0)) >= _DOMINANT * score:
                     fitting.append((int(np.where(uses, whole, -np.inf).argmax()), held, True))

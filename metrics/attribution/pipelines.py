@@ -1,13 +1,12 @@
 """Pipelines, from totals alone: each rank waits longer than the one before it, by the time of one stage."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from popassess.core.arrays import Floats
-from popassess.core.point import PathResult
 from popassess.metrics.attribution.descent import Culprit, explain
 from popassess.metrics.attribution.places import Places
 
@@ -17,9 +16,9 @@ _TOLERANCE = 0.25
 _NOTICEABLE = 0.01  # of the work
 
 
-def pipelines(tree: Sequence[PathResult], work: Floats, waiting: Floats) -> Iterator[tuple[Culprit, int]]:
+def pipelines(places: Places, work: Floats, waiting: Floats) -> Iterator[tuple[Culprit, int]]:
     """Each stage, and the call that waits for it. The arrays are by call path and rank."""
-    ranks, places = work.shape[1], Places(tree)
+    ranks, tree = work.shape[1], places.tree
     by_path = work.mean(axis=1)
     for site in np.flatnonzero(np.ptp(waiting, axis=1) > _NOTICEABLE * by_path.sum()).tolist():
         steps = np.diff(waiting[site])
@@ -42,7 +41,7 @@ def pipelines(tree: Sequence[PathResult], work: Floats, waiting: Floats) -> Iter
         seconds = by_path * inside
         if (stage is None and not sends) or np.ptp(work[inside].sum(axis=0)) > 2 * _TOLERANCE * stage_s:
             continue
-        for culprit in explain(places, seconds.sum(keepdims=True), seconds[:, None])[:1]:
+        for culprit in explain(places, places.holder, seconds.sum(keepdims=True), seconds[:, None])[:1]:
             is_one = by_path[culprit.paths].max() >= (1 - _TOLERANCE) * seconds.sum()
             if is_one or stage is not None:
                 yield replace(culprit, loss=np.array([stage_s * (ranks - 1)])), site

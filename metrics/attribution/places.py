@@ -48,21 +48,21 @@ def is_entry(name: str) -> bool:
 
 
 class Places:
-    """`loss`, by call path, tells a shared helper from a function that is at fault wherever it is called."""
-
-    def __init__(self, tree: Sequence[PathResult], loss: Floats | None = None) -> None:
+    def __init__(self, tree: Sequence[PathResult]) -> None:
         self.tree, self.names = tree, path_names(tree)
         self.below = np.eye(len(tree), dtype=bool)  # a row holds a path and all that it calls
         for path in reversed(range(len(tree))):
             if tree[path].parent >= 0:
                 self.below[tree[path].parent] |= self.below[path]
         self.own_s = np.array([each.time_s for each in tree])
+        numbers = {kind: number for number, kind in enumerate(Kind)}
+        self._kinds = np.array([numbers[each.kind] for each in tree], np.int64)
         self.is_useful = self.of(Kind.USEFUL)
         self.useful_s = self.below @ (self.own_s * self.is_useful)
-        self._loss = self.below @ (np.zeros(len(tree)) if loss is None else loss)
+        self._holders: dict[frozenset[str], Ints] = {}  # by the names of the helpers
 
     def of(self, *kinds: Kind) -> Mask:
-        return np.array([each.kind in kinds for each in self.tree], bool)
+        return np.array([kind in kinds for kind in Kind])[self._kinds]
 
     @cached_property
     def rows(self) -> dict[tuple[str, ...], int]:
@@ -84,8 +84,19 @@ class Places:
     @cached_property
     def holder(self) -> Ints:
         """The path that is named for each one's own time, or NOWHERE."""
+        return self.holder_given(np.zeros(len(self.tree)))
+
+    def holder_given(self, loss: Floats) -> Ints:
+        """`loss`, by call path, tells a shared helper from a function that is at fault under any caller."""
+        whole = self.below @ loss
+        helpers = frozenset(name for name, uses in self._shared.items() if self._is_helper(uses, whole))
+        if helpers not in self._holders:
+            self._holders[helpers] = self._holder(helpers)
+        return self._holders[helpers]
+
+    def _holder(self, helpers: frozenset[str]) -> Ints:
         holder = np.full(len(self.tree) + 1, NOWHERE)  # the last entry serves the roots
-        helpers, in_helper = self._helpers(), np.zeros(len(holder), bool)
+        in_helper = np.zeros(len(holder), bool)
         for path, node in enumerate(self.tree):
             above = holder[node.parent]
             has_caller = above != NOWHERE and not _is_vague(self.tree[above].name)
@@ -114,14 +125,16 @@ class Places:
         functions = [each for each in inside if each.kind is Kind.USEFUL and not is_construct(each.name)]
         return len(functions) <= _MAX_HELPER_SIZE and not any(each.kind.is_mpi for each in inside)
 
-    def _helpers(self) -> set[str]:
+    @cached_property
+    def _shared(self) -> dict[str, Ints]:
+        """The uses of each function that has several."""
         uses: dict[str, list[int]] = defaultdict(list)
         for path in np.flatnonzero(self.is_useful & (self.useful_s > 0)).tolist():
             if self.tree[path].name not in self.names[path][:-1] and self.tree[path].parent >= 0:
                 uses[self.tree[path].name].append(path)
-        return {name for name, paths in uses.items() if len(paths) > 1 and self._is_helper(np.array(paths))}
+        return {name: np.array(paths) for name, paths in uses.items() if len(paths) > 1}
 
-    def _is_helper(self, uses: Ints) -> bool:
+    def _is_helper(self, uses: Ints, loss: Floats) -> bool:
         """A small function to which several others hand their work, so that only its callers differ."""
         total = self.useful_s[uses].sum()
         uses = uses[self.useful_s[uses] >= _MIN_USE * total / np.sqrt(len(uses))]
@@ -132,8 +145,8 @@ class Places:
         share = total / (self.own_s @ self.is_useful)
         if _HEADER.search(self.tree[uses[0]].file) or (count >= 4 and share >= _NEARLY_ALL):
             return True
-        rate = self._loss[uses] / seconds
-        at_fault = rate >= max(self._loss[uses].sum() / total / 2, 1e-9)
+        rate = loss[uses] / seconds
+        at_fault = rate >= max(loss[uses].sum() / total / 2, 1e-9)
         if seconds[at_fault].sum() >= _NEARLY_ALL * total:
             return False
         only_call_it = seconds >= _NEARLY_ALL * self.useful_s[callers]

@@ -3,13 +3,12 @@
 Arrays have the axes (call path, group, member): one group of ranks, or each rank's threads.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from popassess.core.arrays import Floats, Ints
-from popassess.core.point import PathResult
 from popassess.metrics.attribution.descent import Culprit, explain
 from popassess.metrics.attribution.places import Places
 
@@ -21,31 +20,35 @@ _NOTICEABLE = 0.01  # of the work
 
 
 def from_totals(
-    tree: Sequence[PathResult], work: Floats, waiting: Floats, team: Ints
+    places: Places, work: Floats, waiting: Floats, team: Ints
 ) -> tuple[list[tuple[Culprit, int | None]], float]:
     """Each culprit with the path in which it is waited for, and the whole loss, as means over members.
 
     Members meet at the end of each `team`, which numbers the call paths.
     """
-    work, found, hidden = work.copy(), [], 0.0
-    uneven = waiting - waiting.min(axis=2, keepdims=True)
+    found, hidden = [], 0.0
+    uneven, sites = np.zeros(waiting.shape), waiting.any(axis=(1, 2))
+    uneven[sites] = waiting[sites] - waiting[sites].min(axis=2, keepdims=True)
     by_site = uneven.mean(axis=(1, 2))
-    if by_site.sum() > _HIDDEN * _pooled(_behind_the_busiest(work, team)).sum():
+    excess = _pooled(_behind_the_busiest(work, team))
+    if by_site.sum() > _HIDDEN * excess.sum():
+        work = work.copy()
         for site in np.argsort(-by_site)[:_MAX_SITES].tolist():
             if by_site[site] < _NOTICEABLE * work.sum(axis=0).mean():
                 break
-            for culprit in _awaited_in(tree, waiting[site], work * (team == team[site])[:, None, None]):
+            for culprit in _awaited_in(places, waiting[site], work * (team == team[site])[:, None, None]):
                 found.append((culprit, site))
                 hidden += culprit.loss.sum()
                 work[culprit.paths] = work[culprit.paths].mean(axis=2, keepdims=True)
-    excess = _pooled(_behind_the_busiest(work, team))
+    if found:
+        excess = _pooled(_behind_the_busiest(work, team))
     waits = _pooled(uneven)
-    rest = [(each, _site_of(each, waits)) for each in explain_excess(tree, excess)]
+    rest = [(each, _site_of(each, waits)) for each in explain_excess(places, excess)]
     return [*found, *rest], hidden + float(excess.sum())
 
 
-def explain_excess(tree: Sequence[PathResult], excess: Floats) -> list[Culprit]:
-    return explain(Places(tree, excess.sum(axis=1)), excess.sum(axis=0), excess)
+def explain_excess(places: Places, excess: Floats) -> list[Culprit]:
+    return explain(places, places.holder_given(excess.sum(axis=1)), excess.sum(axis=0), excess)
 
 
 def _behind_the_busiest(work: Floats, team: Ints) -> Floats:
@@ -60,12 +63,12 @@ def _of_member(values: Floats, member: Ints) -> Floats:
     return np.take_along_axis(values, member[None, :, None], axis=2)
 
 
-def _awaited_in(tree: Sequence[PathResult], waiting: Floats, work: Floats) -> Iterator[Culprit]:
+def _awaited_in(places: Places, waiting: Floats, work: Floats) -> Iterator[Culprit]:
     """Code whose spread mirrors the waiting in one call. Another phase may hide it in the totals."""
     late = waiting.argmin(axis=1)
     loss = _pooled((waiting - waiting.min(axis=1, keepdims=True))[None])[0]
     excess = _pooled(_of_member(work, late) - work)
-    for culprit in explain(Places(tree, excess.sum(axis=1)), loss, excess)[:1]:
+    for culprit in explain(places, places.holder_given(excess.sum(axis=1)), loss, excess)[:1]:
         if culprit.match * culprit.loss.sum() >= _CLOSE_MATCH * loss.sum():
             yield replace(culprit, loss=np.maximum(excess[culprit.paths].sum(axis=0), 0))
 
@@ -74,7 +77,9 @@ def _pooled(values: Floats) -> Floats:
     """A few columns for each call path, which add up to its mean."""
     flat = values.reshape(len(values), -1)
     count = min(flat.shape[1], _MAX_COLUMNS)
-    return np.add.reduceat(flat, np.arange(count) * flat.shape[1] // count, axis=1) / flat.shape[1]
+    pooled, used = np.zeros((len(flat), count)), flat.any(axis=1)
+    pooled[used] = np.add.reduceat(flat[used], np.arange(count) * flat.shape[1] // count, axis=1)
+    return pooled / flat.shape[1]
 
 
 def _site_of(culprit: Culprit, waits: Floats) -> int | None:

@@ -90,8 +90,9 @@ def _by_function(
     new_s: dict[str, float] = defaultdict(float)
     old_s: dict[str, float] = defaultdict(float)
     for totals, (tree, seconds) in zip((new_s, old_s), sides, strict=True):
-        places = Places(tree, np.array([abs(by_path[names]) for names in path_names(tree)]))
-        for names, holder, own_s in zip(places.names, places.holder.tolist(), seconds, strict=True):
+        places = Places(tree)
+        held_by = places.holder_given(np.array([abs(by_path[names]) for names in places.names]))
+        for names, holder, own_s in zip(places.names, held_by.tolist(), seconds, strict=True):
             if holder != NOWHERE:
                 function = holders.setdefault(names, tree[holder])
                 functions.setdefault(function.name, function)

@@ -45,11 +45,12 @@ class Cause:
     waits_in: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     point: Point
     reference: Point
     ledger: Ledger
+    places: Places  # of the point's call tree
 
     @property
     def values(self) -> dict[Quantity, float]:
@@ -62,10 +63,6 @@ class Case:
     @cached_property
     def useful(self) -> dict[str, RegionResult]:
         return {region.name: region for region in self.of(Kind.USEFUL)}
-
-    @cached_property
-    def places(self) -> Places:
-        return Places(self.point.call_tree)
 
     @property
     def core_wait_s(self) -> float:

@@ -84,14 +84,14 @@ def _has_many_callers(case: Case, region: RegionResult) -> bool:
 
 def _grown_place(case: Case, loss: float) -> tuple[Place | None, Evidence]:
     """A region that many functions call has grown under only some of them."""
-    point, reference, tree = case.point, case.reference, case.point.call_tree
+    point, reference = case.point, case.reference
     if not reference.call_tree:
         return None, {}
     ideal = point.work * reference.cores / point.cores / summed_threads(reference)
     before = dict(zip(path_names(reference.call_tree), reference.call_tree, strict=True))
     then = np.array([before[names].time_s if names in before else 0.0 for names in case.places.names])
     grown = (case.places.own_s / case.summed_threads - ideal * then) * case.places.is_useful
-    culprit = next(iter(explain_excess(tree, grown[:, None])), None)
+    culprit = next(iter(explain_excess(case.places, grown[:, None])), None)
     if culprit is None or culprit.loss.sum() < MIN_EXPLAINED * loss:
         return None, {}
     place = case.place(culprit.place, int(np.where(culprit.paths, grown, -np.inf).argmax()))

@@ -59,7 +59,7 @@ def in_files(case: Case, delays: Sequence[Delay], rest: Ledger) -> Iterator[Caus
     uses = [_Use(delay.place, places.below[delay.place]) for delay in delays if delay.place is not None]
     for use, delay in zip(uses, delays, strict=True):
         use.delays.append(delay)
-    for culprit in explain_excess(places.tree, seconds[:, None]):
+    for culprit in explain_excess(places, seconds[:, None]):
         uses.append(_Use(culprit.place, culprit.paths, sum(rest.take(culprit.loss.sum(), Part.IO).values())))
     for use in _merged(case, uses):
         # Ranks that wait inside a collective call for the one that writes have been counted already.

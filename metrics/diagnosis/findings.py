@@ -24,19 +24,19 @@ _DESPITE_STARVING = ("locks", "call_overhead")
 _IN_TEAMS = ("locks", "thread_imbalance")
 
 
-def find(case: Case, assessment: Assessment) -> tuple[Finding, ...]:
+def find(case: Case, found: list[Cause], assessment: Assessment) -> tuple[Finding, ...]:
     least = max(assessment.thresholds.finding, _MIN_SHARE) * (case.point.runtime_s or 0.0)
-    causes = [_limited_to_region(cause, least) for cause in _causes(case) if cause.loss_s >= least]
+    causes = [_limited_to_region(cause, least) for cause in found if cause.loss_s >= least]
     causes.sort(key=lambda cause: (cause.symptom == DEVICE_SETUP, -cause.loss_s))
     shown = {row.key for row in assessment.tree}
     pairs = zip(causes, identify(case, causes), strict=True)
     return tuple(_finding(case, cause, shown, *ids) for cause, ids in pairs)
 
 
-def charged_tree(case: Case) -> tuple[PathResult, ...]:
+def charged_tree(case: Case, causes: list[Cause]) -> tuple[PathResult, ...]:
     """The point's call tree with each loss at its cause."""
     losses = [0.0] * len(case.point.call_tree)
-    for cause in _causes(case) if losses else ():
+    for cause in causes:
         if cause.region and cause.region.row is not None:
             losses[cause.region.row] += max(_limited_to_region(cause, 0).loss_s, 0)
     pairs = zip(case.point.call_tree, losses, strict=True)
@@ -45,7 +45,7 @@ def charged_tree(case: Case) -> tuple[PathResult, ...]:
     )
 
 
-def _causes(case: Case) -> list[Cause]:
+def all_causes(case: Case) -> list[Cause]:
     if not case.ledger:
         return with_devices(case, [])
     placed, rest = charge_waiting(case)

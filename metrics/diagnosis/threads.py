@@ -47,7 +47,7 @@ def _guarded_by(case: Case, lock: RegionResult) -> Place | None:
     places, row = case.places, case.longest_path(lock)
     if row is None or not places.useful_s[row]:
         return case.caller_of(lock)
-    inside = explain_excess(places.tree, (places.own_s * places.is_useful * places.below[row])[:, None])
+    inside = explain_excess(places, (places.own_s * places.is_useful * places.below[row])[:, None])
     if not inside or inside[0].loss.sum() < places.useful_s[row] / 2:
         return case.caller_of(lock)
     return case.place(inside[0].place, int((places.own_s * places.is_useful * inside[0].paths).argmax()))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from popassess.core.arrays import Floats
+from popassess.core.arrays import Floats, Ints
 from popassess.core.diagnosis import Delay
 from popassess.core.kind import Kind
 from popassess.core.point import PathResult
@@ -46,6 +46,12 @@ def is_collective_io(tree: Sequence[PathResult]) -> Mask:
     return np.array([each.kind.is_mpi and bool(_COLLECTIVE_IO.search(each.name)) for each in tree], bool)
 
 
+def _largest(values: Floats, count: int) -> Ints:
+    """Where they are; of equal ones, the first. Only those that may be among them are sorted."""
+    likely = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return likely[np.argsort(-values[likely], kind="stable")[:count]]
+
+
 class _Delays:
     def __init__(self, times: Times, paths: Paths) -> None:
         self._times, self._paths, self._tree = times, paths, paths.tree
@@ -71,7 +77,7 @@ class _Delays:
         main = self._own[:, :, 0]
         work = self._behind_barriers(main * ~self._communicates[:, None])
         waiting = main * self._communicates[:, None]
-        found, _ = from_totals(self._tree, work[:, None], waiting[:, None], np.zeros(len(main), np.int64))
+        found, _ = from_totals(self._places, work[:, None], waiting[:, None], np.zeros(len(main), np.int64))
         for culprit, site in found:
             waits_in = () if site is None else self._places.names[site]
             yield self._rank_delay(culprit, work.max(axis=1) - work.mean(axis=1), waits_in=waits_in)
@@ -79,7 +85,7 @@ class _Delays:
         for culprit, site in found:
             if site is not None and culprit.loss.sum() > waiting[site].mean() / 4:
                 unexplained[site] = 0
-        for culprit, site in pipelines(self._tree, work, unexplained):
+        for culprit, site in pipelines(self._places, work, unexplained):
             waits_in = self._places.names[site]
             yield self._rank_delay(
                 culprit, work.mean(axis=1), waits_in=waits_in, pattern="late_sender", order="chain"
@@ -97,7 +103,7 @@ class _Delays:
         row_of[self._communicates[row_of]] = -1
         lateness = measure_lateness(trace, split.ideal_run, row_of, len(self._tree))
         excess = self._behind_barriers(lateness.excess)
-        for culprit in explain_excess(self._tree, excess):
+        for culprit in explain_excess(self._places, excess):
             site, order = lateness.main_site(culprit.loss)
             yield self._rank_delay(
                 culprit,
@@ -127,10 +133,10 @@ class _Delays:
             by_rank = self._own[working].sum(axis=0).max(axis=1)
         else:
             by_thread = times.total(Measure.TIME, working[self._paths.row_of])
-            by_rank = np.maximum.reduceat(by_thread, times.layout.main)
+            by_rank = times.layout.rank_maxima(by_thread)
         numbers = times.profile.rank[times.layout.main]
         count = int((by_rank > max(by_rank.mean(), (by_rank.min() + by_rank.max()) / 2)).sum())
-        latest = numbers[np.argsort(-by_rank, kind="stable")[: min(count, MAX_RANKS)]]
+        latest = numbers[_largest(by_rank, min(count, MAX_RANKS))]
         delay = self._delay("ranks", culprit, by_path, by_rank.max(), by_rank.mean(), **shown)
         if not delay.is_steady:
             return delay
@@ -150,13 +156,13 @@ class _Delays:
         if has_teams:
             alone = paths.serial[:, :, 0].mean(axis=1) * ~self._places.of(*MPI_KINDS, *THREAD_WAITS)
             idle = alone[:, None] * (1 - 1 / layout.threads)
-            for culprit in explain_excess(self._tree, idle):
+            for culprit in explain_excess(self._places, idle):
                 seconds = alone @ culprit.paths
                 yield self._delay("serial", culprit, alone, seconds, seconds / layout.threads)
         own = paths.parallel if has_teams else self._own
         work = own * self._places.is_useful[:, None, None]
         waiting = own * self._places.of(Kind.OPENMP_BARRIER)[:, None, None] * has_teams
-        found, loss = from_totals(self._tree, work, waiting, paths.team)
+        found, loss = from_totals(self._places, work, waiting, paths.team)
         by_path = (work.max(axis=2) - work.mean(axis=2)).mean(axis=1)
         for culprit, site in found:
             by_thread = work[culprit.paths].sum(axis=0)

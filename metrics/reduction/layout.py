@@ -5,11 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from popassess.core.arrays import Floats, Ints
+from popassess.core.arrays import Floats, Ints, as_slice
 from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 
+_FEW_THREADS = 32  # with up to so many, reduceat spends most of its time between the ranks
 _PER_THREAD = (Quantity.RUNTIME, Quantity.USEFUL_MEAN, Quantity.OUTSIDE_MPI_MEAN)
 
 
@@ -27,6 +28,11 @@ class Layout:
     @property
     def complete(self) -> bool:
         return len(self.main) == self.ranks
+
+    @cached_property
+    def on_main(self) -> Ints | slice:
+        """Picks what `main` does, but without a copy where it can."""
+        return as_slice(self.main)
 
     @cached_property
     def cores(self) -> int:
@@ -49,11 +55,26 @@ class Layout:
     @cached_property
     def node_of_rank(self) -> Ints:
         """Indexes the distinct hosts, in the order in which they first appear."""
-        numbers: dict[str, int] = {}
-        return np.array([numbers.setdefault(host, len(numbers)) for host in self.hosts], dtype=np.int64)
+        numbers = {host: number for number, host in enumerate(dict.fromkeys(self.hosts))}
+        return np.fromiter(map(numbers.__getitem__, self.hosts), np.int64)
 
     def rank_sums(self, by_thread: Floats) -> Floats:
-        return np.add.reduceat(by_thread, self.main)
+        return by_thread if len(by_thread) == len(self.main) else np.add.reduceat(by_thread, self.main)
+
+    def rank_maxima(self, by_thread: Floats) -> Floats:
+        width = len(by_thread) // len(self.main)
+        if width > _FEW_THREADS or self._step != width or len(by_thread) % len(self.main):
+            return np.maximum.reduceat(by_thread, self.main)
+        if half := width // 2:  # a pass without gaps is quickest, and leaves half the threads to pick from
+            by_thread = np.maximum(by_thread[:-half], by_thread[half:])
+        most = by_thread[::width].copy()
+        for thread in range(1, width - half):
+            np.maximum(most, by_thread[thread::width], out=most)
+        return most
+
+    @cached_property
+    def _step(self) -> int | None:
+        return self.on_main.step if isinstance(self.on_main, slice) else None
 
     def node_means(self, rank_sums: Floats, counts: Ints) -> Floats:
         return np.asarray(np.bincount(self.node_of_rank, rank_sums) / np.bincount(self.node_of_rank, counts))

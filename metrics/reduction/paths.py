@@ -3,11 +3,12 @@
 import heapq
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from popassess.core.arrays import Floats, Ints
+from popassess.core.arrays import Floats, Ints, as_slice
 from popassess.core.call_tree import CallTree, Region
 from popassess.core.coverage import OUTSIDE_ANY_REGION
 from popassess.core.kind import Kind
@@ -23,6 +24,8 @@ OTHER_CALLS = "(other calls)"
 THREAD_WAITS = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
 _WORTH_CUTTING = 400  # paths; choosing among them takes another pass over the profile
 _MAX_COLUMNS = 1024  # threads whose times are kept for the search for causes
+_FOLD = 64  # ranks
+_SCALES = np.array([float(10**power) for power in range(22, -1, -1)])  # those that a float holds exactly
 _ROOT = -1
 _NO_FUNCTION = (OUTSIDE_ANY_REGION, "[application]")
 _INSTANCE = re.compile(r"instance=\d+")  # Score-P numbers a dynamic region's clusters anew on each rank
@@ -74,6 +77,7 @@ class Paths:
     parallel: Floats
     team: Ints  # by row: that of the outermost parallel region around it, or -1
     row_of: Ints  # along the selection
+    sums: Mapping[tuple[int, ...], float]  # the time of the profile's paths that were read together
     _nodes: _Nodes
     _row_of_node: Ints
 
@@ -95,17 +99,25 @@ class PathReader:
         self._node_of = self._nodes.add(times.profile.tree, _program_root(times, program))
         self._row_of_node = _list_longest(times, self._nodes, self._node_of[selection.paths], self._listed)
         self._row_of = self._row_of_node[self._node_of]
-        self._keys = 2 * self._row_of
-        self._keys[selection.paths] += selection.in_team
+        keys = 2 * self._row_of
+        keys[selection.paths] += selection.in_team
+        self._keys: list[int] = keys.tolist()
         self._spread = _Spread(times, len(self._listed.parent))
+        self._sums: dict[tuple[int, ...], float] = {}
 
-    def total(self, paths: Ints) -> Floats:
-        keys, total = self._keys[paths], None
-        for key in set(keys.tolist()):
-            seconds = self._times.profile.values[Measure.TIME].total(paths[keys == key])
-            self._spread.add(key // 2, key % 2, seconds)
+    def read(self, paths: list[int]) -> tuple[Floats, float]:
+        """The paths' time by thread, and its sum."""
+        by_key: dict[int, list[int]] = defaultdict(list)
+        for path in paths:
+            by_key[self._keys[path]].append(path)
+        total = None
+        for key in set(map(self._keys.__getitem__, paths)):
+            seconds = self._times.profile.values[Measure.TIME].total(np.array(by_key[key]))
+            self._sums[tuple(by_key[key])] = whole = float(seconds.sum())
+            self._spread.add(key // 2, key % 2, seconds, whole)
             total = seconds if total is None else total + seconds
-        return np.zeros(len(self._times.profile.thread)) if total is None else total
+        assert total is not None
+        return total, whole if len(by_key) == 1 else float(total.sum())
 
     def paths(self) -> Paths:
         """Once every selected path has been read."""
@@ -117,7 +129,7 @@ class PathReader:
         serial, parallel = self._spread.sample
         row_of = self._row_of[self._times.selection.paths]
         results = self._spread.results(listed)
-        return Paths(results, serial, parallel, team[:-1], row_of, self._nodes, self._row_of_node)
+        return Paths(results, serial, parallel, team[:-1], row_of, self._sums, self._nodes, self._row_of_node)
 
 
 def _program_root(times: Times, program: str) -> int | None:
@@ -189,26 +201,33 @@ class _Spread:
         chosen = np.union1d(even, [times.outside_mpi.argmax()])
         rank = np.cumsum(profile.thread == 0) - 1
         self._columns = np.flatnonzero(np.isin(rank, chosen))
-        self._cells = np.searchsorted(chosen, rank[self._columns]), profile.thread[self._columns]
+        self._cells = as_slice(
+            np.searchsorted(chosen, rank[self._columns]) * threads + profile.thread[self._columns]
+        )
         self.sample = np.zeros((2, rows, len(chosen), threads))
         self._rank_bands, self._thread_bands = _Bands(ranks), _Bands(threads)
         self._time_s = np.zeros(rows)
         self._by_rank = np.zeros((rows, self._rank_bands.count))
         self._by_thread = np.zeros((rows, self._thread_bands.count))
 
-    def add(self, row: int, in_team: int, seconds: Floats) -> None:
-        main = self._times.layout.main
-        self.sample[in_team, row][self._cells] += seconds[self._columns]
-        self._time_s[row] += seconds.sum()
-        self._by_rank[row] += self._rank_bands.means(seconds.take(main))
+    def add(self, row: int, in_team: int, seconds: Floats, whole: float) -> None:
+        layout = self._times.layout
+        self.sample[in_team, row].reshape(-1)[self._cells] += seconds.take(self._columns)
+        self._time_s[row] += whole
+        self._by_rank[row] += self._rank_bands.means(seconds[layout.on_main])
         if self._thread_bands.count > 1:
-            self._by_thread[row] += self._thread_bands.means(self._by_number(seconds) / len(main))
+            self._by_thread[row] += self._thread_bands.means(self._by_number(seconds) / len(layout.main))
 
     def _by_number(self, seconds: Floats) -> Floats:
-        ranks = len(self._times.layout.main)
-        if len(seconds) == ranks * self.sample.shape[3]:  # many times as fast as bincount
-            return np.asarray(np.einsum("rt->t", seconds.reshape(ranks, -1)))
-        return np.asarray(np.bincount(self._times.profile.thread, seconds), np.float64)
+        ranks, threads = len(self._times.layout.main), self.sample.shape[3]
+        if len(seconds) != ranks * threads:
+            return np.asarray(np.bincount(self._times.profile.thread, seconds), np.float64)
+        if ranks > 16 * _FOLD:  # long rows add up several times as fast as short ones
+            rest = ranks % _FOLD * threads
+            folded = np.add.reduce(seconds[rest:].reshape(-1, _FOLD * threads))
+            folded[:rest] += seconds[:rest]
+            seconds = folded
+        return np.asarray(np.einsum("rt->t", seconds.reshape(-1, threads)))
 
     def results(self, listed: _Nodes) -> tuple[PathResult, ...]:
         by_rank, by_thread = self._by_rank, self._by_thread.copy()
@@ -218,6 +237,7 @@ class _Spread:
                 by_rank[parent] += by_rank[row]
                 by_thread[parent] += by_thread[row] - (kind in THREAD_WAITS) * self._by_thread[row]
         is_spread = self._times.has_rank_times and self._times.profile.regions_by_thread
+        by_rank_s, by_thread_s = _rounded(by_rank), _rounded(by_thread)
         return tuple(
             PathResult(
                 parent=parent,
@@ -226,8 +246,8 @@ class _Spread:
                 file=region.file,
                 line=region.line,
                 time_s=max(float(self._time_s[row]), 0.0),
-                by_rank_s=_rounded(by_rank[row]) if is_spread else (),
-                by_thread_s=_rounded(by_thread[row]) if is_spread and by_thread.shape[1] > 1 else (),
+                by_rank_s=by_rank_s[row] if is_spread else (),
+                by_thread_s=by_thread_s[row] if is_spread and by_thread.shape[1] > 1 else (),
             )
             for row, (region, parent) in enumerate(zip(listed.regions, listed.parent, strict=True))
         )
@@ -243,6 +263,13 @@ class _Bands:
         return np.asarray(np.add.reduceat(values, self._starts) / self._sizes)
 
 
-def _rounded(seconds: Floats) -> tuple[float, ...]:
-    """They are only drawn, and would otherwise make up most of an assessment."""
-    return tuple(float(f"{max(each, 0):.5g}") for each in seconds.tolist())
+def _rounded(seconds: Floats) -> list[tuple[float, ...]]:
+    """Each row to five digits. They are only drawn, and would otherwise make up most of an assessment."""
+    seconds = np.where(seconds < 0, 0, seconds)
+    scale = _SCALES[np.searchsorted(1e4 / _SCALES[1:], seconds, side="right")]
+    digits = seconds * scale
+    rounded = np.rint(digits) / scale
+    # Arithmetic is many times as fast as text, and the same except near a tie and beyond the scales.
+    doubtful = (seconds != 0) & ~((digits >= 1e4) & (digits < 1e5) & (np.abs(digits % 1 - 0.5) > 1e-6))
+    rounded[doubtful] = [float(f"{each:.5g}") for each in seconds[doubtful].tolist()]
+    return list(map(tuple, rounded.tolist()))

@@ -38,6 +38,8 @@ def measure_bands(times: Times) -> tuple[RankBand, ...]:
 
 
 def mean_bands(repeats: Sequence[Sequence[RankBand]]) -> tuple[RankBand, ...]:
+    if len(repeats) == 1:
+        return tuple(repeats[0])
     times = ("mean_s", "min_s", "max_s", "mpi_s")
     return tuple(
         same[0].model_copy(update={name: fmean(getattr(band, name) for band in same) for name in times})

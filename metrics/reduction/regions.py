@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -14,7 +14,8 @@ from popassess.core.call_tree import Region
 from popassess.core.kind import Kind
 from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.point import RegionResult
-from popassess.core.profile import Measure, PathValues
+from popassess.core.profile import Measure
+from popassess.metrics.reduction.paths import PathReader
 from popassess.metrics.reduction.times import Times
 
 MAX_OF_A_KIND = 200  # regions kept for one point
@@ -31,7 +32,7 @@ class _Paths:
     own: list[int] = field(default_factory=list)  # without those below an MPI call
 
 
-def measure_regions(times: Times, counters: Sequence[Measure], time: PathValues) -> tuple[RegionResult, ...]:
+def measure_regions(times: Times, counters: Sequence[Measure], time: PathReader) -> tuple[RegionResult, ...]:
     """The longest regions, longest first. Each selected path is read from `time` once."""
     reducer = _Reducer(times, time)
     groups = _group(times)
@@ -80,7 +81,7 @@ def _group(times: Times) -> list[_Paths]:
 @dataclass(frozen=True)
 class _Reducer:
     times: Times
-    time: PathValues
+    time: PathReader
 
     @cached_property
     def critical_rank(self) -> int:
@@ -96,8 +97,7 @@ class _Reducer:
         by_caller: dict[str, float] = defaultdict(float)
         parallel_s = 0.0
         for (caller, in_team), paths in group.by_origin.items():
-            row = self.time.total(np.array(paths, dtype=np.int64))
-            seconds = float(row.sum())
+            row, seconds = self.time.read(paths)
             by_caller[caller] += seconds
             parallel_s += seconds * in_team
             rows[in_team] = rows[in_team] + row if in_team in rows else row
@@ -109,19 +109,26 @@ class _Reducer:
     def _balance(self, rows: dict[bool, Floats], time_s: float, parallel_s: float) -> dict[str, Any]:
         layout = self.times.layout
         row = rows[True] + rows[False] if len(rows) == 2 else next(iter(rows.values()))
-        slowest = int(row.argmax())
+        has_teams = layout.threads > 1 and layout.sees_threads and self.times.has_parallel_regions
+        busiest = layout.rank_maxima(rows[True]) if has_teams and True in rows else None
+        if busiest is not None and len(rows) == 1:
+            rank = busiest.argmax()
+            most, column = float(busiest[rank]), layout.main[rank]
+        else:
+            most = float(row[column := row.argmax()])
         main_mean = self._main_mean(row)
         fields = {
-            "max_s": float(row[slowest]),
-            "slowest_rank": int(self.times.profile.rank[slowest]),
-            "load_balance": min(time_s / layout.observed / float(row[slowest]), 1.0),
+            "max_s": most,
+            "slowest_rank": int(self.times.profile.rank[column]),
+            "load_balance": min(time_s / layout.observed / most, 1.0),
             "rank_excess_s": float(row[layout.main[self.critical_rank]]) - main_mean,
         }
-        if layout.threads > 1 and layout.sees_threads and self.times.has_parallel_regions:
-            if False in rows:
-                fields["serial_s"] = self._main_mean(rows[False]) if True in rows else main_mean
-            if True in rows:
-                fields["thread_excess_s"] = self._busiest_mean(rows[True]) - parallel_s / layout.cores
+        if has_teams and False in rows:
+            fields["serial_s"] = self._main_mean(rows[False]) if True in rows else main_mean
+        if busiest is not None:
+            is_plain = self.uniform and layout.threads < layout.ranks
+            mean = busiest.sum() / layout.ranks if is_plain else (busiest * layout.weights).sum()
+            fields["thread_excess_s"] = float(mean) - parallel_s / layout.cores
         return fields
 
     def _main_mean(self, row: Floats) -> float:
@@ -129,15 +136,6 @@ class _Reducer:
         if self.uniform:
             return float(row[:: layout.threads].sum()) / layout.ranks
         return float((row[layout.main] * layout.weights).sum())
-
-    def _busiest_mean(self, row: Floats) -> float:
-        layout = self.times.layout
-        if self.uniform and layout.threads < layout.ranks:  # many times as fast as reduceat
-            width = layout.threads
-            while width % 2 == 0:
-                row, width = np.maximum(row[::2], row[1::2]), width // 2
-            return float(reduce(np.maximum, row.reshape(-1, width).T).mean())
-        return float((np.maximum.reduceat(row, layout.main) * layout.weights).sum())
 
 
 def _counts(times: Times, group: _Paths, counters: Sequence[Measure]) -> dict[str, float]:
@@ -147,7 +145,7 @@ def _counts(times: Times, group: _Paths, counters: Sequence[Measure]) -> dict[st
     elif group.region.kind is Kind.USEFUL:
         measures += counters
     values, paths = times.profile.values, np.array(group.own, dtype=np.int64)
-    counts = {each.value: float(values[each].total(paths).sum()) for each in measures if each in values}
+    counts = {each.value: times.sum(each, paths) for each in measures if each in values}
     if counts.get(Measure.VISITS) == 0:  # its time was sampled
         del counts[Measure.VISITS]
     return {name: count for name, count in counts.items() if 0 <= count < np.inf}

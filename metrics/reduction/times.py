@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from popassess.core.arrays import Floats
+from popassess.core.arrays import Floats, Ints
 from popassess.core.kind import Kind
-from popassess.core.profile import Measure, Profile
+from popassess.core.profile import Measure, PathCounts, Profile
 from popassess.core.quantity import Quantity
 from popassess.metrics.focus import KINDS, Mask, Selection, is_named
 from popassess.metrics.reduction.layout import Layout
@@ -28,6 +28,17 @@ class Times:
         if not chosen.any():
             return np.zeros(len(self.profile.thread))
         return self.profile.values[measure].total(self.selection.paths[chosen])
+
+    def sum(self, measure: Measure, paths: Ints) -> float:
+        """Over the profile's given paths and all threads."""
+        values = self.profile.values[measure]
+        return values.sum(paths) if isinstance(values, PathCounts) else float(values.total(paths).sum())
+
+    def main_max(self, measure: Measure, path: int) -> float:
+        values = self.profile.values[measure]
+        if isinstance(values, PathCounts):
+            return values.main_max(path)
+        return float(values.total(np.array([path]))[self.layout.main].max())
 
     def of(self, *kinds: Kind) -> Floats:
         held = (self.by_kind[kind] for kind in kinds if kind in self.by_kind)

@@ -1,7 +1,7 @@
 """Tells start-up and shut-down from the main loop, which is what a production-length run consists of."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -46,16 +46,20 @@ def find_main_loop(
     if split is None or split.once_s > (1 - _MIN_LOOP) * runtime:
         return None
 
-    useful_once_s, main_once, row_once = 0.0, np.zeros(len(times.layout.main)), np.zeros(len(paths.tree))
-    for row, seconds in _outside_loop(times, paths, split):
+    outside = _outside_loop(times, paths, split)
+    # Events that were kept for only parts of a run are stretched, and may misplace the loop's ends.
+    if trace and trace.share < 1:
+        main_once = sum((_seconds(times, *each[1:]) for each in outside), np.zeros(len(profile.thread)))
+        if abs(main_once[times.layout.main].max() - split.once_s) > _SLACK * runtime:
+            return None
+    useful_once_s, row_once = 0.0, np.zeros(len(paths.tree))
+    for row, share, members in outside:
         kind = paths.tree[row].kind
         is_useful = kind is Kind.USEFUL if Quantity.USEFUL_MEAN in values else not kind.is_mpi
-        useful_once_s += is_useful * seconds.sum() / times.layout.observed
-        main_once += seconds[times.layout.main]
-        row_once[row] += seconds.sum()
-    # Events that were kept for only parts of a run are stretched, and may misplace the loop's ends.
-    if trace and trace.share < 1 and abs(main_once.max() - split.once_s) > _SLACK * runtime:
-        return None
+        is_known = share == 0 and members in paths.sums
+        seconds = paths.sums[members] if is_known else _seconds(times, share, members).sum()
+        useful_once_s += is_useful * seconds / times.layout.observed
+        row_once[row] += seconds
     loop_s = runtime - split.once_s
     efficiency = (useful_s - useful_once_s) / loop_s
     if not 0 < efficiency <= 1 + _SLACK:
@@ -71,14 +75,18 @@ def find_main_loop(
     )
 
 
-def _outside_loop(times: Times, paths: Paths, split: Split) -> Iterator[tuple[int, Floats]]:
-    """Rows of the point's call tree, each with seconds by thread. A row may come more than once."""
+def _outside_loop(times: Times, paths: Paths, split: Split) -> list[tuple[int, float, tuple[int, ...]]]:
+    """Rows of the point's call tree, each with a share in the loop and the profile's paths that have it."""
     in_loop = split.in_loop[times.selection.paths]
     groups: dict[tuple[int, float], list[int]] = defaultdict(list)
     for index in np.flatnonzero(in_loop < 1).tolist():
-        groups[int(paths.row_of[index]), float(in_loop[index])].append(times.selection.paths[index])
-    for (row, share), members in groups.items():
-        yield row, (1 - share) * times.profile.values[Measure.TIME].total(np.array(members))
+        groups[int(paths.row_of[index]), float(in_loop[index])].append(int(times.selection.paths[index]))
+    return [(row, share, tuple(members)) for (row, share), members in groups.items()]
+
+
+def _seconds(times: Times, in_loop: float, paths: tuple[int, ...]) -> Floats:
+    """By thread, outside the loop."""
+    return (1 - in_loop) * times.profile.values[Measure.TIME].total(np.array(paths))
 
 
 def _one_off_code(

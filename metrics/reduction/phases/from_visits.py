@@ -26,7 +26,7 @@ def split_by_visits(times: Times) -> Split | None:
         if parent >= 0 and owner[parent] >= 0:
             owner[path] = owner[parent]
         elif parent >= 0:
-            visits[path] = profile.values[Measure.VISITS].total(np.array([path]))[main].max()
+            visits[path] = times.main_max(Measure.VISITS, path)
             owner[path] = parent if visits[path] > 1 else -1
     lengths = {
         each: profile.values[Measure.TIME].total(np.flatnonzero(owner == each))[main].sum()

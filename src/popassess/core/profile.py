@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -39,6 +40,18 @@ class PathValues(Protocol):
 
     def total(self, paths: Ints) -> Floats:
         """The sum over the given distinct call paths, for each thread."""
+
+
+class PathCounts(ABC):
+    """PathValues that know these two answers without going through each thread's values again."""
+
+    @abstractmethod
+    def sum(self, paths: Ints) -> float:
+        """Over the paths and all threads."""
+
+    @abstractmethod
+    def main_max(self, path: int) -> float:
+        """The most that any main thread has."""
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure, PathValues
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
+from popassess.profiles.cube.counts import WholeCounts
 from popassess.profiles.cube.file import CubeFile
 from popassess.profiles.cube.limits import DamageError
+from popassess.profiles.cube.rows import NUMBER_TYPES
 from popassess.profiles.cube.values import CombinedValues, PresummedValues, StoredValues, Survey
 
 _MPI_WAITS = (
@@ -69,7 +71,8 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
     if cube.has("omp_fork") and cube.has("omp_management"):  # only a trace analysis measures it
         found.values[Measure.OPENMP_MANAGEMENT] = _seconds(cube, "omp_management")
 
-    wrapped = [name for name in _counters(cube) if cube.values(name).survey().has_wrapped]
+    counters = {name: _whole(cube, cube.values(name)) for name in _counters(cube)}
+    wrapped = [name for name, values in counters.items() if values.has_wrapped()]
     if wrapped:
         message = f"In {file}, counters wrapped round and are not used: {', '.join(wrapped)}."
         found.notices.append(Notice(code="wrapped_counter", message=message))
@@ -79,7 +82,8 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
             found.gaps[_COUNTED[measure]] = f"the counter {names[0]} wrapped round: repeat the run"
         elif names:
             read = _seconds if measure is Measure.MPI_WAIT else _counts
-            found.values[measure] = CombinedValues(tuple(read(cube, name) for name in names))
+            parts = tuple(counters.get(name) or read(cube, name) for name in names)
+            found.values[measure] = CombinedValues(parts) if len(parts) > 1 else parts[0]
     return found
 
 
@@ -99,7 +103,9 @@ def _counters(cube: CubeFile) -> list[str]:
     return [
         name
         for name, metric in cube.anchor.metrics.items()
-        if cube.has(name) and (name in used or (metric.dtype == "UINT64" and metric.layout == "INCLUSIVE"))
+        if cube.has(name)
+        and NUMBER_TYPES[metric.dtype] != "f8"
+        and (name in used or (metric.dtype == "UINT64" and metric.layout == "INCLUSIVE"))
     ]
 
 
@@ -109,11 +115,16 @@ def _seconds(cube: CubeFile, name: str) -> StoredValues:
     return values
 
 
-def _counts(cube: CubeFile, name: str) -> StoredValues:
+def _counts(cube: CubeFile, name: str) -> PathValues:
     values = cube.values(name)
-    if values.rows.dtype.kind == "f":  # whole numbers are finite, and need no pass over them
-        _require_between(values.survey(), 2.0**63, name)
+    if values.rows.dtype.kind != "f":  # whole numbers are finite, and need no pass over them
+        return _whole(cube, values)
+    _require_between(values.survey(), 2.0**63, name)
     return values
+
+
+def _whole(cube: CubeFile, values: StoredValues) -> WholeCounts:
+    return WholeCounts(values, np.flatnonzero(cube.system.thread == 0))
 
 
 def _require_between(survey: Survey, bound: float, name: str) -> Survey:

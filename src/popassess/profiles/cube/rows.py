@@ -2,8 +2,11 @@
 
 import os
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +31,6 @@ _INDEX_MAGIC = b"CUBEX.INDEX"
 _PLAIN_MAGIC = b"CUBEX.DATA"
 _BYTE_ORDERS = {b"\1\0\0\0": "<", b"\0\0\0\1": ">"}
 _SPARSE, _DENSE = 1, 3
-_RECENT_BLOCKS = 2
 _BLOCK_BYTES = limits.MIB  # small enough to stay in the processor's cache
 
 
@@ -40,46 +42,55 @@ class Rows:
     positions: Ints  # of each row's call path, in the metric's walk of the tree
     offsets: Ints  # of each row in the file
     packed_sizes: Ints | None
-    # A path's row is needed for its parent and then for itself.
-    _recent: dict[bytes, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
-    def blocks(self, rows: Ints) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """The given ascending rows, a few at a time: which of them, and their matrix."""
-        if not len(rows):
+    def read(self, rows: Sequence[int]) -> NDArray[Any]:
+        """The matrix of the given ascending rows."""
+        with self._opened() as descriptor:
+            return self._read(descriptor, rows, np.empty((len(rows), self.locations), self.dtype))
+
+    def scan(self, rows: Sequence[int]) -> Iterator[tuple[slice, NDArray[Any]]]:
+        """The ascending rows, a block at a time: which of them, and a matrix that the next overwrites."""
+        if not rows:
             return
-        height = max(1, _BLOCK_BYTES // (self.locations * self.dtype.itemsize))
+        buffer = np.empty((min(len(rows), self._height), self.locations), self.dtype)
+        with self._opened() as descriptor:
+            for which in self.blocks(len(rows)):
+                yield which, self._read(descriptor, rows[which], buffer[: len(rows[which])])
+
+    def blocks(self, count: int) -> list[slice]:
+        """So many rows, cut into blocks."""
+        return [slice(first, first + self._height) for first in range(0, count, self._height)]
+
+    @cached_property
+    def _height(self) -> int:
+        return max(1, _BLOCK_BYTES // (self.locations * self.dtype.itemsize))
+
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
         try:
-            with self.file.open("rb", buffering=0) as file:
-                for first in range(0, len(rows), height):
-                    chosen = rows[first : first + height]
-                    yield slice(first, first + len(chosen)), self._block(file.fileno(), chosen)
+            descriptor = os.open(self.file, os.O_RDONLY)
+            try:
+                yield descriptor
+            finally:
+                os.close(descriptor)
         except DamageError as damage:
             raise damage.error(self.file) from damage
         except OSError as error:
             raise ProfileError(f"Cannot read {self.file}: {error.strerror}.") from error
 
-    def _block(self, descriptor: int, rows: Ints) -> NDArray[Any]:
-        key = rows.tobytes()
-        if key not in self._recent:
-            if len(self._recent) == _RECENT_BLOCKS:
-                del self._recent[next(iter(self._recent))]
-            block = np.empty((len(rows), self.locations), self.dtype)
-            self._fill(descriptor, rows, block)
-            self._recent[key] = block
-        return self._recent[key]
-
-    def _fill(self, descriptor: int, rows: Ints, buffer: NDArray[Any]) -> None:
+    def _read(self, descriptor: int, rows: Sequence[int], buffer: NDArray[Any]) -> NDArray[Any]:
+        """The rows, in this machine's byte order. A map of the file would end the process if it shrank."""
         if self.packed_sizes is not None:
             for place, row in enumerate(rows):
                 packed = os.pread(descriptor, self.packed_sizes[row], self.offsets[row])
                 buffer[place] = np.frombuffer(_unpack(packed, buffer[place].nbytes), self.dtype)
-            return
-        numbers = rows.tolist()
-        breaks = [place for place in range(1, len(numbers)) if numbers[place] != numbers[place - 1] + 1]
-        for first, last in zip([0, *breaks], [*breaks, len(rows)], strict=True):
-            target = buffer[first:last].view(np.uint8)
-            if os.preadv(descriptor, [target.data], self.offsets[rows[first]]) != target.nbytes:
-                raise DamageError("it was truncated while it was read")
+        else:
+            breaks = [place for place in range(1, len(rows)) if rows[place] != rows[place - 1] + 1]
+            for first, last in pairwise([0, *breaks, len(rows)]):
+                target = buffer[first:last]
+                if os.preadv(descriptor, [target.data], self.offsets[rows[first]]) != target.nbytes:
+                    raise DamageError("it was truncated while it was read")
+        return buffer if self.dtype.isnative else buffer.astype(self.dtype.newbyteorder())
 
 
 def _unpack(packed: bytes, size: int) -> bytes:
