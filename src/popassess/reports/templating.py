@@ -21,6 +21,7 @@ from popassess.core.errors import InputError
 from popassess.core.settings import Branding
 from popassess.core.stretch import stretch
 from popassess.reports import formats
+from popassess.reports.template_cache import TemplateCache
 
 UNBRANDED = Branding()
 _LOGO_TYPES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".svg": "image/svg+xml"}
@@ -84,6 +85,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        bytecode_cache=TemplateCache(Path(__file__)),
         optimized=False,  # a template runs a few times, which is less than folding its constants costs
     )
     environment.filters.update(
