@@ -14,7 +14,7 @@ from popassess.core.profile import DenseValues, Measure, Profile
 
 _RANKS = (32, 64, 128, 256, 512, 1024)
 _FUNCTIONS = 200
-_REPEATS = 3
+_REPEATS = 4  # the first also compiles the templates and creates the history
 _RENDER = """
 import pathlib, sys
 from popassess.core.assessment import Assessment
@@ -29,14 +29,29 @@ def run() -> list[Comparison]:
     assert len(assessment.findings) >= 4, "a report with few findings would flatter the figure"
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "assessment.json").write_text(assessment.to_json(), encoding="utf-8")
-        runs = [measure([sys.executable, "-c", _RENDER, folder]) for _ in range(_REPEATS)]
-        convert = [sys.executable, "-m", "weasyprint", "-q", f"{folder}/report.html", f"{folder}/peer.pdf"]
-        peer_s = min(measure(convert).cpu_s for _ in range(_REPEATS))
-    cpu_s, wall_s = min(each.cpu_s for each in runs), min(each.wall_s for each in runs)
+        own_home = ["env", "-u", "POPASSESS_DATABASE_URL", f"POPASSESS_HOME={folder}/home", sys.executable]
+        commands = (
+            ["-c", _RENDER, folder],
+            ["-m", "popassess", "report", folder],
+            ["-m", "weasyprint", "-q", f"{folder}/report.html", f"{folder}/peer.pdf"],
+        )
+        rounds = [[measure([*own_home, *words]) for words in commands] for _ in range(_REPEATS)]
+    ours, command, peer = (min(runs, key=lambda run: run.cpu_s) for runs in zip(*rounds, strict=True))
+    alone = "WeasyPrint on its finished HTML"
     return [
-        Comparison("Six-point report, CPU time", "s", cpu_s, "WeasyPrint on its finished HTML", peer_s, 1.8),
-        Comparison("Six-point report, wall time", "s", wall_s, "budget", 3, 1),
-        Comparison("Six-point report, memory", "MB", runs[-1].peak_mb, "budget", 400, 1),
+        Comparison("Six-point report", "s", ours.cpu_s, alone, peer.cpu_s, 1.3, (ours.wall_s, peer.wall_s)),
+        Comparison("Six-point report, CPU time", "s", ours.cpu_s, "budget", 3, 1),
+        Comparison("Six-point report, wall time", "s", ours.wall_s, "budget", 3, 1),
+        Comparison("Six-point report, memory", "MB", ours.peak_mb, "budget", 400, 1),
+        Comparison(
+            "`report`, with the history",
+            "s",
+            command.cpu_s,
+            alone,
+            peer.cpu_s,
+            1.5,
+            (command.wall_s, peer.wall_s),
+        ),
     ]
 
 

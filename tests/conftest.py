@@ -48,8 +48,8 @@ def private_home(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def reports_in_this_process():
-    """Whether a report forks would else depend on the threads that earlier tests have left."""
+def work_in_this_process():
+    """Whether work is forked would else depend on the threads that earlier tests have left."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("popassess.support.forked.can_fork", lambda: False)
         yield

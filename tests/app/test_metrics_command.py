@@ -64,7 +64,7 @@ def test_it_loads_no_heavy_library_and_stores_nothing(tmp_path, monkeypatch):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"prefect", "pandas", "matplotlib", "weasyprint", "sqlalchemy", "fastapi"}
+    assert not loaded & {"prefect", "pandas", "weasyprint", "sqlalchemy", "fastapi"}
     assert not (tmp_path / "home").exists()
 
 

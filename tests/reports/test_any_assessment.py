@@ -20,7 +20,6 @@ from popassess.core.context import Shape
 from popassess.core.settings import Branding
 from popassess.metrics.comparison import NothingInCommonError, compare
 from popassess.reports import mail, output, render_html, summary_text, write_comparison, write_report
-from popassess.reports.charts import canvas
 from tests.helpers.any_assessment import any_assessments
 from tests.helpers.made_profiles import made, mpi_run
 from tests.helpers.reports import Page
@@ -96,9 +95,7 @@ def no_pdf(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_pdf")
 @pytest.mark.parametrize("seed", SEEDS)
-def test_any_mix_gives_a_report_and_a_comparison(seed, tmp_path, capsys, monkeypatch):
-    if seed % 8:  # laying a chart out takes ten times as long as drawing it, and has no branches of ours
-        monkeypatch.setattr(canvas.FigureCanvasSVG, "print_svg", lambda _, text, **__: text.write("<svg/>"))
+def test_any_mix_gives_a_report_and_a_comparison(seed, tmp_path, capsys):
     assessments = any_assessments(seed, 2 + seed % 2)
     check_report(assessments[0], tmp_path / "report", capsys)
     check_comparison(assessments, tmp_path / "comparison", capsys)

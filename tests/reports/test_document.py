@@ -10,10 +10,8 @@ import threading
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
-import numpy as np
 import pypdf
 import pytest
-from matplotlib.figure import Figure
 
 from popassess import metrics, profiles
 from popassess.core.approval import Approval
@@ -211,10 +209,9 @@ def test_the_timeline_draws_each_stretch_once():
 
 def test_two_layouts_of_the_same_cores_are_not_joined():
     assessment = recorded("hybrid")
-    axes = Figure().subplots()
-    charts.metric_trend(assessment, Sizes(assessment), "global_efficiency").draw(axes)
+    panel = charts.metric_trend(assessment, Sizes(assessment), "global_efficiency")
     assert [point.cores for point in assessment.points] == [1, 4, 8, 8]
-    assert np.isnan(axes.lines[0].get_ydata()).tolist() == [False, False, False, True, False]
+    assert [len(stretch) for stretch in panel.marks[1].stretches] == [3, 1]
 
 
 def test_a_timeline_of_one_plain_block_is_not_drawn():

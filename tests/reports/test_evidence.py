@@ -1,8 +1,6 @@
 """The call tree, each finding's own chart, thread lanes, and the sections on files and memory."""
 
 import pytest
-from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
 
 from popassess.app.pop_table import print_table
 from popassess.core.file_io import FileIo, FileUse, IoTotal, RankIo
@@ -13,7 +11,8 @@ from popassess.core.resources import RankResources
 from popassess.metrics.reduction.resources import measure_resources
 from popassess.reports import render_html
 from popassess.reports.charts import call_tree, ranks, spread
-from popassess.reports.charts.canvas import ACCENT
+from popassess.reports.charts.marks import Area, Label
+from popassess.reports.charts.svg import ACCENT
 from tests.helpers.reports import HOSTILE, Page, series
 
 TREE = (
@@ -29,17 +28,16 @@ def with_point(**changes):
     return assessment.model_copy(update={"points": (assessment.points[0].model_copy(update=changes),)})
 
 
-def drawn(panel):
-    axes = Figure().subplots()
-    panel.draw(axes)
-    return axes
+def boxes_of(panel):
+    """Each outline with its colour, from left to right."""
+    areas = [mark for mark in panel.marks if isinstance(mark, Area)]
+    return sorted((outline, area.colour) for area in areas for outline in area.outlines)
 
 
 def bars(panel):
     """Their heights, and which are red."""
-    (shapes,) = drawn(panel).collections
-    red = [index for index, colour in enumerate(shapes.get_facecolors()) if to_hex(colour) == ACCENT]
-    return [path.vertices[:, 1].max() for path in shapes.get_paths()], red
+    red = [index for index, (_, colour) in enumerate(boxes_of(panel)) if colour == ACCENT]
+    return [max(y for _, y in outline) for outline, _ in boxes_of(panel)], red
 
 
 def test_a_box_lies_below_its_caller_and_is_as_wide_as_its_time():
@@ -54,9 +52,13 @@ def test_a_box_lies_below_its_caller_and_is_as_wide_as_its_time():
 
 def test_the_cause_is_coloured_and_numbered_and_the_wait_is_not():
     point = with_point(call_tree=TREE, runtime_s=25).points[0]
-    axes = drawn(call_tree.call_tree(point, {("main", "step", "compute_flux"): 1}))
-    colours = map(to_hex, axes.collections[0].get_facecolors())
-    labels = [text.get_text() for text, colour in zip(axes.texts, colours, strict=True) if colour == ACCENT]
+    panel = call_tree.call_tree(point, {("main", "step", "compute_flux"): 1})
+    (((left, top), _, (right, bottom), _),) = (box for box, colour in boxes_of(panel) if colour == ACCENT)
+    labels = [
+        mark.words
+        for mark in panel.marks
+        if isinstance(mark, Label) and left < mark.at[0] < right and top < mark.at[1] < bottom
+    ]
     assert labels == ["(1) compute_flux"]
 
 
@@ -97,8 +99,8 @@ def test_a_finding_on_files_shows_the_file_calls_without_the_work_around_them():
 
 def test_the_timeline_has_a_lane_for_each_thread():
     lanes = {"ranks": (0, 0, 7, 7), "threads": (0, 1, 0, 1), "cells": ("00", "01", "00", "01")}
-    axes = drawn(ranks.timeline(Timeline(duration_s=1, kinds=(Kind.USEFUL, Kind.IDLE), **lanes)))
-    assert [label.get_text() for label in axes.get_yticklabels()] == ["0 / 0", "0 / 1", "7 / 0", "7 / 1"]
+    panel = ranks.timeline(Timeline(duration_s=1, kinds=(Kind.USEFUL, Kind.IDLE), **lanes))
+    assert list(panel.y.ticks.values()) == ["0 / 0", "0 / 1", "7 / 0", "7 / 1"]
 
 
 def test_files_and_memory_are_in_the_report_and_the_terminal(capsys):

@@ -161,9 +161,9 @@ def test_threads_that_the_profiler_did_not_see_are_suspected_first():
 
 
 @pytest.mark.slow
-def test_the_summary_loads_no_drawing_library():
+def test_the_summary_does_not_load_the_pdf_library():
     script = (
         "import sys; from popassess.reports import summary_text; from tests.helpers.reports import series;"
-        "summary_text(series(4)); print({'matplotlib', 'weasyprint'} & set(sys.modules))"
+        "summary_text(series(4)); print({'weasyprint'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"

@@ -1,4 +1,4 @@
-"""Reports as PDF and HTML, with their figures and tables. Matplotlib and WeasyPrint load on first use."""
+"""Reports as PDF and HTML, with their figures and tables. WeasyPrint loads on first use."""
 
 from popassess.reports.assessment import render_html, summary_text, write_report
 from popassess.reports.comparison import trend_svg, write_comparison

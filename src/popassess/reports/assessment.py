@@ -11,7 +11,7 @@ from popassess.core.assessment import Assessment
 from popassess.core.settings import Branding
 from popassess.reports import exhibits
 from popassess.reports.advice import advise, open_question
-from popassess.reports.drawing import Drawing
+from popassess.reports.charts.figures import draw
 from popassess.reports.facts import Facts
 from popassess.reports.findings import word, word_findings
 from popassess.reports.formats import NBSP, printable
@@ -49,7 +49,7 @@ def write_report(
         images, unusable = read_images(notes, folder)
         notices += tuple(unusable)
     with templates(branding) as environment:
-        document = _compose(assessment, notes, images, approval, environment, for_pdf=True)
+        document = _compose(assessment, notes, images, approval, environment)
         starter = environment.get_template("notes-starter.md").render(ids=[f.id for f in assessment.findings])
     rendered = publish(document, folder, "report")
     with writing_into(folder):
@@ -108,8 +108,6 @@ def _compose(
     images: Images,
     approval: Approval | None,
     environment: jinja2.Environment,
-    *,
-    for_pdf: bool = False,
 ) -> Document:
     def embedded(address: str) -> str | None:
         content = images.get(image_key(address))
@@ -117,17 +115,13 @@ def _compose(
 
     context = _context(assessment, notes, embedded, environment)
     tables = exhibits.tables(context["assessment"], context["facts"])
-
-    def compose(figures: exhibits.Figures) -> Document:
-        html = environment.get_template("report.html").render(
-            context,
-            tables=tables,
-            figures=figures.svgs,
-            panels=figures.panels,
-            see_also=figures.see_also,
-            approval=approval,
-        )
-        return Document.of(html, figures.svgs, tables)
-
-    drawing = Drawing(context["assessment"], context["facts"], context["findings"])
-    return drawing.with_pdf(compose) if for_pdf else compose(drawing.figures())
+    figures = draw(context["assessment"], context["facts"], context["findings"])
+    html = environment.get_template("report.html").render(
+        context,
+        tables=tables,
+        figures=figures.svgs,
+        panels=figures.panels,
+        see_also=figures.see_also,
+        approval=approval,
+    )
+    return Document.of(html, figures.svgs, tables)

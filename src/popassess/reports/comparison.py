@@ -4,6 +4,7 @@ from pathlib import Path
 
 from popassess.core.comparison import Comparison
 from popassess.core.settings import Branding
+from popassess.reports.charts import canvas, change
 from popassess.reports.masking import masked_comparison
 from popassess.reports.notes.parse import parse_notes
 from popassess.reports.outcomes import word_outcomes
@@ -38,8 +39,6 @@ def write_comparison(
 
 def trend_svg(comparison: Comparison) -> str | None:
     """The runtime across the versions or machines; None when they share no job size."""
-    from popassess.reports.charts import canvas, change
-
     panel = change.trend(comparison)
     return canvas.to_svg(panel) if panel else None
 
@@ -65,8 +64,6 @@ def _tables(comparison: Comparison) -> dict[str, Table | PopTable]:
 
 
 def _figures(comparison: Comparison) -> dict[str, str]:
-    from popassess.reports.charts import canvas, change
-
     old, new = comparison.old_side.name, comparison.new_side.name
     names = (f"Old: {old}", f"New: {new}") if comparison.axis == "version" else (old, new)
     worth_a_trend = len(comparison.sides) > 2 or len(comparison.trends) > 1

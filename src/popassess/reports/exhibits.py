@@ -1,6 +1,4 @@
-"""An assessment's tables and figures, by the name of their file. `charts/figures.py` draws the figures."""
-
-from dataclasses import dataclass
+"""An assessment's tables, by the name of their file. `charts/figures.py` draws the figures."""
 
 from popassess.core.assessment import Assessment
 from popassess.reports import kinds
@@ -9,13 +7,6 @@ from popassess.reports.tables import detail, file_io, resources
 from popassess.reports.tables import series as per_size
 from popassess.reports.tables.pop import PopColumn, PopTable
 from popassess.reports.tables.table import Table
-
-
-@dataclass(frozen=True)
-class Figures:
-    svgs: dict[str, str]
-    panels: dict[str, list[str]]  # for the figure of a finding, the kinds of panel that it holds
-    see_also: dict[str, list[int]]  # for a figure, the findings that show what it would have repeated
 
 
 def tables(assessment: Assessment, facts: Facts) -> dict[str, Table | PopTable]:

@@ -31,8 +31,6 @@ class Document:
     html: str
     figures: Mapping[str, str]  # SVG by name
     tables: Mapping[str, str]  # CSV by name
-    for_print: str = ""  # the HTML of the PDF, if that differs
-    pdf: bytes | None = None  # if it is made already
 
     @classmethod
     def of(cls, html: str, figures: Mapping[str, str], tables: Mapping[str, Table | PopTable]) -> Self:
@@ -67,7 +65,7 @@ def write_assessment(assessment: Assessment, folder: Path) -> None:
 
 def publish(document: Document, folder: Path, stem: str) -> Rendered:
     """Nothing is touched until the PDF exists in memory, and no PDF of older data is left behind."""
-    content = document.pdf or _to_pdf(document.for_print or document.html)
+    content = _to_pdf(document.html)
     pdf, html = folder / f"{stem}.pdf", folder / f"{stem}.html"
     _check_document(folder, stem)
     with writing_into(folder), together():

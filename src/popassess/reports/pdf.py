@@ -8,12 +8,9 @@ import io
 import re
 import sys
 import threading
-from collections.abc import Callable, Iterator
-
-from popassess.reports.templating import data_uri
+from collections.abc import Iterator
 
 _ITS_LIBRARIES = re.compile("(lib)?(gobject|pango|harfbuzz|fontconfig)")
-_FIGURE = "figure:"
 _LAST_SPACE = re.compile(
     r"(?<=[^>\s])\s+(?=<(?:code|small|b|i|a|em|strong|span|mark|br)\b|</(?:p|td|li|small)>)", re.ASCII
 )
@@ -32,37 +29,16 @@ def load_renderer() -> bool:
     return True
 
 
-def stand_in(name: str, width_in: float, height_in: float) -> str:
-    """A figure that `to_pdf` asks for only once the pages are laid out."""
-    size = f'width="{width_in * 96:g}" height="{height_in * 96:g}"'
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} viewBox="0 0 {width_in * 96:g} {height_in * 96:g}">'
-        f'<image href="{_FIGURE}{name}" {size}/></svg>'
-    )
-
-
-def filled_in(stand_in: str, svg: str) -> str:
-    return re.sub(f'{_FIGURE}[^"]+', data_uri("image/svg+xml", svg.encode()), stand_in)
-
-
-def to_pdf(html: str, figure: Callable[[str], str] | None = None) -> bytes | None:
-    """It reads no file and no address. `figure` gives the SVG for each stand-in."""
+def to_pdf(html: str) -> bytes | None:
+    """It reads no file and no address."""
     if not load_renderer():
         return None
     import weasyprint
 
-    class Fetcher(weasyprint.urls.URLFetcher):  # type: ignore[misc]
-        def fetch(self, url: str, headers: object = None) -> object:
-            if figure and url.startswith(_FIGURE):
-                svg = figure(url.removeprefix(_FIGURE))
-                return weasyprint.urls.URLFetcherResponse(
-                    url, svg.encode(), {"Content-Type": "image/svg+xml"}
-                )
-            return super().fetch(url, headers)
-
     # WeasyPrint ends a line after its first word if only the space at the end of a text overflows it.
     html = _LAST_SPACE.sub(r"<last-space>\g<0></last-space>", html)
-    return bytes(weasyprint.HTML(string=html, url_fetcher=Fetcher(allowed_protocols={"data"})).write_pdf())
+    fetcher = weasyprint.urls.URLFetcher(allowed_protocols={"data"})
+    return bytes(weasyprint.HTML(string=html, url_fetcher=fetcher).write_pdf())
 
 
 @contextlib.contextmanager

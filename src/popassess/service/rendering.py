@@ -15,11 +15,11 @@ from popassess.support.files import write_whole
 def render_again(folder: Path, site_file: Path | None, *, acknowledge: bool) -> Published:
     """Without a site file the report keeps the branding that it was recorded with."""
     assessment = Assessment.load(folder)
-    folder = folder_of(folder)
-    _restore_basis(folder, identify(assessment))
+    folder, key = folder_of(folder), identify(assessment)
+    _restore_basis(folder, key)
     if site_file:
         return publish(assessment, folder, load_site(site_file).branding, acknowledge=acknowledge)
-    with History.open() as history, history.branding(identify(assessment)) as branding:
+    with History.open() as history, history.branding(key) as branding:
         return publish(assessment, folder, branding, acknowledge=acknowledge)
 
 

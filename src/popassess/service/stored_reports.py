@@ -17,7 +17,7 @@ from popassess.history.reviews import Notes
 from popassess.reports.notes.images import Images
 from popassess.support.masking import mask_assessment
 
-rendering = threading.Lock()  # Matplotlib's settings are global, and a PDF takes much memory
+rendering = threading.Lock()  # a PDF takes much memory
 
 
 def report_html(history: History, key: str) -> bytes:

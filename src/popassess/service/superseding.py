@@ -25,7 +25,7 @@ def superseding(folder: Path, assessment: Assessment, *, keep_notes: bool) -> It
     The notes that were set aside for this very assessment return.
     """
     earlier, basis, key = _assessment_in(folder), load_basis(folder), identify(assessment)
-    earlier_key = identify(earlier) if earlier else key
+    earlier_key = identify(earlier) if earlier and earlier != assessment else key
     if earlier_key == key and not basis.is_for_other_results(assessment):
         yield []
         return

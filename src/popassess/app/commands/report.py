@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.live import Live
 
 from popassess.app.terminal import err, warn
 
@@ -22,8 +21,7 @@ def command(
     """Render the report again, after edits to notes.md."""
     from popassess.service.rendering import render_again
 
-    # A spinner needs a thread, beside which the charts cannot be drawn in a second process.
-    with Live("Writing the report…", console=err, transient=True, auto_refresh=False):
+    with err.status("Writing the report…"):
         rendered = render_again(folder, site, acknowledge=acknowledge).rendered
     warn(rendered.notices)
     print(f"Report: {(rendered.pdf or rendered.html).absolute()}")

@@ -14,7 +14,7 @@ from popassess.core.errors import InputError
 from popassess.history import Filter, History
 from popassess.metrics.comparison import MAX_ASSESSMENTS, THRESHOLD, compare
 from popassess.reports.masking import masked_comparison
-from popassess.service.stored_reports import comparison_pdf, rendering
+from popassess.service.stored_reports import comparison_pdf
 
 router = APIRouter()
 
@@ -94,9 +94,7 @@ def show(request: Request, history: Store, picked: Selected) -> Response:
 
 @router.get("/comparison/trend.svg")
 def trend_chart(picked: Selected) -> Response:
-    comparison = picked.comparison()
-    with rendering:
-        chart = reports.trend_svg(comparison)
+    chart = reports.trend_svg(picked.comparison())
     if chart is None:
         raise HTTPException(404, "These assessments have no trend.")
     return Response(chart, media_type="image/svg+xml", headers=SANDBOX_HEADERS)

@@ -1,1 +1,1 @@
-"""Vector charts. Importing any module here loads matplotlib."""
+"""Vector charts, written as SVG. Lengths are in points."""

@@ -1,14 +1,15 @@
 """Horizontal bars: ranked, or stacked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 
 from popassess.reports import formats
-from popassess.reports.charts.canvas import ACCENT, INK, Panel, percent_ticks, spell_ticks
+from popassess.reports.charts import axes
+from popassess.reports.charts.canvas import Panel
+from popassess.reports.charts.marks import Area, Label, Line, Mark, Note, bar
+from popassess.reports.charts.svg import ACCENT, INK
 from popassess.reports.distinct_names import chart_labels
 
 MAX_RANKED = 6
@@ -29,52 +30,39 @@ def ranked(title: str, seconds: Sequence[tuple[str, float]], highlight: str | No
     if len(bars) < 2 or (highlight is not None and highlight not in dict(bars)):
         return None
 
-    def draw(axes: Axes) -> None:
-        colours = [ACCENT if name == highlight else PLAIN for name, _ in bars]
-        drawn = axes.barh(range(len(bars)), [time for _, time in bars], color=colours, height=0.66)
-        axes.bar_label(drawn, [formats.seconds(time) for _, time in bars], padding=3)
-        axes.set_yticks(range(len(bars)), chart_labels([name for name, _ in bars], 30))
-        axes.set(title=title, xticks=[], xlim=(0, bars[0][1] * 1.3), ylim=(len(bars) - 0.5, -0.5))
-        axes.spines["bottom"].set_visible(False)
-
-    return Panel(draw, 0.45 + 0.21 * len(bars))
+    marks: list[Mark] = []
+    for row, (name, time) in enumerate(bars):
+        marks.append(Area([bar(row, 0, time)], ACCENT if name == highlight else PLAIN))
+        marks.append(Note((time, row), formats.seconds(time)))
+    names = axes.rows(chart_labels([name for name, _ in bars], 30))
+    return Panel(axes.Axis(0, bars[0][1]), names, marks, title, height=32 + 15 * len(bars))
 
 
 def stacked(
     labels: Sequence[str], layers: Sequence[Layer], axis_names: tuple[str, str], *, shares: bool = False
 ) -> Panel:
     """A bar for each label. Negative parts extend to the left of zero."""
-    columns = len(layers) if sum(len(layer.label) + 7 for layer in layers) < 105 else 3
-
-    def draw(axes: Axes) -> None:
-        _stack(axes, layers, formats.percent if shares else formats.number)
-        axes.set_yticks(range(len(labels)), labels)
-        axes.set(xlabel=axis_names[0], ylim=(len(labels) - 0.45, -0.55))
-        axes.set_ylabel(axis_names[1].replace(" × ", " ×\n") if len(labels) < 4 else axis_names[1])
-        axes.grid(axis="x")
-        if shares:
-            axes.set_xlim(0, 1)
-        (percent_ticks if shares else spell_ticks)(axes.xaxis)
-        by_row = [axes.containers[i] for first in range(columns) for i in range(first, len(layers), columns)]
-        axes.figure.legend(handles=by_row, loc="outside upper left", ncols=columns)
-
-    return Panel(
-        draw, 0.75 + 0.17 * -(-len(layers) // columns) + (0.22 if len(labels) < 9 else 0.18) * len(labels)
-    )
-
-
-def _stack(axes: Axes, layers: Sequence[Layer], spell: Callable[[float], str]) -> None:
     values = np.array([layer.values for layer in layers])
-    extent = values.clip(min=0).sum(axis=0).max() - values.clip(max=0).sum(axis=0).min()
-    right, left = np.zeros((2, values.shape[1]))
-    for layer, widths in zip(layers, values, strict=True):
-        starts = np.where(widths < 0, left, right)
-        drawn = axes.barh(range(len(widths)), widths, 0.72, starts, label=layer.label, color=layer.colour)
-        for bar in drawn:
-            bar.set(edgecolor="white", linewidth=0.5)
-        texts = [spell(width) if abs(width) > extent * 0.06 else "" for width in widths]
-        is_dark = np.dot(to_rgb(layer.colour), (0.3, 0.59, 0.11)) < 0.5
-        axes.bar_label(drawn, texts, label_type="center", color="white" if is_dark else INK, fontsize=7.5)
+    left, right = values.clip(max=0).sum(axis=0).min(), values.clip(min=0).sum(axis=0).max()
+    if shares:
+        x = axes.linear(0, 1, axis_names[0], axes.percent, grid=True)
+    else:
+        x = axes.linear(left * 1.05, right * 1.05, axis_names[0], most=8, grid=True)
+    y = axes.rows(labels, axis_names[1].replace(" × ", " ×\n") if len(labels) < 4 else axis_names[1])
+    marks = list(_stack(layers, formats.percent if shares else formats.number, (right - left) * 0.06))
+    if left:
+        marks.append(Line([[(0, y.start), (0, y.end)]], INK, width=0.8))
+    return Panel(x, y, marks, height=62 + (16 if len(labels) < 9 else 13) * len(labels))
+
+
+def _stack(layers: Sequence[Layer], spell: Callable[[float], str], labelled_from: float) -> Iterator[Mark]:
+    right, left = np.zeros((2, len(layers[0].values)))
+    for layer in layers:
+        widths = np.array(layer.values)
+        parts = list(enumerate(zip(np.where(widths < 0, left, right), widths, strict=True)))
+        yield Area([bar(row, *part, 0.72) for row, part in parts], layer.colour, layer.label, gap=0.5)
+        is_dark = np.dot(list(bytes.fromhex(layer.colour[1:])), (0.3, 0.59, 0.11)) < 128
+        for row, (start, width) in parts:
+            if abs(width) > labelled_from:
+                yield Label((start + width / 2, row), spell(width), "#ffffff" if is_dark else INK)
         right, left = right + widths.clip(min=0), left + widths.clip(max=0)
-    if left.any():
-        axes.axvline(0, color=INK, linewidth=0.8)

@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.patches import Patch
-
 from popassess.core.kind import Kind
 from popassess.core.point import PathResult, Point, path_names
 from popassess.reports import formats, kinds
-from popassess.reports.charts.canvas import ACCENT, INK, Panel, legend_above
+from popassess.reports.charts import marks
+from popassess.reports.charts.axes import Axis
+from popassess.reports.charts.canvas import Panel
+from popassess.reports.charts.svg import ACCENT, INK, XY
 
 _MAX_ROWS = 12  # only paths to a loss go deeper
 _MIN_WIDTH = 0.004
@@ -46,30 +45,16 @@ def call_tree(point: Point, numbers: Mapping[tuple[str, ...], int]) -> Panel | N
     if not runtime or len(boxes := lay_out(tree, _LOSSES[-1][0] * runtime)) < 3:
         return None
     names, rows = path_names(tree), max(box.row for box in boxes) + 1
-    colours = [_colour(tree[box.path], runtime) for box in boxes]
-
-    def draw(axes: Axes) -> None:
-        corners = [
-            [(b.left + x * b.width, b.row + y) for x, y in ((0, 0), (1, 0), (1, 1), (0, 1))] for b in boxes
-        ]
-        axes.add_collection(PolyCollection(corners, facecolors=colours, edgecolors="white", linewidths=0.7))
-        for box, colour in zip(boxes, colours, strict=True):
-            if label := _label(box, tree[box.path].name, numbers.get(names[box.path])):
-                ink = "white" if colour == ACCENT else INK
-                axes.text(
-                    box.left + 0.004,
-                    box.row + 0.54,
-                    label,
-                    va="center",
-                    fontsize=7.2,
-                    color=ink,
-                    in_layout=False,
-                )
-        axes.set(xlim=(0, 1), ylim=(rows, 0))
-        axes.set_axis_off()
-        legend_above(axes, 5, [Patch(color=each, label=_LEGEND[each]) for each in _LEGEND if each in colours])
-
-    return Panel(draw, min(4.2, 0.35 + 0.19 * rows))
+    outlines: dict[str, list[list[XY]]] = {colour: [] for colour in _LEGEND}
+    labels = []
+    for box in boxes:
+        colour = _colour(tree[box.path], runtime)
+        outlines[colour].append(marks.box(box.left, box.left + box.width, box.row, box.row + 1))
+        if label := _label(box, tree[box.path].name, numbers.get(names[box.path])):
+            ink = "#ffffff" if colour == ACCENT else INK
+            labels.append(marks.Label((box.left + 0.004, box.row + 0.5), label, ink, "start"))
+    areas = [marks.Area(some, colour, _LEGEND[colour], gap=0.7) for colour, some in outlines.items() if some]
+    return Panel(Axis(0, 1), Axis(rows, 0), [*areas, *labels], height=min(302, 24 + 14 * rows))
 
 
 def lay_out(tree: Sequence[PathResult], least_loss_s: float) -> list[Box]:

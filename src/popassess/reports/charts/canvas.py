@@ -1,137 +1,183 @@
-"""What all charts share: size, style, axes and the way to SVG."""
+"""Lays out panels side by side, each with its axes, title and legend."""
 
-import io
-import math
-import threading
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
 
-import matplotlib as mpl
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from popassess.reports.charts import svg
+from popassess.reports.charts.axes import Axis
+from popassess.reports.charts.marks import NOTE_GAP, Area, Line, Mark, Note
+from popassess.reports.charts.svg import FAINT, MUTED, XY, text_width
 
-from popassess.reports import formats
-from popassess.reports.charts.svg import simplify
-
-WIDTH_IN = 6.85  # the text width of the page
-INK, MUTED, FAINT = "#1d2329", "#5c6670", "#c3c9cf"
-BLUE, ACCENT = "#2b6a9f", "#cc3311"
-_CHARACTERS_PER_INCH = 16
-
-_STYLE: dict[Any, Any] = {
-    "font.family": "DejaVu Sans",  # shipped with matplotlib, and wider than Lato, which the SVG names
-    "font.size": 8,
-    "text.parse_math": False,
-    "text.color": INK,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "popassess",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": FAINT,
-    "axes.labelcolor": MUTED,
-    "axes.titlesize": 8.5,
-    "axes.titleweight": "bold",
-    "axes.titlelocation": "left",
-    "axes.titley": 1.0,  # else each title's place is searched for
-    "axes.axisbelow": True,
-    "grid.color": "#e6e9ec",
-    "grid.linewidth": 0.6,
-    "xtick.color": FAINT,
-    "xtick.bottom": False,  # the grid and the labels say enough, and each mark costs the PDF time
-    "ytick.left": False,
-    "xtick.major.pad": 1.5,
-    "ytick.major.pad": 1.5,
-    "xtick.labelcolor": INK,
-    "ytick.labelcolor": INK,
-    "lines.linewidth": 1.6,
-    "lines.markersize": 4.5,
-    "legend.frameon": False,
-    "legend.handlelength": 1.5,
-    "legend.columnspacing": 1.2,
-}
-_drawing = threading.Lock()  # matplotlib's style is global, and the portal draws in several threads
+WIDTH = 493.2  # the text width of the page
+_GRID = "#e6e9ec"
+_LINE = 11  # the height of a line of text
+_PAD = 4
+_BETWEEN_PANELS = 10
+_SAMPLE = 12  # the width of a legend's sample
 
 
 @dataclass(frozen=True)
 class Panel:
-    draw: Callable[[Axes], None]
-    height_in: float = 2.2
+    x: Axis
+    y: Axis
+    marks: Sequence[Mark]  # in the order of the legend; areas lie below the rest
+    title: str = ""  # a panel has a title or a legend
+    height: float = 158  # a legend of several lines adds to it
     width: float = 1.0  # relative to its neighbour
 
 
-def size_in(panels: Sequence[Panel]) -> tuple[float, float]:
-    return WIDTH_IN, max(panel.height_in for panel in panels)
+@dataclass(frozen=True)
+class _Plot:
+    """The rectangle inside a panel's axes."""
+
+    panel: Panel
+    left: float
+    right: float
+    top: float
+    bottom: float
+
+    def x(self, value: float) -> float:
+        return self.left + self.panel.x.share(value) * (self.right - self.left)
+
+    def y(self, value: float) -> float:
+        return self.bottom - self.panel.y.share(value) * (self.bottom - self.top)
+
+    def place(self, point: XY) -> XY:
+        return self.x(point[0]), self.y(point[1])
 
 
 def to_svg(*panels: Panel) -> str:
-    """The panels side by side. Text stays text, so the viewer's fonts supply any script."""
-    with _drawing, mpl.rc_context(), warnings.catch_warnings():
-        mpl.rcdefaults()
-        mpl.rcParams.update(_STYLE)
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=size_in(panels), layout="constrained")
-        grid = figure.subplots(1, len(panels), squeeze=False, width_ratios=[panel.width for panel in panels])
-        for panel, axes in zip(panels, grid[0], strict=True):
-            axes.patch.set_visible(False)
-            panel.draw(axes)
-        text = io.StringIO()
-        canvas: Any = FigureCanvasSVG(figure)  # not savefig, which would draw everything twice
-        canvas.print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return simplify(formats.printable(text.getvalue()))
+    spans = list(_spans(panels))
+    legends = [_legend_lines(panel, right - left) for panel, (left, right) in zip(panels, spans, strict=True)]
+    heading_lines = max(max(map(len, legends)), *(bool(panel.title) for panel in panels))
+    top = _PAD + (heading_lines * _LINE + _PAD if heading_lines else 0)
+    height = max(panel.height for panel in panels) + max(heading_lines - 1, 0) * _LINE
+    below = max(_room_below(panel, right - left) for panel, (left, right) in zip(panels, spans, strict=True))
+    elements: list[str] = []
+    for panel, span, legend in zip(panels, spans, legends, strict=True):
+        plot = _Plot(panel, *span, top, height - below)
+        marks = sorted(panel.marks, key=lambda mark: not isinstance(mark, Area))
+        elements += [*_grid(plot), *(mark.svg(plot.place) for mark in marks)]
+        elements += [*_x_axis(plot), *_y_axis(plot), _title(plot), *_legend(plot, legend)]
+    return svg.document(WIDTH, height, elements)
 
 
-def spell_ticks(axis: Axis, spell: Callable[[float], str] = "{:,g}".format) -> None:
-    axis.set_major_formatter(FuncFormatter(lambda value, _: spell(value).replace("-", formats.MINUS)))
+def _spans(panels: Sequence[Panel]) -> Iterator[tuple[float, float]]:
+    """The left and the right edge of each plot."""
+    beside = sum(_room_left(panel) + _room_right(panel) for panel in panels)
+    unit = (WIDTH - beside - _BETWEEN_PANELS * (len(panels) - 1)) / sum(panel.width for panel in panels)
+    edge = 0.0
+    for panel in panels:
+        left = edge + _room_left(panel)
+        yield left, left + panel.width * unit
+        edge = left + panel.width * unit + _room_right(panel) + _BETWEEN_PANELS
 
 
-def percent_ticks(axis: Axis) -> None:
-    spell_ticks(axis, lambda value: f"{value * 100:g}%")
+def _room_left(panel: Panel) -> float:
+    labels = _widest(panel.y) + _PAD if panel.y.ticks else 0
+    return _PAD + _LINE * len(panel.y.name.splitlines()) + labels
 
 
-def log_y(axes: Axes, values: Sequence[float]) -> None:
-    """Logarithmic when the values span enough for it to help; otherwise from zero."""
-    if min(values) <= 0 or max(values) / min(values) < 7:
-        axes.set_ylim(0, max(values) * 1.12 or 1)
-    else:
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if max(values) / min(values) < 500 else (1,)))
-        axes.yaxis.set_minor_locator(NullLocator())
-    spell_ticks(axes.yaxis)
-    axes.grid(axis="y")
+def _room_right(panel: Panel) -> float:
+    notes = [NOTE_GAP + text_width(mark.words) for mark in panel.marks if isinstance(mark, Note)]
+    last_label = text_width(panel.x.ticks[max(panel.x.ticks)]) / 2 if panel.x.ticks else 0
+    return max(_PAD, min(last_label, 30), *notes)
 
 
-def label_x(axes: Axes, positions: Sequence[float], labels: Sequence[str], *, keep_all: bool = False) -> None:
-    """Labels that would touch are thinned out, from the last one backwards, or else turned upright."""
-    characters = axes.get_position().width * WIDTH_IN * _CHARACTERS_PER_INCH
-    every = math.ceil(len(labels) * (max(map(len, labels)) + 1) / characters)
-    if keep_all:
-        axes.set_xticks(positions, labels, rotation=90 if every > 1 else 0)
-    else:
-        axes.set_xticks(positions[::-every], labels[::-every])
-    axes.xaxis.set_minor_locator(NullLocator())
+def _room_below(panel: Panel, width: float) -> float:
+    labels = _widest(panel.x) + _PAD if _is_upright(panel.x, width) else _LINE + 2 if panel.x.ticks else 0
+    return _PAD + labels + _LINE * bool(panel.x.name)
 
 
-def mark_doubt(axes: Axes, x: float, y: float) -> None:
-    axes.annotate("†", (x, y), (3, 2), textcoords="offset points")
+def _widest(axis: Axis) -> float:
+    return max(map(text_width, axis.ticks.values()))
 
 
-def legend_above(axes: Axes, columns: int = 4, handles: Sequence[Artist] | None = None) -> None:
-    axes.legend(
-        handles=handles,
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=columns,
-        borderaxespad=0.2,
-        borderpad=0.1,
+def _is_upright(axis: Axis, length: float) -> bool:
+    return axis.keep_all and len(_clear_ticks(axis, length, across=True)) < len(axis.ticks)
+
+
+def _clear_ticks(axis: Axis, length: float, *, across: bool) -> list[float]:
+    """Every tick, or every second or third from the last one back, so that no labels touch."""
+    room = {tick: text_width(label) + 2 if across else svg.FONT_SIZE for tick, label in axis.ticks.items()}
+    ticks = sorted(room)
+    for step in range(1, len(ticks)):
+        kept = ticks[::-step]
+        if all(
+            abs(axis.share(a) - axis.share(b)) * length >= (room[a] + room[b]) / 2 for a, b in pairwise(kept)
+        ):
+            return kept[::-1]
+    return ticks[-1:]
+
+
+def _grid(plot: _Plot) -> Iterator[str]:
+    x, y = plot.panel.x, plot.panel.y
+    upright = [[(plot.x(tick), plot.top), (plot.x(tick), plot.bottom)] for tick in x.ticks if x.grid]
+    level = [[(plot.left, plot.y(tick)), (plot.right, plot.y(tick))] for tick in y.ticks if y.grid]
+    yield svg.path(upright + level, stroke=_GRID, stroke_width=0.6)
+    corner = (plot.left, plot.bottom)
+    edges = [
+        [corner, end]
+        for axis, end in ((x, (plot.right, plot.bottom)), (y, (plot.left, plot.top)))
+        if axis.ticks
+    ]
+    yield svg.path(edges, stroke=FAINT, stroke_width=0.8)
+
+
+def _x_axis(plot: _Plot) -> Iterator[str]:
+    axis, width = plot.panel.x, plot.right - plot.left
+    upright = _is_upright(axis, width)
+    ticks = _clear_ticks(axis, width, across=not upright)
+    y, anchor = (plot.bottom + _PAD, "end") if upright else (plot.bottom + 8, "middle")
+    yield svg.path(
+        ([(plot.x(tick), plot.bottom), (plot.x(tick), plot.bottom + 2.5)] for tick in ticks),
+        stroke=FAINT,
+        stroke_width=0.8,
     )
+    for tick in ticks:
+        yield svg.text((plot.x(tick), y), axis.ticks[tick], upright=upright, text_anchor=anchor)
+    name_at = (plot.left + width / 2, plot.bottom + _room_below(plot.panel, width) - _PAD - _LINE / 2 + 1)
+    yield svg.text(name_at, axis.name, fill=MUTED, text_anchor="middle")
 
 
-def time_unit(largest_s: float) -> tuple[float, str]:
-    """The factor from seconds, and the unit, for an axis."""
-    return (1, "s") if largest_s >= 0.1 else (1e3, "ms") if largest_s >= 1e-4 else (1e6, "µs")
+def _y_axis(plot: _Plot) -> Iterator[str]:
+    axis = plot.panel.y
+    for tick in _clear_ticks(axis, plot.bottom - plot.top, across=False):
+        yield svg.text((plot.left - _PAD, plot.y(tick)), axis.ticks[tick], text_anchor="end")
+    for number, line in enumerate(axis.name.splitlines()):
+        x = plot.left - _room_left(plot.panel) + (number + 0.5) * _LINE
+        yield svg.text(
+            (x, (plot.top + plot.bottom) / 2), line, upright=True, fill=MUTED, text_anchor="middle"
+        )
+
+
+def _title(plot: _Plot) -> str:
+    """Above the plot, and over its labels too if it is long."""
+    panel = plot.panel
+    latest = plot.right + _room_right(panel) - 1.1 * text_width(panel.title)
+    x = max(min(plot.left, latest), plot.left - _room_left(panel))
+    return svg.text((x, plot.top - _PAD - _LINE / 2), panel.title, font_size=8.5, font_weight="bold")
+
+
+def _legend_lines(panel: Panel, width: float) -> list[list[tuple[float, Area | Line]]]:
+    """Each labelled mark, with its distance from the start of its line."""
+    lines: list[list[tuple[float, Area | Line]]] = []
+    used = 0.0
+    for mark in panel.marks:
+        if isinstance(mark, Area | Line) and mark.label:
+            needed = _SAMPLE + _PAD + text_width(mark.label)
+            if not lines or used + needed > width + _room_right(panel):
+                lines.append([])
+                used = 0
+            lines[-1].append((used, mark))
+            used += needed + 8
+    return lines
+
+
+def _legend(plot: _Plot, lines: Sequence[Sequence[tuple[float, Area | Line]]]) -> Iterator[str]:
+    for number, line in enumerate(lines):
+        y = _PAD + (number + 0.5) * _LINE
+        for offset, mark in line:
+            left = plot.left + offset
+            yield mark.sample(left, left + _SAMPLE, y) + svg.text((left + _SAMPLE + _PAD, y), mark.label)

@@ -3,34 +3,25 @@
 from collections.abc import Sequence
 from itertools import accumulate
 
-import numpy as np
-from matplotlib.axes import Axes
-
 from popassess.core.comparison import Comparison, PointChange, Trend
 from popassess.reports import formats
-from popassess.reports.charts.canvas import (
-    ACCENT,
-    BLUE,
-    INK,
-    MUTED,
-    Panel,
-    label_x,
-    log_y,
-    mark_doubt,
-    time_unit,
-)
+from popassess.reports.charts import axes, marks
+from popassess.reports.charts.canvas import Panel
+from popassess.reports.charts.marks import Area, Line, Mark, Note
+from popassess.reports.charts.svg import ACCENT, BLUE, INK, MUTED
 from popassess.reports.distinct_names import chart_labels
 
 _FASTER, _TOTAL = "#8fc1e3", "#c3c9cf"
 _MAX_STEPS = 6
 _MAX_TRENDS = 6
+_MAX_LABELS = 30
 _TREND_STYLES = (
-    (BLUE, "o"),
-    (ACCENT, "s"),
-    ("#117733", "^"),
-    ("#ee9944", "D"),
-    ("#882255", "v"),
-    (MUTED, "P"),
+    (BLUE, marks.CIRCLE),
+    (ACCENT, marks.SQUARE),
+    ("#117733", marks.TRIANGLE_UP),
+    ("#ee9944", marks.DIAMOND),
+    ("#882255", marks.TRIANGLE_DOWN),
+    (MUTED, marks.TRIANGLE_RIGHT),
 )
 
 
@@ -64,21 +55,19 @@ def _waterfall(
         ),
         (formats.short_name(names[1], 36), 0, new, _TOTAL, formats.seconds(new)),
     ]
-
-    def draw(axes: Axes) -> None:
-        for row, (_, start, length, colour, text) in enumerate(bars):
-            axes.barh(row, length, 0.66, start, color=colour)
-            axes.annotate(
-                text, (max(start, start + length), row), (4, 0), textcoords="offset points", va="center"
-            )
-        rows = np.arange(len(levels))
-        axes.vlines(levels, rows - 0.33, rows + 1.33, color=INK, linewidth=0.5)
-        axes.set_yticks(range(len(bars)), [bar[0] for bar in bars])
-        axes.set(xticks=[], xlim=(min(0, *levels), max(levels) * 1.16), ylim=(len(bars) - 0.5, -0.5))
-        axes.spines["bottom"].set_visible(False)
-        axes.tick_params(length=0)
-
-    return Panel(draw, 0.15 + 0.24 * len(bars))
+    shown: list[Mark] = []
+    for row, (_, start, length, colour, text) in enumerate(bars):
+        shown += [
+            Area([marks.bar(row, start, length)], colour),
+            Note((max(start, start + length), row), text),
+        ]
+    links = [[(level, row - 0.33), (level, row + 1.33)] for row, level in enumerate(levels)]
+    return Panel(
+        axes.Axis(min(0, *levels), max(new, *levels)),
+        axes.rows([name for name, *_ in bars]),
+        [*shown, Line(links, INK, width=0.5)],
+        height=11 + 17 * len(bars),
+    )
 
 
 def trend(comparison: Comparison) -> Panel | None:
@@ -90,36 +79,22 @@ def trend(comparison: Comparison) -> Panel | None:
     runtimes = [cost.runtime_s for line in trends for cost in line.costs if cost]
     if not runtimes:
         return None
-    factor, unit = time_unit(max(runtimes))
+    factor, unit = axes.time_unit(max(runtimes))
+    shown: list[Mark] = []
+    times = []
+    dashes = "" if comparison.axis == "version" else marks.DOTTED
+    for line, (colour, marker) in zip(trends, _TREND_STYLES, strict=False):
+        known = {(place, cost.runtime_s * factor): cost for place, cost in enumerate(line.costs) if cost}
+        ranges = [
+            [(place, cost.runtime_low_s * factor), (place, cost.runtime_high_s * factor)]
+            for (place, _), cost in known.items()
+            if cost.runtime_low_s and cost.runtime_high_s
+        ]
+        shown.append(Line([list(known)], colour, formats.shape(line.label), dashes=dashes, marker=marker))
+        shown += [Line(ranges, colour), *(marks.doubt(at) for at, cost in known.items() if cost.doubts)]
+        times += [time for stretch in (known, *ranges) for _, time in stretch]
     sides = comparison.sides
-
-    def draw(axes: Axes) -> None:
-        shown = []
-        for line, (colour, marker) in zip(trends, _TREND_STYLES, strict=False):
-            known = {place: cost for place, cost in enumerate(line.costs) if cost}
-            times = [cost.runtime_s * factor for cost in known.values()]
-            joined = "-" if comparison.axis == "version" else ":"
-            axes.plot(
-                list(known),
-                times,
-                color=colour,
-                marker=marker,
-                linestyle=joined,
-                label=formats.shape(line.label),
-            )
-            shown += times
-            for place, cost in known.items():
-                if cost.doubts:
-                    mark_doubt(axes, place, cost.runtime_s * factor)
-                if cost.runtime_low_s and cost.runtime_high_s:
-                    axes.vlines(
-                        place, cost.runtime_low_s * factor, cost.runtime_high_s * factor, color=colour
-                    )
-                    shown.append(cost.runtime_high_s * factor)
-        places = range(len(sides) - 1, -1, len(sides) // -30)[::-1]
-        label_x(axes, places, [formats.short_name(sides[place].name, 22) for place in places], keep_all=True)
-        log_y(axes, shown)
-        axes.set(ylabel=f"Runtime ({unit})", xlim=(-0.4, len(sides) - 0.6))
-        axes.figure.legend(loc="outside upper left", ncols=_MAX_TRENDS)
-
-    return Panel(draw, 2.6 if len(sides) < 5 else 3.2)
+    places = range(len(sides) - 1, -1, len(sides) // -_MAX_LABELS)
+    names: dict[float, str] = {place: formats.short_name(sides[place].name, 22) for place in places}
+    x = axes.Axis(-0.4, len(sides) - 0.6, names, keep_all=True)
+    return Panel(x, axes.amounts(times, f"Runtime ({unit})"), shown, height=187 if len(sides) < 5 else 230)

@@ -1,20 +1,24 @@
 """Every figure that an assessment has data for, by the name of its file."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 from popassess.core.assessment import Assessment
 from popassess.reports.charts import ranks, series
 from popassess.reports.charts.call_tree import call_tree
-from popassess.reports.charts.canvas import Panel, size_in, to_svg
+from popassess.reports.charts.canvas import Panel, to_svg
 from popassess.reports.charts.evidence import EvidencePanels
-from popassess.reports.exhibits import Figures
 from popassess.reports.facts import Facts
 from popassess.reports.findings import WordedFinding
-from popassess.reports.pdf import stand_in
 
 
-def draw(assessment: Assessment, facts: Facts, findings: list[WordedFinding]) -> Iterator[Figures]:
-    """First stand-ins of the right size, which are made at once, and then the figures."""
+@dataclass(frozen=True)
+class Figures:
+    svgs: dict[str, str]
+    panels: dict[str, list[str]]  # for the figure of a finding, the kinds of panel that it holds
+    see_also: dict[str, list[int]]  # for a figure, the findings that show what it would have repeated
+
+
+def draw(assessment: Assessment, facts: Facts, findings: list[WordedFinding]) -> Figures:
     sizes, largest = facts.sizes, facts.largest
     evidence = EvidencePanels(assessment, sizes)
     of_findings = {
@@ -43,5 +47,4 @@ def draw(assessment: Assessment, facts: Facts, findings: list[WordedFinding]) ->
             panels[name], see_also[name] = None, [evidence.used[panel]]
     wanted = [(name, some if isinstance(some, list) else [some]) for name, some in panels.items() if some]
     shown = {name: list(by_kind) for name, by_kind in of_findings.items()}
-    yield Figures({name: stand_in(name, *size_in(some)) for name, some in wanted}, shown, see_also)
-    yield Figures({name: to_svg(*some) for name, some in wanted}, shown, see_also)
+    return Figures({name: to_svg(*some) for name, some in wanted}, shown, see_also)

@@ -1,19 +1,21 @@
 """Charts across the ranks, nodes or devices of one job size."""
 
 import re
+from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
 
 from popassess.core.kind import Kind
 from popassess.core.point import Point
 from popassess.core.replay import Timeline
 from popassess.reports import formats, kinds
+from popassess.reports.charts import axes
+from popassess.reports.charts.axes import time_unit
 from popassess.reports.charts.bars import Layer, stacked
-from popassess.reports.charts.canvas import INK, Panel, legend_above, spell_ticks, time_unit
+from popassess.reports.charts.canvas import Panel
+from popassess.reports.charts.marks import Area, Line, Mark, box, level
+from popassess.reports.charts.svg import INK, XY
 
 _MAX_SEPARATE_BARS = 48
 _MAX_DEVICES = 16
@@ -32,27 +34,26 @@ def useful_by_rank(point: Point) -> Panel | None:
     top = np.maximum(mean + mpi, (point.runtime_s or 0) * factor)
     mpi_label = "MPI and MPI-IO" if point.time_by_kind.get(Kind.MPI_IO_DATA) else "MPI"
 
-    def draw(axes: Axes) -> None:
-        axes.stairs(mean, edges, fill=True, color=kinds.USEFUL.colour, label=kinds.USEFUL.label)
-        if mpi.max() > top.max() / 500:
-            axes.stairs(mean + mpi, edges, baseline=mean, fill=True, color=kinds.MPI.colour, label=mpi_label)
-        if (top > (mean + mpi) * 1.05).any():
-            axes.stairs(top, edges, baseline=mean + mpi, fill=True, color="#eceef0", label="Other or idle")
-        if len(bands) <= _MAX_SEPARATE_BARS:
-            axes.vlines(edges, 0, top.max(), color="white", linewidth=min(4, 48 / len(bands)))
-        if (most > mean * 1.02).any():
-            axes.stairs(most, edges, baseline=None, color=INK, linewidth=0.5, label="Busiest")
-        axes.axhline(
-            np.average(mean, weights=np.diff(edges)), color=INK, linestyle="--", linewidth=1, label="Mean"
-        )
-        axes.set(
-            xlabel="Rank", ylabel=f"Time per thread ({unit})", xlim=(edges[0], edges[-1]), ylim=(0, None)
-        )
-        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
-        spell_ticks(axes.xaxis, "{:,.0f}".format)
-        axes.figure.legend(*axes.get_legend_handles_labels(), loc="outside upper left", ncols=5)
+    def stairs(heights: Iterable[float]) -> list[XY]:
+        return [(x, height) for ends, height in zip(pairwise(edges), heights, strict=True) for x in ends]
 
-    return Panel(draw, 1.9, 1.2)
+    def between(lower: Iterable[float], upper: Iterable[float], colour: str, label: str) -> Area:
+        return Area([stairs(upper) + stairs(lower)[::-1]], colour, label)
+
+    marks: list[Mark] = [between(0 * mean, mean, kinds.USEFUL.colour, kinds.USEFUL.label)]
+    if mpi.max() > top.max() / 500:
+        marks.append(between(mean, mean + mpi, kinds.MPI.colour, mpi_label))
+    if (top > (mean + mpi) * 1.05).any():
+        marks.append(between(mean + mpi, top, "#eceef0", "Other or idle"))
+    if len(bands) <= _MAX_SEPARATE_BARS:
+        gaps = [[(edge, 0), (edge, top.max())] for edge in edges[1:-1]]
+        marks.append(Line(gaps, "#ffffff", width=min(4, 48 / len(bands))))
+    if (most > mean * 1.02).any():
+        marks.append(Line([stairs(most)], INK, "Busiest", width=0.5))
+    x = axes.numbered(edges[0], edges[-1], "Rank")
+    y = axes.linear(0, max(top.max(), most.max()) * 1.05, f"Time per thread ({unit})", most=5)
+    marks.append(level(np.average(mean, weights=np.diff(edges)), x, INK, label="Mean"))
+    return Panel(x, y, marks, height=137, width=1.2)
 
 
 def device_times(point: Point) -> Panel | None:
@@ -82,44 +83,32 @@ def timeline(trace: Timeline) -> Panel | None:
     factor, unit = time_unit(trace.duration_s)
     step = trace.duration_s * factor / len(trace.cells[0])
     gap = 0.08 if len(trace.cells) <= 32 else 0
-    # One path for each activity: a shape for each stretch would take the PDF minutes.
-    boxes: dict[kinds.Activity, list[list[tuple[float, float]]]] = {}
+    boxes: dict[kinds.Activity, list[list[XY]]] = {}
     for lane, cells in enumerate(trace.cells):
         starts_rank = bool(trace.threads) and lane > 0 and trace.threads[lane] == 0
         top, bottom = lane - 0.5 + gap + 0.16 * starts_rank, lane + 0.5 - gap
         for stretch in re.finditer(r"(.)\1*", cells):
-            start, end = stretch.start() * step, stretch.end() * step
-            corners = [(start, top), (end, top), (end, bottom), (start, bottom)]
-            boxes.setdefault(kinds.ACTIVITY_OF[trace.kinds[int(stretch[1], 16)]], []).append(corners)
-    lengths = [sum(box[1][0] - box[0][0] for box in own) for own in boxes.values()]
+            outline = box(stretch.start() * step, stretch.end() * step, bottom, top)
+            boxes.setdefault(kinds.ACTIVITY_OF[trace.kinds[int(stretch[1], 16)]], []).append(outline)
+    lengths = [sum(outline[-1][0] - outline[0][0] for outline in own) for own in boxes.values()]
     if max(lengths) > _PLAIN_BLOCK * sum(lengths):
         return None
-
-    def draw(axes: Axes) -> None:
-        for activity in filter(boxes.__contains__, kinds.ACTIVITIES):
-            shape = Path.make_compound_path_from_polys(np.array(boxes[activity]))
-            axes.add_artist(PathPatch(shape, facecolor=activity.colour, linewidth=0, label=activity.label))
-        lanes, labels, axis_name = _lane_labels(trace)
-        axes.set_yticks(lanes, labels)
-        axes.set(xlim=(0, trace.duration_s * factor), ylim=(len(trace.cells) - 0.5, -0.5))
-        axes.set(xlabel=f"Time ({unit})", ylabel=axis_name)
-        axes.tick_params(bottom=True)
-        legend_above(axes, 5)
-
-    return Panel(draw, min(3.2, 0.9 + 0.17 * len(trace.cells)))
+    return Panel(
+        axes.linear(0, trace.duration_s * factor, f"Time ({unit})", most=10),
+        axes.Axis(len(trace.cells) - 0.5, -0.5, *_lane_labels(trace)),
+        [Area(boxes[each], each.colour, each.label) for each in kinds.ACTIVITIES if each in boxes],
+        height=min(230, 65 + 12 * len(trace.cells)),
+    )
 
 
-def _lane_labels(trace: Timeline) -> tuple[list[int], list[str], str]:
-    """The lanes that get a label, their labels, and the name of the axis."""
-    lanes = list(range(len(trace.ranks)))
+def _lane_labels(trace: Timeline) -> tuple[dict[float, str], str]:
+    """The labels of some lanes, and the name of the axis."""
+    lanes = range(len(trace.ranks))
     if trace.threads and len(set(trace.ranks)) == 1:
-        return lanes, [str(thread) for thread in trace.threads], "Thread"
+        return {lane: str(trace.threads[lane]) for lane in lanes}, "Thread"
     if trace.threads and len(lanes) <= _MAX_LABELS:
-        return lanes, [f"{trace.ranks[lane]:,} / {trace.threads[lane]}" for lane in lanes], "Rank / thread"
+        return {lane: f"{trace.ranks[lane]:,} / {trace.threads[lane]}" for lane in lanes}, "Rank / thread"
     firsts = [lane for lane in lanes if not trace.threads or trace.threads[lane] == 0]
     firsts = firsts[:: -(-len(firsts) // _MAX_LABELS)]
-    return (
-        firsts,
-        [f"{trace.ranks[lane]:,}" for lane in firsts],
-        "Rank, with its threads" if trace.threads else "Rank",
-    )
+    name = "Rank, with its threads" if trace.threads else "Rank"
+    return {lane: f"{trace.ranks[lane]:,}" for lane in firsts}, name

@@ -1,34 +1,23 @@
 """Charts across the job sizes."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
-import numpy as np
-from matplotlib.axes import Axes
+from collections.abc import Mapping, Sequence
+from itertools import chain, pairwise
 
 from popassess.core.assessment import Assessment
-from popassess.core.diagnosis import Finding, Prediction
+from popassess.core.diagnosis import Finding
 from popassess.core.kind import Kind
 from popassess.core.point import Point, path_names
 from popassess.reports import formats, kinds
-from popassess.reports.charts.bars import Layer, stacked
-from popassess.reports.charts.canvas import (
-    ACCENT,
-    BLUE,
-    MUTED,
-    Panel,
-    label_x,
-    legend_above,
-    log_y,
-    mark_doubt,
-    percent_ticks,
-    time_unit,
-)
+from popassess.reports.charts import axes
+from popassess.reports.charts.axes import Axis, time_unit
+from popassess.reports.charts.bars import PLAIN, Layer, stacked
+from popassess.reports.charts.canvas import Panel
+from popassess.reports.charts.marks import CIRCLE, DASHED, DOTTED, SQUARE, Area, Line, Mark, box, doubt, level
+from popassess.reports.charts.svg import ACCENT, BLUE, MUTED, XY
 from popassess.reports.sizes import Sizes
 
 _VISIBLE = 0.002  # a smaller share of a bar would only crowd the legend
 _MAX_LARGE_MARKS = 24  # more would merge into a band
-_IDEAL: dict[str, Any] = {"color": MUTED, "linestyle": "--", "linewidth": 1}
 
 
 def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
@@ -40,28 +29,25 @@ def scaling(assessment: Assessment, sizes: Sizes) -> list[Panel]:
     ideal_speedups = [point.cores / reference.cores for point in points]
     ideal_runtimes = [reference.runtime_s * p.work * reference.cores / p.cores for p in points]
     factor, unit = time_unit(max(runtimes))
+    x, places = _size_axis(points, sizes)
 
-    def draw_runtime(axes: Axes) -> None:
-        places = _size_axis(axes, points, sizes)
-        _curve(axes, points, places, [time * factor for time in runtimes])
-        axes.plot(places, [time * factor for time in ideal_runtimes], label="Ideal", **_IDEAL)
-        for place, point in zip(places, points, strict=True):
-            if point.runtime_low_s is not None and point.runtime_high_s is not None:
-                axes.vlines(place, point.runtime_low_s * factor, point.runtime_high_s * factor, color=BLUE)
-        highs = [point.runtime_high_s for point in points if point.runtime_high_s]
-        log_y(axes, [time * factor for time in runtimes + ideal_runtimes + highs])
-        axes.set_ylabel(f"Runtime ({unit})")
-        legend_above(axes)
+    def panel(name: str, measured: list[float], ideal: list[float], ranges: list[list[XY]]) -> Panel:
+        ideal_line = Line([list(zip(places, ideal, strict=True))], MUTED, "Ideal", width=1, dashes=DASHED)
+        y = axes.amounts([*measured, *ideal, *(end for ends in ranges for _, end in ends)], name)
+        return Panel(x, y, [*_curve(points, places, measured), ideal_line, Line(ranges, BLUE)], height=151)
 
-    def draw_speedup(axes: Axes) -> None:
-        places, speedups = _size_axis(axes, points, sizes), [point.speedup or 0 for point in points]
-        _curve(axes, points, places, speedups)
-        axes.plot(places, ideal_speedups, label="Ideal", **_IDEAL)
-        log_y(axes, speedups + ideal_speedups)
-        axes.set_ylabel("Speed-up" if assessment.scaling == "strong" else "Scaled speed-up")
-        legend_above(axes)
-
-    return [Panel(draw_runtime, 2.1), Panel(draw_speedup, 2.1)]
+    ranges: list[list[XY]] = [
+        [(place, point.runtime_low_s * factor), (place, point.runtime_high_s * factor)]
+        for place, point in zip(places, points, strict=True)
+        if point.runtime_low_s is not None and point.runtime_high_s is not None
+    ]
+    speedup_name = "Speed-up" if assessment.scaling == "strong" else "Scaled speed-up"
+    return [
+        panel(
+            f"Runtime ({unit})", [t * factor for t in runtimes], [t * factor for t in ideal_runtimes], ranges
+        ),
+        panel(speedup_name, [point.speedup or 0 for point in points], ideal_speedups, []),
+    ]
 
 
 def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None:
@@ -69,14 +55,11 @@ def metric_trend(assessment: Assessment, sizes: Sizes, key: str) -> Panel | None
     label = next((row.label for row in assessment.tree if row.key == key), None)
     if len(values) < 2 or label is None:
         return None
-
-    def draw(axes: Axes) -> None:
-        points = [sizes[point] for point in values]
-        _curve(axes, points, _size_axis(axes, points, sizes), list(values.values()))
-        _efficiency_axis(axes, max(values.values()), assessment.thresholds.good)
-        axes.set_title(label)
-
-    return Panel(draw, 1.75, 0.8)
+    points = [sizes[point] for point in values]
+    x, places = _size_axis(points, sizes)
+    good = level(assessment.thresholds.good, x, MUTED, DOTTED)
+    marks = [good, *_curve(points, places, list(values.values()), label="")]
+    return Panel(x, _efficiency_axis(max(values.values())), marks, label, height=126, width=0.8)
 
 
 def region_growth(assessment: Assessment, sizes: Sizes, finding: Finding) -> Panel | None:
@@ -88,23 +71,17 @@ def region_growth(assessment: Assessment, sizes: Sizes, finding: Finding) -> Pan
         totals = {p.label: r.time_s / p.work for p in sizes.charted for r in p.regions if r.name == name}
     if name is None or len(totals) < 2:
         return None
-
-    def draw(axes: Axes) -> None:
-        factor, unit = time_unit(max(totals.values()))
-        colours = ["#9dbdd8"] * (len(totals) - 1) + [ACCENT]
-        axes.bar(range(len(totals)), [total * factor for total in totals.values()], 0.66, color=colours)
-        if assessment.reference.label in totals:
-            axes.axhline(totals[assessment.reference.label] * factor, **_IDEAL)
-        label_x(axes, range(len(totals)), [sizes.short(sizes[point]) for point in totals])
-        per_work = "" if assessment.scaling == "strong" else ", per work"
-        axes.set(
-            title=formats.chart_label(name, 40),
-            xlabel=sizes.axis,
-            ylabel=f"All threads{per_work} ({unit})",
-        )
-        axes.grid(axis="y")
-
-    return Panel(draw, 1.75)
+    factor, unit = time_unit(max(totals.values()))
+    *others, last = (box(n - 0.33, n + 0.33, 0, total * factor) for n, total in enumerate(totals.values()))
+    x = axes.columns([sizes.short(sizes[point]) for point in totals], sizes.axis)
+    marks: list[Mark] = [Area(others, PLAIN), Area([last], ACCENT)]
+    if assessment.reference.label in totals:
+        marks.append(level(totals[assessment.reference.label] * factor, x, MUTED))
+    axis_name = (
+        f"All threads ({unit})" if assessment.scaling == "strong" else f"All threads,\nper work ({unit})"
+    )
+    y = axes.linear(0, max(totals.values()) * factor * 1.05, axis_name, most=5, grid=True)
+    return Panel(x, y, marks, formats.chart_label(name, 40), height=126)
 
 
 def activities(assessment: Assessment, sizes: Sizes) -> Panel | None:
@@ -137,41 +114,34 @@ def forecast(assessment: Assessment) -> list[Panel]:
     if not predictions or not measured:
         return []
     factor, unit = time_unit(max(point.runtime_s or 0 for point in measured))
+    known, ahead = [p.cores for p in measured], [measured[-1].cores, *(p.cores for p in predictions)]
+    x = axes.job_sizes({cores: f"{cores:,}" for cores in (*known, *ahead)}, "Cores")
 
-    def draw(
-        axes: Axes, values: list[float], predict: Callable[[Prediction], Sequence[float]]
-    ) -> list[float]:
-        known, ahead = [p.cores for p in measured], [measured[-1].cores, *(p.cores for p in predictions)]
-        centre, low, high = zip([values[-1]] * 3, *map(predict, predictions), strict=True)
-        _curve(axes, measured, known, values)
-        axes.plot(ahead, centre, "s--", color=ACCENT, markerfacecolor="white", label="Forecast")
-        axes.fill_between(ahead, low, high, color="#f6d9d2", linewidth=0, label="Range")
-        axes.set_xscale("log")
-        ticks = _spaced(sorted({*known, *ahead}))
-        label_x(axes, ticks, [f"{cores:,}" for cores in ticks])
-        axes.set_xlabel("Cores")
-        legend_above(axes)
-        return [*values, *low, *high]
-
-    def draw_runtime(axes: Axes) -> None:
-        runtimes = [(point.runtime_s or 0) * factor for point in measured]
-        log_y(
-            axes,
-            draw(
-                axes,
-                runtimes,
-                lambda p: [t * factor for t in (p.runtime_s, p.runtime_low_s, p.runtime_high_s)],
-            ),
+    def marks(values: list[float], predicted: list[list[float]]) -> list[Mark]:
+        """Each prediction is its centre and the two ends of its range."""
+        centre, low, high = (
+            list(zip(ahead, each, strict=True)) for each in zip([values[-1]] * 3, *predicted, strict=True)
         )
-        axes.set_ylabel(f"Runtime ({unit})")
+        return [
+            Line([centre[:2]], ACCENT, dashes=DASHED),
+            *_curve(measured, known, values),
+            Line([centre[1:]], ACCENT, "Forecast", dashes=DASHED, marker=SQUARE, hollow=True),
+            Area([low + high[::-1]], "#f6d9d2", "Range"),
+        ]
 
-    def draw_efficiency(axes: Axes) -> None:
-        efficiencies = [point.value("global_efficiency") or 0 for point in measured]
-        shown = draw(axes, efficiencies, lambda p: (p.global_efficiency, p.efficiency_low, p.efficiency_high))
-        _efficiency_axis(axes, max(shown), assessment.thresholds.good)
-        axes.set_ylabel("Global efficiency")
-
-    return [Panel(draw_runtime), Panel(draw_efficiency)]
+    runtimes = [(point.runtime_s or 0) * factor for point in measured]
+    times = [[t * factor for t in (p.runtime_s, p.runtime_low_s, p.runtime_high_s)] for p in predictions]
+    efficiencies = [point.value("global_efficiency") or 0 for point in measured]
+    shares = [[p.global_efficiency, p.efficiency_low, p.efficiency_high] for p in predictions]
+    good = level(assessment.thresholds.good, x, MUTED, DOTTED)
+    return [
+        Panel(x, axes.amounts([*runtimes, *chain(*times)], f"Runtime ({unit})"), marks(runtimes, times)),
+        Panel(
+            x,
+            _efficiency_axis(max(chain(efficiencies, *shares)), "Global efficiency"),
+            [good, *marks(efficiencies, shares)],
+        ),
+    ]
 
 
 def _useful_below(point: Point, path: tuple[str, ...]) -> float:
@@ -181,20 +151,17 @@ def _useful_below(point: Point, path: tuple[str, ...]) -> float:
     )
 
 
-def _curve(axes: Axes, points: Sequence[Point], places: Sequence[int], values: Sequence[float]) -> None:
+def _curve(
+    points: Sequence[Point], places: Sequence[int], values: Sequence[float], label: str = "Measured"
+) -> list[Mark]:
     """Two layouts of the same cores are not joined, as neither is the larger."""
+    dots = list(zip(places, values, strict=True))
     breaks = [n for n in range(1, len(points)) if points[n].cores == points[n - 1].cores]
-    axes.plot(
-        *np.insert(np.array([places, values], dtype=float), breaks, np.nan, axis=1),
-        "o-",
-        markersize=None if len(points) <= _MAX_LARGE_MARKS else 1.8,
-        color=BLUE,
-        label="Measured",
-        zorder=3,
-    )
-    for point, place, value in zip(points, places, values, strict=True):
-        if point.doubts:
-            mark_doubt(axes, place, value)
+    stretches = [dots[start:end] for start, end in pairwise([0, *breaks, len(dots)])]
+    return [
+        Line(stretches, BLUE, label, marker=CIRCLE, radius=2.3 if len(dots) <= _MAX_LARGE_MARKS else 0.9),
+        *(doubt(dot) for dot, point in zip(dots, points, strict=True) if point.doubts),
+    ]
 
 
 def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]]) -> list[Layer]:
@@ -206,31 +173,14 @@ def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]])
     ]
 
 
-def _size_axis(axes: Axes, points: Sequence[Point], sizes: Sizes) -> list[int]:
-    """Where the points stand: by cores on a logarithmic axis, or evenly when two have the same cores."""
-    places = [point.cores for point in points]
-    if len(set(places)) < len(places):
-        places = ticks = list(range(len(points)))
-    else:
-        axes.set_xscale("log")
-        ticks = _spaced(places)
-    label_x(axes, ticks, [sizes.short(points[places.index(tick)]) for tick in ticks])
-    axes.set_xlabel(sizes.axis)
-    return places
+def _size_axis(points: Sequence[Point], sizes: Sizes) -> tuple[Axis, list[int]]:
+    """Also where the points stand: by cores, or evenly when two have the same cores."""
+    by_cores = {point.cores: sizes.short(point) for point in points}
+    if len(by_cores) == len(points):
+        return axes.job_sizes(by_cores, sizes.axis), list(by_cores)
+    labels = [sizes.short(point) for point in points]
+    return axes.columns(labels, sizes.axis, margin=0.05 * len(points)), list(range(len(points)))
 
 
-def _spaced(cores: Sequence[int]) -> list[int]:
-    """Those whose labels keep clear of each other on a logarithmic axis, the largest among them."""
-    least_ratio = (cores[-1] / cores[0]) ** (1 / 9)
-    kept = [cores[-1]]
-    for count in reversed(cores[:-1]):
-        if kept[0] / count >= least_ratio * 0.999:
-            kept.insert(0, count)
-    return kept
-
-
-def _efficiency_axis(axes: Axes, highest: float, threshold: float) -> None:
-    axes.axhline(threshold, color=MUTED, linestyle=":", linewidth=1)
-    axes.set_ylim(0, max(1, highest) * 1.06)
-    percent_ticks(axes.yaxis)
-    axes.grid(axis="y")
+def _efficiency_axis(highest: float, name: str = "") -> Axis:
+    return axes.linear(0, max(1, highest) * 1.06, name, axes.percent, grid=True)

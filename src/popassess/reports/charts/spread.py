@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
-from matplotlib.ticker import MaxNLocator
 
 from popassess.core.diagnosis import Finding
 from popassess.core.point import PathResult, Point, path_names
 from popassess.reports import formats, kinds
+from popassess.reports.charts import axes
 from popassess.reports.charts.bars import PLAIN
-from popassess.reports.charts.canvas import ACCENT, INK, MUTED, Panel, spell_ticks, time_unit
+from popassess.reports.charts.canvas import Panel
+from popassess.reports.charts.marks import Area, Note, box, level
+from popassess.reports.charts.svg import ACCENT, INK, MUTED
 
 
 def over_ranks(point: Point, finding: Finding) -> Panel | None:
@@ -64,23 +64,17 @@ def _bars(
     if len(seconds) < 2 or max(seconds) <= 0:
         return None
     edges = np.arange(len(seconds) + 1) * max(members, len(seconds)) // len(seconds)
-    factor, time = time_unit(max(seconds))
+    factor, time = axes.time_unit(max(seconds))
     heights, widths = np.array(seconds) * factor, np.diff(edges)
     faulty = np.searchsorted(edges, list(at_fault), "right") - 1
-    colours = [ACCENT if band in faulty else PLAIN for band in range(len(seconds))]
     lefts, rights = edges[:-1] - 0.5 + widths / 10, edges[1:] - 0.5 - widths / 10
-    corners = [[(a, 0), (a, top), (b, top), (b, 0)] for a, b, top in zip(lefts, rights, heights, strict=True)]
-
-    def draw(axes: Axes) -> None:
-        axes.add_collection(PolyCollection(corners, facecolors=colours, linewidths=0))  # a patch each is slow
-        mean = np.average(heights, weights=widths)
-        axes.axhline(mean, color=INK, linestyle="--", linewidth=1)
-        axes.text(1.01, mean, "Mean", transform=axes.get_yaxis_transform(), va="center", color=MUTED)
-        axes.set(title=title, xlabel=unit, ylabel=f"Time ({time})")
-        axes.set(xlim=(-0.6, edges[-1] - 0.4), ylim=(0, heights.max() * 1.05))
-        axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(4))
-        spell_ticks(axes.xaxis, "{:,.0f}".format)
-        spell_ticks(axes.yaxis)
-
-    return Panel(draw, 1.55, 1.2)
+    bars = [box(left, right, 0, top) for left, right, top in zip(lefts, rights, heights, strict=True)]
+    x, mean = axes.numbered(-0.6, edges[-1] - 0.4, unit), np.average(heights, weights=widths)
+    marks = (
+        Area([bar for band, bar in enumerate(bars) if band not in faulty], PLAIN),
+        Area([bar for band, bar in enumerate(bars) if band in faulty], ACCENT),
+        level(mean, x, INK),
+        Note((x.end, mean), "Mean", MUTED),
+    )
+    y = axes.linear(0, heights.max() * 1.05, f"Time ({time})", most=5)
+    return Panel(x, y, marks, title, height=112, width=1.2)

@@ -1,62 +1,54 @@
-"""Makes matplotlib's SVG plain. The PDF takes its time by the element, the style and the digit."""
+"""The two SVG elements that charts are made of. Text stays text, so the viewer's fonts supply any script."""
 
-import re
-from collections.abc import Iterator
-from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+import unicodedata
+from collections.abc import Iterable, Sequence
+from html import escape
 
-_NAMESPACE = re.compile(r' xmlns(:xlink)?="[^"]*"')
-_LONG_NUMBER = re.compile(r"(?<=\.\d\d)\d+")
-_OF_THE_WHOLE = {
-    "xmlns": "http://www.w3.org/2000/svg",
-    "font-family": "Lato, 'DejaVu Sans', sans-serif",
-    "stroke-linejoin": "round",
-}
-_DROPPED = ("id", "style", "font-family", "clip-path")  # no chart draws outside its axes
+from popassess.reports.formats import printable
+
+XY = tuple[float, float]
+
+INK, MUTED, FAINT = "#1d2329", "#5c6670", "#c3c9cf"
+BLUE, ACCENT = "#2b6a9f", "#cc3311"
+FONT_SIZE = 8.0
+_NARROW, _WIDE = "fijlrtI.,:;|!'()[]/- \N{NO-BREAK SPACE}", "mwMW%…"
 
 
-def simplify(svg: str) -> str:
-    """One level of paths and texts, where neighbouring paths that look alike are one."""
-    root = ElementTree.fromstring(
-        _NAMESPACE.sub("", svg[svg.index("<svg") :], 2).replace("<use xlink:", "<use ")
+def document(width: float, height: float, elements: Iterable[str]) -> str:
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}pt" height="{height:g}pt" '
+        f'viewBox="0 0 {width:g} {height:g}" font-family="Lato, \'DejaVu Sans\', sans-serif" '
+        f'font-size="{FONT_SIZE:g}" fill="{INK}" stroke-linejoin="round">'
+        f'<path d="M0 0H{width:g}V{height:g}H0z" fill="#ffffff"/>{"".join(elements)}</svg>'
     )
-    markers = {f"#{path.get('id')}": path for path in root.iterfind(".//defs/path")}
-    plain = Element("svg", root.attrib | _OF_THE_WHOLE)
-    for shape in _shapes(root, markers):
-        if len(plain) and shape.tag == "path" and _look(shape) == _look(plain[-1]):
-            plain[-1].attrib["d"] += f" {shape.attrib['d']}"
-        else:
-            plain.append(shape)
-    return ElementTree.tostring(plain, "unicode")
 
 
-def _shapes(group: Element, markers: dict[str, Element]) -> Iterator[Element]:
-    for each in group:
-        if each.tag == "g":
-            yield from _shapes(each, markers)
-        elif each.tag == "use":
-            outline = _moved(markers[each.attrib["href"]].attrib["d"], each)
-            yield _plain(Element("path", d=outline, style=each.attrib["style"]))
-        elif each.tag == "text" or each.get("d"):
-            yield _plain(each)
+def path(lines: Iterable[Sequence[XY]], fill: str = "none", **look: str | float) -> str:
+    """One element for all, since the PDF takes its time by the element. Filled lines are closed."""
+    end = "" if fill == "none" else "z"
+    data = "".join("M" + "L".join(f"{x:.2f} {y:.2f}" for x, y in line) + end for line in lines)
+    return f'<path d="{data}" fill="{fill}"{_attributes(look)}/>' if data else ""
 
 
-def _moved(outline: str, to: Element) -> str:
-    x, y = float(to.get("x", 0)), float(to.get("y", 0))
-    return re.sub(r"(-?[\d.]+) (-?[\d.]+)", lambda at: f"{float(at[1]) + x:f} {float(at[2]) + y:f}", outline)
+def text(at: XY, words: str, *, upright: bool = False, **look: str | float) -> str:
+    """`at` lies at half the height of the letters."""
+    x, y = at
+    baseline = y + 0.36 * float(look.get("font_size") or FONT_SIZE)
+    turned = f' transform="rotate(-90 {x:.2f} {y:.2f})"' if upright else ""
+    start = f'<text x="{x:.2f}" y="{baseline:.2f}"{turned}{_attributes(look)}>'
+    return f"{start}{escape(printable(words), quote=False)}</text>" if words else ""
 
 
-def _plain(shape: Element) -> Element:
-    style = dict(part.split(": ", 1) for part in shape.get("style", "").split("; ") if part)
-    attributes = {name: value for name, value in (shape.attrib | style).items() if name not in _DROPPED}
-    if attributes.get("transform", "").startswith("rotate(-0 "):
-        del attributes["transform"]
-    plain = Element(
-        shape.tag, {name: _LONG_NUMBER.sub("", " ".join(v.split())) for name, v in attributes.items()}
-    )
-    plain.text = shape.text
-    return plain
+def text_width(words: str) -> float:
+    """About that in DejaVu Sans, the wider of the two fonts."""
+    return FONT_SIZE * sum(map(_letter_width, words))
 
 
-def _look(shape: Element) -> dict[str, str]:
-    return shape.attrib | {"d": shape.tag}
+def _letter_width(letter: str) -> float:
+    if letter in _WIDE or unicodedata.east_asian_width(letter) in "WF":
+        return 1.0
+    return 0.34 if letter in _NARROW else 0.7 if letter.isupper() else 0.62
+
+
+def _attributes(look: dict[str, str | float]) -> str:
+    return "".join(f' {name.replace("_", "-")}="{value}"' for name, value in look.items() if value)
