@@ -41,11 +41,12 @@ def run() -> list[Comparison]:
         subprocess.run(["mpicc", "barrier.c", "-o", "barrier"], cwd=folder, check=True)
         words = ["bash", "-c", _IN_SANDBOX, str(_ROOT / "tools/slurm-sandbox"), name, sys.executable]
         said = subprocess.run(words, cwd=_ROOT, stdout=subprocess.PIPE, check=True).stdout
-    cpu_s, run_s, empty_flow_s, silent_s, import_s = json.loads(said)
+    cpu_s, run_s, flow_s, run_wall_s, flow_wall_s, silent_s, import_s = json.loads(said)
+    name, walls = "CPU of `run` on four short jobs", (run_wall_s, flow_wall_s)
     return [
         Comparison(f"CPU per job of a {_JOBS}-job study", "ms", 1000 * cpu_s / _JOBS, "budget", 50, 1),
-        Comparison("CPU of `run` on four short jobs", "s", run_s, "an empty Prefect flow", empty_flow_s, 1),
-        Comparison("CPU of `run` on four short jobs", "s", run_s, "budget", 10, 1),
+        Comparison(name, "s", run_s, "an empty Prefect flow", flow_s, 0.75, walls),
+        Comparison(name, "s", run_s, "budget", 10, 1),
         Comparison("Wait for the first line of `run`", "s", silent_s, "importing Prefect", import_s, 0.5),
     ]
 
@@ -77,7 +78,7 @@ def _drive(folder: Path) -> float:
 
 
 def _short_run(folder: Path) -> list[float]:
-    """The CPU time of a second run and of its peer, then the wait for a first line and that of its peer."""
+    """The CPU time and the wall time of a second run, and the wait for a first line, each with its peer's."""
     from popassess.flows.environment import configure_prefect
 
     os.environ.pop("PREFECT_API_URL", None)
@@ -92,7 +93,8 @@ def _short_run(folder: Path) -> list[float]:
     silent_s = _wait_for_first_line([*ours, "--out", f"{folder}/first"])
     import_s = _wait_for_first_line([sys.executable, "-c", "from prefect import flow; print()"])
     measure(peer)
-    return [measure([*ours, "--out", folder / "second"]).cpu_s, measure(peer).cpu_s, silent_s, import_s]
+    second, flow = measure([*ours, "--out", folder / "second"]), measure(peer)
+    return [second.cpu_s, flow.cpu_s, second.wall_s, flow.wall_s, silent_s, import_s]
 
 
 def _wait_for_first_line(command: list[str]) -> float:

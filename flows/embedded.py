@@ -22,11 +22,9 @@ from popassess.support.home import home
 from popassess.support.permissions import make_folder
 
 _SETTINGS = {
-    # Of the services, only the recorder of task runs has work to do for a single flow run.
-    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
-    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_ENABLED": "false",
     "PREFECT_SERVER_UI_ENABLED": "false",
-    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",  # the server wants a password, and no token
+    "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
     # The server lives as long as its client, so on a slow login node an answer is worth waiting for.
     "PREFECT_API_REQUEST_TIMEOUT": "600",
     "PREFECT_SERVER_DATABASE_TIMEOUT": "600",
@@ -66,11 +64,10 @@ def _embedded_server(database: Path) -> Iterator[None]:
             PREFECT_API_URL=f"http://127.0.0.1:{listener.getsockname()[1]}/api",
             PREFECT_API_AUTH_STRING=password,
             PREFECT_SERVER_API_AUTH_STRING=password,
-            PREFECT_SERVER_DATABASE_MIGRATE_ON_START=str(not is_migrated),
         )
         from popassess.flows.embedded_server import serving
 
-        with serving(listener):
+        with serving(listener, migrate=not is_migrated):
             if not is_migrated:
                 _copy_database(database, template)
             yield

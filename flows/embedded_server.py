@@ -11,7 +11,9 @@ import uvicorn
 from fastapi import FastAPI
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.server.api.server import create_app
+from prefect.server import api
+from prefect.server.database import provide_database_interface
+from prefect.server.services.task_run_recorder import TaskRunRecorder
 
 from popassess.core.errors import PopassessError
 from popassess.support.masking import mask_secrets
@@ -20,13 +22,14 @@ _STOP_TIMEOUT_S = 60
 
 
 @contextmanager
-def serving(listener: socket.socket) -> Iterator[None]:
+def serving(listener: socket.socket, *, migrate: bool) -> Iterator[None]:
     """Wait for the server however long it takes to start. Afterwards its database holds all that was sent."""
-    app = create_app(ephemeral=True)
     # Without pings, which go unanswered while a busy machine keeps this process from running.
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None, ws_ping_interval=None))
+    server = uvicorn.Server(uvicorn.Config(_app(), lifespan="off", log_config=None, ws_ping_interval=None))
     started: Future[None] = Future()
-    thread = threading.Thread(target=asyncio.run, args=(_serve(app, server, listener, started),), daemon=True)
+    thread = threading.Thread(
+        target=asyncio.run, args=(_serve(server, listener, migrate, started),), daemon=True
+    )
     thread.start()
     if error := started.exception():
         reason = str(error).partition("\n")[0] or type(error).__name__
@@ -43,11 +46,23 @@ def serving(listener: socket.socket) -> Iterator[None]:
         thread.join(_STOP_TIMEOUT_S)
 
 
+def _app() -> FastAPI:
+    """FastAPI prepares each router that it passes in search of a route, so those of a flow run go first."""
+    parts = api.flows, api.flow_runs, api.logs, api.artifacts, api.admin, api.events
+    used = [part.router for part in parts]
+    others = [router for router in api.server.API_ROUTERS if router not in used]
+    api.server.API_ROUTERS = (*used, *others)  # type: ignore[assignment]
+    return api.server.create_app(ephemeral=True)
+
+
 async def _serve(
-    app: FastAPI, server: uvicorn.Server, listener: socket.socket, started: Future[None]
+    server: uvicorn.Server, listener: socket.socket, migrate: bool, started: Future[None]
 ) -> None:
+    """Of Prefect's services, which poll all the time, only the recorder has work in a single flow run."""
     try:
-        async with app.router.lifespan_context(app):  # uvicorn would only log why it failed
+        if migrate:
+            await provide_database_interface().create_db()
+        async with TaskRunRecorder.running():
             started.set_result(None)
             await server.serve([listener])
     except Exception as error:

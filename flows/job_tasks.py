@@ -20,7 +20,7 @@ from prefect import get_client, task
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import LogCreate
 from prefect.client.schemas.objects import State, TaskRun, TaskRunPolicy
-from prefect.runtime import deployment, flow_run
+from prefect.runtime import flow_run
 from prefect.states import AwaitingRetry, Cancelled, Completed, Crashed, Failed, Pending, Retrying, Running
 from prefect.utilities.engine import emit_task_run_state_change_event
 
@@ -31,6 +31,7 @@ from popassess.experiments.state.journal import Attempt, JobRecord, Journal, Sta
 from popassess.experiments.state.masking import masked_failure
 from popassess.experiments.state.progress import Progress
 from popassess.flows.artifacts import ProgressArtifact
+from popassess.flows.open_runs import is_deployed
 from popassess.support.error_masking import known_secrets
 from popassess.support.masking import mask_secrets
 
@@ -95,7 +96,7 @@ class JobTasks:
         is_signal = error is not None and not isinstance(error, Exception)
         if isinstance(error, StudyCancelledError):
             self._state_of_open_runs = Cancelled(message="The study was cancelled.")
-        elif not (is_signal and deployment.id):  # the service resumes or cancels that same flow run
+        elif not (is_signal and is_deployed()):  # the service resumes or cancels that same flow run
             message = "The study stopped, and the job goes on. Start the study again to take it over."
             self._state_of_open_runs = Crashed(name="Detached", message=message)
         self._finished.set()

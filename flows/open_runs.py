@@ -1,5 +1,6 @@
 """What a deployment's flow run keeps on the cluster's disk, so that it can be resumed or cancelled."""
 
+import functools
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -68,9 +69,14 @@ class OpenRun:
         return _folder() / f"{self.id}.copy-{short_digest(name)}"
 
 
+def is_deployed() -> bool:
+    """False in a run from the command line."""
+    return _has_deployment(flow_run.id)
+
+
 def current() -> OpenRun | None:
     """None in a run from the command line, which its user resumes or cancels."""
-    return OpenRun(UUID(flow_run.id)) if deployment.id else None
+    return OpenRun(UUID(flow_run.id)) if is_deployed() else None
 
 
 def in_this_home() -> set[OpenRun]:
@@ -97,12 +103,18 @@ def mark_alive() -> None:
 def cluster_site() -> Path | None:
     """The site file that the cluster's worker was given, if this run is one of its deployments."""
     named = os.environ.get("POPASSESS_SITE")
-    return Path(named) if named and deployment.id else None
+    return Path(named) if named and is_deployed() else None
 
 
 def default_folder() -> Path:
     """A folder that belongs to this run, and that it finds again when it resumes."""
     return home() / "studies" / str(flow_run.id)
+
+
+@functools.cache
+def _has_deployment(_run_id: str | None) -> bool:
+    """Prefect asks its server each time for a run that has none."""
+    return bool(deployment.id)
 
 
 def _folder() -> Path:

@@ -10,7 +10,7 @@ from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.exceptions import ObjectNotFound, TerminationSignal
-from prefect.runtime import deployment, flow_run
+from prefect.runtime import flow_run
 from prefect.states import Scheduled
 
 from popassess.core.errors import PopassessError
@@ -19,7 +19,7 @@ from popassess.experiments.jobs.cancel import cancel_study
 from popassess.experiments.status import JobRow, study_status
 from popassess.flows import names
 from popassess.flows.artifacts import attach_table, label_run
-from popassess.flows.open_runs import OpenRun
+from popassess.flows.open_runs import OpenRun, is_deployed
 from popassess.support.files import write_whole
 from popassess.support.masking import mask_secrets
 
@@ -30,9 +30,9 @@ _MAX_LOG_TAILS = 100
 def driving(folder: StudyFolder) -> Iterator[None]:
     """Enter this in a flow run, with the folder locked."""
     run_id = UUID(flow_run.id)
-    if deployment.id:  # a run from the command line is resumed or cancelled by its user
+    if is_deployed():  # a run from the command line is resumed or cancelled by its user
         write_whole(OpenRun(run_id).folder_note, str(folder))
-    label_run({names.FOLDER: str(folder), names.HAS_JOBS: bool(deployment.id)})
+    label_run({names.FOLDER: str(folder), names.HAS_JOBS: is_deployed()})
     with get_client(sync_client=True) as client:
         try:
             yield

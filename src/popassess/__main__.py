@@ -12,8 +12,9 @@ def main() -> None:
     if sys.getfilesystemencoding() == "ascii":
         # Accented letters in arguments and paths would be garbled in everything that is stored.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "popassess", *sys.argv[1:]])
-    gc.set_threshold(100_000)  # imports make many objects and little garbage
-    atexit.register(gc.freeze)  # nor is any worth collecting at exit
+    # Imports and a PDF make fewer objects than this. A long-lived process soon searches the old ones too.
+    gc.set_threshold(2_000_000, 1, 1)
+    atexit.register(gc.freeze)  # no garbage is worth collecting at exit
     streams.install()
     _import_numpy_without_threads()
     from popassess.app import cli
