@@ -197,6 +197,16 @@ def test_a_single_task_runs_as_a_job_each_time_it_is_asked_for(site, tmp_path):
         run_as_job(*case.load(), case.study_folder, "analysis", ["sh", "-c", "echo no memory; exit 4"])
 
 
+@pytest.mark.parametrize("site", ["local"], indirect=True)
+def test_the_end_of_a_local_job_ends_the_wait(connect, ticket):
+    scheduler, job = connect(), ticket("until [[ -e go ]]; do sleep 0.05; done")
+    scheduler.submit(job, 600)
+    assert not scheduler.wait(0.01)
+    (job.folder.path / "go").touch()
+    assert scheduler.wait(600)
+    assert not scheduler.wait(0)
+
+
 def test_local_runs_never_overlap_and_keep_to_their_limit(tmp_path):
     alone = 'mkdir "$HERE/busy" && sleep 0.2 && rmdir "$HERE/busy"'
     assert Case(tmp_path / "a", behaviour=alone, repeats=3).run().failures == ()

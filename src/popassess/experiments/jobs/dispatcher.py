@@ -278,7 +278,9 @@ class Dispatcher:
     def _sleep(self, seconds: float) -> None:
         until = time.monotonic() + seconds
         while (left := until - time.monotonic()) > 0 and not self.journal.folder.cancel_request.exists():
-            time.sleep(min(left, _CANCEL_CHECK_S))
+            if self._scheduler.wait(min(left, _CANCEL_CHECK_S)):
+                self._changed = True
+                return
 
     def _update(self, key: str, **fields: Any) -> Attempt:
         record = self._records[key]

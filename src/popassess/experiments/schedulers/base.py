@@ -79,6 +79,9 @@ class Scheduler(Protocol):
     def observe(self, tickets: Sequence[Ticket]) -> dict[str, Observation]:
         """One poll for all, by name. A job that the scheduler does not know is left out."""
 
+    def wait(self, seconds: float) -> bool:
+        """Sleep between polls. True if it woke early, because a job has ended."""
+
     def cancel(self, tickets: Sequence[Ticket]) -> None:
         """Jobs that have ended, or never existed, are ignored."""
 

@@ -1,7 +1,9 @@
 """This computer as a scheduler: one detached job at a time, so that timings mean something."""
 
 import contextlib
+import io
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -15,7 +17,8 @@ from popassess.experiments.schedulers.base import Observation, State, Ticket, cl
 from popassess.support.permissions import make_file
 
 _CPUS = Path("/sys/devices/system/cpu")
-# It holds the lock as its stdin for as long as the job runs. `timeout` passes signals to the whole job.
+# While the job runs, it holds the lock as its stdin, and a pipe to us as its stdout.
+# `timeout` passes signals to the whole job.
 # A job whose process id cannot be written could not be cancelled, so it is ended.
 # The system's `timeout` comes first, since MUST installs another program of that name.
 _KEEPER = f"""
@@ -32,15 +35,20 @@ class Local:
     longest_pause_s = 0.5
     shares_files_at_once = True
 
+    def __init__(self) -> None:
+        self._pipes: list[io.FileIO] = []  # from the keepers that this process started
+
     def check(self) -> None:
         """Its launcher is checked with the program."""
 
     def submit(self, ticket: Ticket, time_limit_s: int) -> str:
-        with ticket.folder.submission_lock() as lock:
+        ours, theirs = map(io.FileIO, os.pipe(), "rw")
+        self._pipes.append(ours)
+        with theirs, ticket.folder.submission_lock() as lock:
             subprocess.run(
                 ["setsid", "--fork", "bash", "-c", _KEEPER, ticket.name, str(time_limit_s)],
                 stdin=lock,
-                stdout=subprocess.DEVNULL,
+                stdout=theirs,
                 stderr=subprocess.DEVNULL,
                 cwd=ticket.folder.path,
                 env=clean_environment(),
@@ -51,6 +59,13 @@ class Local:
     def observe(self, tickets: Sequence[Ticket]) -> dict[str, Observation]:
         states = ((ticket, _state(ticket)) for ticket in tickets)
         return {ticket.name: Observation(state, _job_id(ticket)) for ticket, state in states if state}
+
+    def wait(self, seconds: float) -> bool:
+        closed = select.select(self._pipes, [], [], seconds)[0]
+        for pipe in closed:
+            self._pipes.remove(pipe)
+            pipe.close()
+        return bool(closed)
 
     def cancel(self, tickets: Sequence[Ticket]) -> None:
         for ticket in tickets:

@@ -94,6 +94,10 @@ class Slurm:
                 found[name] = seen
         return found
 
+    def wait(self, seconds: float) -> bool:
+        time.sleep(seconds)
+        return False
+
     def cancel(self, tickets: Sequence[Ticket]) -> None:
         ids = [seen.job_id for seen in self.observe(tickets).values() if not seen.state.is_final]
         if any(ids):
