@@ -4,12 +4,17 @@ import os
 import re
 import shutil
 import sysconfig
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 
 import yaml
 
 from popassess.app.terminal import err
+from popassess.collector.build import cached_library
+from popassess.collector.tools import LocalTools
 from popassess.core.errors import InputError
 from popassess.reports.own_files import OwnFiles
 from popassess.support.permissions import make_folder
@@ -33,6 +38,14 @@ def write_demo_study(folder: Path) -> tuple[Path, Path]:
         if (folder / name).read_bytes() != contents[name].encode():
             err.print(f"Using your {folder / name}. Delete it to get the demo's own again.")
     return folder / "study.yaml", folder / "site.yaml"
+
+
+@contextmanager
+def compiling_ahead(scratch: Path) -> Iterator[None]:
+    """The first demo compiles the profiler while Prefect starts. The study meets any error again."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(cached_library, LocalTools(), _find_mpicc(), scratch)
+        yield
 
 
 def demo_points(cores: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,6 +32,7 @@ _DESCRIBE_COMPILER = """for compiler; do
     echo "$compiler"; "$compiler" --version; uname -m; getconf GNU_LIBC_VERSION; exit 0
 done"""
 _FIX = "Load a module with GCC or Clang, or set `mpicc` in the site file to a C compiler that works."
+_compiling = threading.Lock()  # a thread may have begun ahead of the need
 
 
 def find_compiler(tools: Tools, mpicc: str) -> tuple[str, str]:
@@ -47,11 +49,12 @@ def cached_library(tools: Tools, mpicc: str, scratch: Path) -> Path:
     sources = {path.name: path.read_bytes() for path in sorted(SOURCES.glob("*.[ch]"))}
     digest = hashlib.sha256(repr((sources, description, COMPILE_FLAGS, LINK_FLAGS)).encode()).hexdigest()
     library = make_home() / "cache" / f"collector-{digest[:24]}" / LIBRARY_NAME
-    if not library.exists():
-        with tempfile.TemporaryDirectory(prefix=".build-", dir=scratch) as folder:
-            content = compile_library(tools, [compiler], Path(folder)).read_bytes()
-        make_folder(library.parent)
-        write_whole(library, content)
+    with _compiling:
+        if not library.exists():
+            with tempfile.TemporaryDirectory(prefix=".build-", dir=scratch) as folder:
+                content = compile_library(tools, [compiler], Path(folder)).read_bytes()
+            make_folder(library.parent)
+            write_whole(library, content)
     return library
 
 

@@ -117,7 +117,7 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    int cells = argc > 1 ? atoi(argv[1]) : 1024, steps = argc > 2 ? atoi(argv[2]) : 35;
+    int cells = argc > 1 ? atoi(argv[1]) : 1024, steps = argc > 2 ? atoi(argv[2]) : 20;
     if (cells < ranks || steps < 1) {
         if (rank == 0) fputs("usage: heat [CELLS_PER_SIDE [STEPS]], with a row or more for each rank\n", stderr);
         MPI_Finalize();
