@@ -23,7 +23,7 @@ _LIBRARY_SOURCE = re.compile(r"/(site|dist)-packages/|/lib(64)?/python3|^/usr/(i
 _LIBRARY_ROUTINE = re.compile(
     r"(cblas_|mkl_|scipy_|p)?[sdcz](ge|sy|he|tr|po)(mm|mv|rk|sm|sv|trf|trs|ev[drx]?|gv[dx]?|svd)(_.*)?"
     r"|[sdcz](axpy|dot[cu]?|copy|scal|nrm2)(_.*)?|(d?fftwf?|mkl|blas|LAPACKE|H5[A-Z]*|nc(mpi)?|nf90)_.*"
-    r"|H5[A-Z][a-z].*|_*mem(cpy|set|move).*"
+    r"|H5[A-Z][a-z].*|_*mem(cpy|set|move).*|(void )?(Kokkos|RAJA)::.*"
 )
 _MAX_HELPER_SIZE = 4  # functions in it, itself included
 _MIN_USE = 0.02  # of a function's time, for a call path to count as one of its uses
@@ -114,11 +114,11 @@ class Places:
         node, caller = self.tree[path], self.tree[above]
         if is_construct(node.name) or is_unnamed_code(node.name) or _LIBRARY_ROUTINE.fullmatch(node.name):
             return True
-        if not _has_own_source(caller):
+        if not has_own_source(caller):
             return False
         is_all_of_caller = self.useful_s[path] >= _NEARLY_ALL * self.useful_s[above]
         inlined = _HEADER.search(node.file) and not _HEADER.search(caller.file) and self._is_small(path)
-        return not _has_own_source(node) or bool(inlined and is_all_of_caller)
+        return not has_own_source(node) or bool(inlined and is_all_of_caller)
 
     def _is_small(self, path: int) -> bool:
         inside = [self.tree[each] for each in np.flatnonzero(self.below[path]).tolist()]
@@ -173,5 +173,5 @@ def _is_vague(name: str) -> bool:
     return is_entry(name) or is_unnamed_code(name)
 
 
-def _has_own_source(node: PathResult) -> bool:
+def has_own_source(node: PathResult) -> bool:
     return bool(node.file) and not _LIBRARY_SOURCE.search(node.file)

@@ -4,8 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
+from statistics import mean
 from typing import NamedTuple
 
+import numpy as np
+
+from popassess.core.arrays import Floats
 from popassess.core.device import DeviceOperation, DeviceWork, Direction, HostActivity, OperationKind
 from popassess.core.kind import Kind
 from popassess.core.quantity import Quantity
@@ -47,6 +51,7 @@ _MANY = 50  # calls by each rank; fewer are no loop
 _SMALL_COPY_BYTES = 4096  # such a copy fetches a result, and costs the wait for it
 _TINY_KERNEL_S = 50e-6
 _HOST_S_FOR_A_LAUNCH = 50e-6  # at most, in a framework that is written in Python
+_UNTIMED_S_FOR_A_LAUNCH = 10e-6  # at most, in the runtime's quick calls around it
 _SLOWEST_LAUNCH_S = 1e-3  # a slower one loads code, and a slower operator computes on the host
 
 
@@ -107,6 +112,9 @@ def total_s(shares: Sequence[Share]) -> float:
 
 def _in_runtime(activity: HostActivity, visits: float, work: DeviceWork) -> Reason:
     call = activity.path[-1]
+    if not visits and not work.steps:  # only samples found it
+        calls = sum(each.calls for each in work.operations if each.path[:-1] == activity.path[:-1])
+        return Reason.LAUNCH if activity.time_s <= calls * _UNTIMED_S_FOR_A_LAUNCH else Reason.SETUP
     reason = next((reason for reason, pattern in _CALLS.items() if pattern.search(call)), Reason.LAUNCH)
     # The first call of any kind also starts the runtime.
     starts_runtime = reason is not Reason.COPY and visits < _MANY and not work.steps
@@ -159,13 +167,30 @@ def _between_launches(case: Case, work: DeviceWork, known: set[HostActivity]) ->
 
 
 def _exposed_transfers(case: Case, work: DeviceWork) -> Iterator[tuple[Reason, Share]]:
-    """The time of transfers that no kernel hides, divided by their lengths."""
+    """The time of transfers that no kernel hides. What may be any function's is put down to none."""
     exposed_s = case.values[Quantity.DEVICE_BUSY_MAX] - case.values[Quantity.KERNEL_MAX]
     moving = [each for each in work.operations if each.kind is not OperationKind.KERNEL and each.time_s]
-    moving_s = sum(each.time_s for each in moving)
-    for each in moving:
-        share = Share(each, exposed_s * each.time_s / moving_s)
-        if each.kind is OperationKind.COMMUNICATION:
-            yield Reason.COLLECTIVE, share
+    if not moving or exposed_s <= 0:
+        return
+    lengths = np.array([each.time_s for each in moving])
+    sure = np.maximum([each.awaited_s for each in moving], _beyond_hiding(case, moving, exposed_s))
+    sure *= exposed_s / max(sure.sum(), exposed_s)
+    left = (lengths - sure).clip(min=0)
+    doubtful = left * (exposed_s - sure.sum()) / (left.sum() or 1)
+    for each, sure_s, doubtful_s in zip(moving, sure.tolist(), doubtful.tolist(), strict=True):
+        reason = Reason.SYNC if fetches_a_result(each, work) else Reason.COPY
+        reason = Reason.COLLECTIVE if each.kind is OperationKind.COMMUNICATION else reason
+        if sure_s >= doubtful_s:
+            yield reason, Share(each, sure_s + doubtful_s)
         else:
-            yield Reason.SYNC if fetches_a_result(each, work) else Reason.COPY, share
+            yield reason, Share(each, sure_s)
+            yield reason, Share(each.model_copy(update={"path": ()}), doubtful_s)
+
+
+def _beyond_hiding(case: Case, moving: Sequence[DeviceOperation], exposed_s: float) -> Floats:
+    """What would stay exposed of each, on one device, even if all that kernels hide were its function's."""
+    devices = [each for each in case.point.devices if each.transfer_s]
+    lengths = np.array([each.time_s for each in moving]) / max(len(devices), 1)
+    hidden_s = max(mean([each.transfer_s or 0 for each in devices] or [lengths.sum()]) - exposed_s, 0)
+    _, function = np.unique([holder_of(case, each.path) for each in moving], return_inverse=True)
+    return np.asarray(lengths * (1 - hidden_s / np.bincount(function, lengths)[function]).clip(min=0))

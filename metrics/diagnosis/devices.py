@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from popassess.core.device import DeviceOperation, DeviceWork, Direction, OperationKind
+from popassess.core.device import DeviceOperation, DeviceWork, Direction, HostActivity, OperationKind
 from popassess.core.kind import Kind
 from popassess.core.quantity import Quantity
-from popassess.metrics.attribution.places import NOWHERE
+from popassess.metrics.attribution.places import NOWHERE, has_own_source
 from popassess.metrics.diagnosis.case import MIN_EXPLAINED, Case, Cause, Evidence, Place
 from popassess.metrics.diagnosis.device_losses import (
     WAITS,
@@ -49,13 +49,30 @@ def with_devices(case: Case, host: list[Cause]) -> list[Cause]:
                 unexplained - cause.loss_s,
             )
         elif cause.symptom not in ("other_runtime", IMPORTS):
-            kept.append(cause)
+            kept.append(_unless_hidden(cause, work, losses))
     # While the devices run kernels, the host's waiting and its I/O cost nothing.
     room_s = case.values[Quantity.RUNTIME] - case.values.get(Quantity.KERNEL_MEAN, 0)
     room_s -= total_s(losses[Reason.SETUP])
     kept = _limited(kept, _is_waiting, room_s)
     kept = _limited(kept, _is_own_io, total_s(losses[Reason.OTHER]))
-    return [*kept, uneven, *_transfers(case, losses), _latency(case, work, losses), *_idle_host(case, losses)]
+    return [
+        *kept,
+        uneven,
+        *_transfers(case, losses),
+        _latency(case, work, losses),
+        *_idle_host(case, work, losses),
+    ]
+
+
+def _unless_hidden(cause: Cause, work: DeviceWork, losses: Losses) -> Cause:
+    """A function costs at most the time in which the device is idle during it, or waits for another rank."""
+    if cause.region is None or work.from_other_threads:
+        return cause
+    name = cause.region.name  # a cause sums all the paths that lead to its function
+    during_s = sum(each.time_s for each in work.while_idle if name in each.path)
+    elsewhere = [share for share in losses[Reason.OTHER] if name not in share.site.path]
+    waiting_s = total_s([*elsewhere, *losses[Reason.COLLECTIVE]]) if _is_waiting(cause) else 0
+    return replace(cause, loss_s=min(cause.loss_s, during_s + waiting_s))
 
 
 def _limited(causes: list[Cause], is_chosen: Callable[[Cause], bool], room_s: float) -> list[Cause]:
@@ -115,14 +132,18 @@ def _latency(case: Case, work: DeviceWork, losses: Losses) -> Cause:
     return replace(cause, loss_s=total_s(losses[Reason.LAUNCH]) + total_s(losses[Reason.SYNC]))
 
 
-def _idle_host(case: Case, losses: Losses) -> Iterator[Cause]:
+def _idle_host(case: Case, work: DeviceWork, losses: Losses) -> Iterator[Cause]:
     values = case.values
     evidence = {
         "idle_s": values[Quantity.RUNTIME] - values[Quantity.DEVICE_BUSY_MAX],
         "kernel_s": values.get(Quantity.KERNEL_MEAN),
     }
-    for place, own in _by_place(case, losses[Reason.HOST]):
-        yield Cause("device_idle", _ORCHESTRATION, total_s(own), place, evidence)
+    if work.from_other_threads:
+        unseen = {**evidence, "issued_by": "other_threads"}
+        yield Cause("device_idle", _ORCHESTRATION, total_s(losses[Reason.HOST]), None, unseen)
+    else:
+        for place, own in _by_place(case, losses[Reason.HOST]):
+            yield Cause("device_idle", _ORCHESTRATION, total_s(own), place, evidence)
     yield _cause(case, "data_loader", _ORCHESTRATION, losses[Reason.LOADER], evidence)
     yield _cause(case, "device_allocation", _ORCHESTRATION, losses[Reason.ALLOCATION], evidence)
     yield Cause(DEVICE_SETUP, _ORCHESTRATION, total_s(losses[Reason.SETUP]), None, evidence)
@@ -180,12 +201,19 @@ def _by_place(case: Case, shares: Sequence[Share]) -> Iterator[tuple[Place | Non
         place, longest = case.place(holder), max(own, key=lambda share: share.seconds).site
         if place is None or total_s(own) < min(least, _SURELY_NAMED * case.values[Quantity.RUNTIME]):
             rest += own
-        elif longest.file and place.path in (longest.path, longest.path[:-1]):
+        elif longest.file and _is_line_in(case, place, longest):
             yield replace(place, file=longest.file, line=longest.line), own
         else:
             yield place, own
     if rest:
         yield None, rest
+
+
+def _is_line_in(case: Case, place: Place, site: HostActivity | DeviceOperation) -> bool:
+    """A site's line is that of its innermost function which is not a library's."""
+    deeper = (case.places.rows.get(site.path[:end]) for end in range(len(place.path) + 1, len(site.path) + 1))
+    has_own_callee = any(row is not None and has_own_source(case.places.tree[row]) for row in deeper)
+    return site.file == place.file and not has_own_callee
 
 
 def _deepest_holder(case: Case, entries: Sequence[tuple[int, Share]]) -> int:

@@ -1,9 +1,8 @@
 """The devices inside the focus: how busy they were while the host was there, and what it issued there."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from popassess.core.arrays import Floats
 from popassess.core.call_tree import CallTree
 from popassess.core.device import (
     Device,
+    DeviceDetail,
     DeviceOperation,
     DeviceProbes,
     DeviceWork,
-    HostActivity,
     HostSite,
     Issued,
     Kernel,
@@ -23,22 +22,14 @@ from popassess.core.device import (
     kernels_of,
 )
 from popassess.core.kind import Kind
-from popassess.core.node_level import NOT_BROKEN_DOWN
-from popassess.metrics.attribution.places import is_import, is_operator
 from popassess.metrics.focus import WHOLE_RUN_ONLY, Mask, is_named
+from popassess.metrics.reduction.device_idle import host_activities, idle_seconds, probes_by_site
 from popassess.metrics.reduction.times import Times
 
 MAX_OPERATIONS = 100  # by time, and as many again by number
-MAX_HOST_ACTIVITIES = 200  # and as many again that belong to no function
 _MIN_PROBES = 400  # in the focus, for a standard error of at most 0.025 in an efficiency
 _TOO_SHORT = "the focus is too small a part of the run for device times: choose a longer region"
-
-
-class _Activity(NamedTuple):
-    functions: tuple[str, ...]
-    call: tuple[str, ...]  # a runtime's call, an import or an operator, which stays when the path is cut
-    kind: Kind
-    asleep: bool
+_OTHER_THREAD = "device times follow the main thread, which is not in the focus: assess the whole run"
 
 
 @dataclass(frozen=True)
@@ -60,7 +51,8 @@ def measure_devices(times: Times) -> FocusedDevices:
     is_inside = np.array([*(site.path in paths for site in detail.sites), False])
     inside = [is_inside[probes.sites] for probes in detail.probes]
     if is_named(times.focus) and max(np.count_nonzero(each.any(axis=0)) for each in inside) < _MIN_PROBES:
-        return FocusedDevices(profile.devices, kernels_of(issued), gap=_TOO_SHORT)
+        gap = _OTHER_THREAD if all(each.from_other_threads for each in detail.probes) else _TOO_SHORT
+        return FocusedDevices(profile.devices, kernels_of(issued), gap=gap)
     runtime, copied = float(times.window.max()), [0] * len(profile.devices)
     for each in issued:
         copied[each.device] += each.bytes if each.kind is OperationKind.COPY else 0
@@ -70,19 +62,24 @@ def measure_devices(times: Times) -> FocusedDevices:
     )
     busy = [device.kernel_s + (device.exposed_transfer_s or 0) for device in devices]
     busiest = int(np.argmax(busy))
-    idle_s = max(runtime - busy[busiest], 0.0)
-    idle_shares = _idle_shares(profile.tree, detail.sites, detail.probes[busiest], inside[busiest])
+    device, probes = devices[busiest], detail.probes[busiest]
+    main = times.layout.main[np.isin(profile.rank[times.layout.main], device.ranks)]
+    idle = idle_seconds(profile, detail.sites, probes, inside[busiest], max(runtime - busy[busiest], 0), main)
+    exposed = probes_by_site(detail.sites, probes, inside[busiest] & probes.in_transfer & ~probes.in_kernel)
+    exposed *= (device.exposed_transfer_s or 0) / max(exposed.sum(), 1)
+    awaited = _awaited(profile.tree, detail, busiest, exposed)
     work = DeviceWork(
         totals={
             kind: OperationTotal.model_validate(_sums(own))
             for kind in OperationKind
             if (own := [each for each in issued if each.kind is kind])
         },
-        operations=_operations(profile.tree, issued, [device.kernel_s for device in devices]),
-        busiest_device=devices[busiest].name,
-        idle_s=idle_s,
-        while_idle=_activities(profile.tree, detail.sites, idle_s * idle_shares),
+        operations=_operations(profile.tree, issued, [each.kernel_s for each in devices], busiest, awaited),
+        busiest_device=device.name,
+        idle_s=float(idle.sum()),
+        while_idle=host_activities(profile.tree, detail.sites, idle),
         steps=detail.steps,
+        from_other_threads=probes.from_other_threads,
     )
     return FocusedDevices((*devices, *_unused_gpus(times)), kernels_of(issued), work)
 
@@ -122,7 +119,11 @@ def _sums(issued: Sequence[Issued]) -> dict[str, float]:
 
 
 def _operations(
-    tree: CallTree, issued: Iterable[Issued], kernel_s: Sequence[float]
+    tree: CallTree,
+    issued: Iterable[Issued],
+    kernel_s: Sequence[float],
+    busiest: int,
+    awaited: Mapping[HostSite, float],
 ) -> tuple[DeviceOperation, ...]:
     alike: dict[Issued, list[Issued]] = defaultdict(list)
     for each in issued:
@@ -132,6 +133,9 @@ def _operations(
     for key, own in alike.items():
         on_fullest = sum(each.time_s for each in own if each.device == fullest)
         sums[key]["excess_s"] = on_fullest - sums[key]["time_s"] / len(kernel_s)
+        if key.kind is not OperationKind.KERNEL:
+            on_busiest = sum(each.time_s for each in own if each.device == busiest)
+            sums[key]["awaited_s"] = on_busiest * awaited.get(key.site, 0)
     by_time = sorted(sums, key=lambda key: -sums[key]["time_s"])
     by_calls = sorted(sums, key=lambda key: -sums[key]["calls"])
     kept = {*by_time[:MAX_OPERATIONS], *by_calls[:MAX_OPERATIONS]}
@@ -139,69 +143,38 @@ def _operations(
         DeviceOperation.model_validate(
             key._asdict()
             | sums[key]
-            | {"path": tree.names(key.site.path)[1:], "file": key.site.file, "line": key.site.line}
+            | {
+                "path": tree.names(key.site.path)[1:],
+                "file": key.site.own_line[0],
+                "line": key.site.own_line[1],
+            }
         )
         for key in by_time
         if key in kept
     )
 
 
-def _idle_shares(tree: CallTree, sites: Sequence[HostSite], probes: DeviceProbes, inside: Mask) -> Floats:
-    """By site, and then that of start and exit. Ranks that are inside the focus share a probe equally."""
-    is_busy = probes.in_kernel | probes.in_transfer
-    counted = inside & ~is_busy
-    weights = counted / np.maximum(counted.sum(axis=0), 1)
-    is_between = np.logical_or.accumulate(is_busy) & np.logical_or.accumulate(is_busy[::-1])[::-1]
-    in_no_function = np.array([*(_is_in_no_function(tree, site.path) for site in sites), False])
-    where = np.where(in_no_function[probes.sites] & ~is_between, len(sites), probes.sites)
-    shares = np.bincount(where[counted], weights[counted], len(sites) + 1)
-    return np.asarray(shares / max(shares.sum(), 1), np.float64)
+def _awaited(tree: CallTree, detail: DeviceDetail, device: int, exposed: Floats) -> dict[HostSite, float]:
+    """The part of each site's transfers that was waited for, from the `exposed` seconds at the host's sites.
 
-
-def _is_in_no_function(tree: CallTree, path: int) -> bool:
-    return bool(tree.parent[path] == 0) and tree.regions[tree.region[path]].name == NOT_BROKEN_DOWN
-
-
-def _activities(tree: CallTree, sites: Sequence[HostSite], seconds: Floats) -> tuple[HostActivity, ...]:
-    """Each path is placed at the line on which it spends most."""
-    sums: dict[_Activity, float] = defaultdict(float)
-    places: dict[_Activity, HostSite] = {}
-    for index in np.argsort(-seconds[:-1], kind="stable")[: np.count_nonzero(seconds[:-1])].tolist():
-        site = sites[index]
-        names, kind = tree.names(site.path)[1:], tree.regions[tree.region[site.path]].kind
-        if imports := [depth for depth, name in enumerate(names) if is_import(name)]:
-            key = _Activity(names[: imports[0]], names[imports[0] : imports[0] + 1], Kind.USEFUL, False)
-        else:
-            depth = len(names) - (kind is not Kind.USEFUL)
-            key = _Activity(names[:depth], names[depth:], kind, site.asleep)
-            places.setdefault(key, site)
-        sums[key] += float(seconds[index])
-    _move_short_paths_up(sums, float(seconds.sum()) / MAX_HOST_ACTIVITIES)
-    activities = [
-        HostActivity(
-            path=key.functions + key.call,
-            file=places[key].file if key in places else "",
-            line=places[key].line if key in places else None,
-            kind=key.kind,
-            asleep=key.asleep,
-            time_s=time_s,
-        )
-        for key, time_s in sums.items()
-    ]
-    if outside_s := float(seconds[-1]):
-        outside = HostActivity(
-            path=(NOT_BROKEN_DOWN,), kind=Kind.USEFUL, at_start_or_exit=True, time_s=outside_s
-        )
-        activities.append(outside)
-    return tuple(sorted(activities, key=lambda each: -each.time_s)[: 2 * MAX_HOST_ACTIVITIES])
-
-
-def _move_short_paths_up(sums: dict[_Activity, float], least_s: float) -> None:
-    """A Python program's time is spread over thousands of paths, and none of it may be lost."""
-    if len(sums) <= MAX_HOST_ACTIVITIES:
-        return
-    for depth in range(max(len(key.functions) for key in sums), 0, -1):
-        for key in [key for key in sums if len(key.functions) == depth and sums[key] < least_s]:
-            *above, last = key.functions
-            call = (last,) if key.kind is Kind.USEFUL and is_operator(last) else key.call
-            sums[key._replace(functions=tuple(above), call=call)] += sums.pop(key)
+    A copy that blocks has its own call's seconds. The others share those of their function's other calls.
+    """
+    moving: dict[HostSite, float] = defaultdict(float)
+    for each in detail.issued:
+        if each.device == device and each.kind is not OperationKind.KERNEL:
+            moving[each.site] += each.time_s
+    awaited, waits = dict.fromkeys(moving, 0.0), np.zeros(len(tree.parent))
+    for index in np.flatnonzero(exposed).tolist():
+        if (site := detail.sites[index]) in moving:
+            awaited[site] = min(exposed[index], moving[site])
+        elif tree.regions[tree.region[site.path]].kind is Kind.ACCELERATOR_API:
+            waits[tree.parent[site.path]] += exposed[index]
+    left = np.zeros(len(waits))
+    for site, seconds in moving.items():
+        left[tree.parent[site.path]] += seconds - awaited[site]
+    share = np.minimum(waits, left) / np.where(left > 0, left, 1)
+    return {
+        site: (seconds + (moving[site] - seconds) * share[tree.parent[site.path]]) / moving[site]
+        for site, seconds in awaited.items()
+        if moving[site]
+    }

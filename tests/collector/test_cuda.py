@@ -45,7 +45,10 @@ def built(tmp_path_factory):
 def run(built, tmp_path):
     def run(*command, status=0, **variables):
         command = command if len(command) > 1 else (built / "scenes", *command)
-        variables = {"CUDA_HOME": "{built}/toolkit"} | variables
+        variables = {
+            "CUDA_HOME": "{built}/toolkit",
+            "LD_LIBRARY_PATH": "",
+        } | variables  # or a real driver wins
         variables = {name: value.replace("{built}", str(built)) for name, value in variables.items()}
         done = record(tmp_path / "recording", *command, variables=variables, check=False)
         assert done.returncode == status, done.stderr

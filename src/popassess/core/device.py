@@ -62,20 +62,21 @@ class DeviceOperation(OperationTotal):
     """Like operations that one line of the host's code issued."""
 
     path: tuple[str, ...]  # region names, outermost first, ending with the runtime's call
-    file: str = ""
+    file: str = ""  # of the innermost function that is the program's own
     line: int | None = None
     kind: OperationKind
     name: str = ""  # of a kernel
     direction: Direction | None = None
     pageable: bool = False  # the host's memory in a copy
     excess_s: float = 0.0  # on the device with most kernel time, less the devices' mean
+    awaited_s: float = left_out_when_empty(0.0)  # its function waited, and the busiest device ran no kernel
 
 
 class HostActivity(Record):
     """What the main thread did while a device had no work. Ranks that share the device share the time."""
 
     path: tuple[str, ...]
-    file: str = ""
+    file: str = ""  # of the innermost function that is the program's own
     line: int | None = None
     kind: Kind
     asleep: bool = False  # its own code sleeps or polls, as it does to wait for another process
@@ -92,6 +93,7 @@ class DeviceWork(Record):
     idle_s: float  # of that device
     while_idle: tuple[HostActivity, ...]  # all of `idle_s`: a short path counts to its caller
     steps: int = left_out_when_empty(0)  # of a loop, if only those were recorded and no start-up
+    from_other_threads: bool = left_out_when_empty(False)  # so `while_idle` does not show what held it up
 
 
 class HostSite(NamedTuple):
@@ -99,6 +101,7 @@ class HostSite(NamedTuple):
     file: str
     line: int | None
     asleep: bool
+    own_line: tuple[str, int | None] = "", None  # in the innermost function that is not a library's
 
 
 class Issued(NamedTuple):
@@ -120,6 +123,8 @@ class DeviceProbes:
     in_kernel: NDArray[np.bool_]
     in_transfer: NDArray[np.bool_]
     sites: NDArray[np.int32]  # a row for each rank; -1 where it was not measured
+    spacing_s: float | None = None  # given where the sites in useful code are inferred from samples
+    from_other_threads: bool = False  # the main threads launch next to none of its kernels
 
 
 @dataclass(frozen=True)

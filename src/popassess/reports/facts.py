@@ -19,6 +19,7 @@ _OVERALL = ("global_efficiency", "parallel_efficiency")
 _UNSETTLING = ("oversubscribed", "noisy", "call_overhead", "scaling_mismatch", "more_steps")
 _BEYOND_NOISE = 1.05
 _MORE_CALLS = 1.1
+_IDLE_GPU = 0.05
 _VISIBLE = 0.005  # a smaller share rounds to 0%
 Situation = Literal["unknown", "one_core", "healthy", "losses"]
 
@@ -101,6 +102,16 @@ class Facts:
             return None
         runtime = point.main_loop.runtime_s if point.main_loop else point.runtime_s
         return max(device.kernel_s for device in point.devices) / runtime if runtime else None
+
+    @property
+    def has_idle_gpus(self) -> bool:
+        return self.kernel_share is not None and self.kernel_share < _IDLE_GPU
+
+    @property
+    def has_one_gpu_count(self) -> bool:
+        """The sizes then differ only in their cores, and the best one's efficiency is 1 by definition."""
+        advice = self._assessment.recommendation
+        return advice is not None and advice.metric == PER_GPU and len({o.gpus for o in advice.options}) == 1
 
     @property
     def is_judged_by_gpus(self) -> bool:

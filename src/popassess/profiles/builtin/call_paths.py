@@ -62,6 +62,7 @@ class Node(NamedTuple):
     role: int
     activity: int = Activity.USEFUL
     file: int = 0
+    own_line: int = 0  # as `line`, for the innermost function whose source is not a Python library's
 
 
 NODE = np.dtype([(name, np.int64) for name in Node._fields])
@@ -154,13 +155,12 @@ class CallPaths:
             return above._replace(file=self.files.setdefault(rank.name(name), len(self.files)))
         if kind == FrameType.TEAM:
             path = self.child(above.path, Region(self.region_of(above.caller).name, opens_team=True))
-            return Node(path, path, path, above.line, above.line, len(self._nodes), Role.SCOPE)
+            return self._scope_in(path, above)
         if kind == FrameType.RANGE:
             path = self.child(above.path, Region(rank.name(name)))
             return Node(path, path, path, 0, 0, len(self._nodes), Role.SCOPE)
         if kind == FrameType.ON_BEHALF:
-            path = above.caller
-            return Node(path, path, path, above.line, above.line, len(self._nodes), Role.SCOPE)
+            return self._scope_in(above.caller, above)
         above = above._replace(role=Role.SAMPLE)
         if kind == FrameType.PYTHON:
             source = frames.python_source(rank.name(name), value)
@@ -169,6 +169,10 @@ class CallPaths:
             path = self.child(above.path, Region(NOT_BROKEN_DOWN))
             return Node(path, path, path, 0, 0, above.scope, Role.SAMPLE)
         return self._native(above, rank.name(name), value)
+
+    def _scope_in(self, path: int, above: Node) -> Node:
+        line = above.line
+        return Node(path, path, path, line, line, len(self._nodes), Role.SCOPE, own_line=above.own_line)
 
     def _call(self, above: Node, name: str, activity: Activity) -> Node:
         if activity is Activity.SLEEP:
@@ -203,6 +207,7 @@ class CallPaths:
         if not sources:
             return above
         path, sleeper, line, sleeper_line = above.caller, above.sleeper, above.line, above.sleeper_line
+        own_line = above.own_line
         for depth, source in enumerate(sources):
             name, calling = source.function, self.region_of(path).name
             if name == "operator()":  # all that GCC says of a lambda that it has inlined
@@ -212,7 +217,8 @@ class CallPaths:
             line = self._lines.setdefault((self.region[path], source.file, source.line), len(self._lines))
             if not (depth and frames.is_in_header(source)):
                 sleeper, sleeper_line = path, line
-        return Node(path, path, sleeper, line, sleeper_line, above.scope, Role.SAMPLE)
+            own_line = line if frames.is_own_file(source.file) else own_line
+        return Node(path, path, sleeper, line, sleeper_line, above.scope, Role.SAMPLE, own_line=own_line)
 
     def tree(self, seconds_by_line: Floats) -> CallTree:
         """Each function is placed at the line on which it spends most time."""

@@ -13,9 +13,11 @@ from popassess.collector.rank_file import (
     Activity,
     DeviceTables,
     Flag,
+    FrameType,
     Probes,
     Process,
     RankFile,
+    StandFlag,
     Table,
     frame_parts,
 )
@@ -34,6 +36,7 @@ from popassess.core.errors import ProfileError
 from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.quantity import Quantity
 from popassess.profiles.builtin.call_paths import OFF_PATH, ROOT_PATH, CallPaths
+from popassess.profiles.builtin.frames import is_own_file
 from popassess.profiles.builtin.limits import Limit
 from popassess.profiles.intervals import device_from_intervals
 
@@ -42,6 +45,7 @@ _KINDS, _DIRECTIONS = tuple(OperationKind), (None, *Direction)  # in the order o
 _MAX_PROBES, _MAX_PROBES_IN_RUN = 2**16, 2**24
 _LATE = 0.001  # of a device's busy time
 _UNREPORTED = 0.05  # of the run
+_FEW_LAUNCHES = 0.1  # of the kernels' time; PyTorch's forward pass has a third
 _UNSEEN_DRIVERS = {
     "/libamdhip64.": "through HIP: run with Score-P",
     "/libze_intel_gpu.": "through Level Zero: set ONEAPI_DEVICE_SELECTOR=opencl:gpu, or run with VTune",
@@ -70,6 +74,8 @@ class _Physical:
     is_cpu: bool
     uses: list[_Use] = field(default_factory=list)
     bytes: int = 0
+    kernel_ns: int = 0
+    main_threads_kernel_ns: int = 0
 
 
 class Devices:
@@ -155,12 +161,17 @@ class Devices:
             if path == ROOT_PATH:
                 path = self._paths.child(path, Region(NOT_BROKEN_DOWN))
             file, line = self._paths.place(int(node["line"]))
-            site = HostSite(path, file, line, bool(node["activity"] == Activity.SLEEP))
+            asleep = bool(node["activity"] == Activity.SLEEP)
+            own_line = self._paths.place(int(node["own_line"]))
+            site = HostSite(
+                path, file, line, asleep, (file, line) if asleep and is_own_file(file) else own_line
+            )
             index = -1 if path == OFF_PATH else self._sites.setdefault(site, len(self._sites))
             self._site_of_node[number] = index
         return self._site_of_node[number]
 
     def _add_operations(self, rank: RankFile, numbers: Ints, cells: Table, physical: _Physical) -> None:
+        on_main_thread = set(rank.cells["node"][rank.cells["column"] == rank.process.main_column].tolist())
         for node, *amounts in cells[["node", "ns", "visits", "bytes"]].tolist():
             number = int(numbers[node])
             if number not in self._operations:
@@ -171,8 +182,12 @@ class Devices:
                 self._operations[number] = self._site(number), details, rank.name(name)
             sums = self._sums[number, physical.number]
             sums[:] = (held + added for held, added in zip(sums, amounts, strict=True))
-            if _KINDS[self._operations[number][1] & 0xFF] is OperationKind.COPY:
+            kind = _KINDS[self._operations[number][1] & 0xFF]
+            if kind is OperationKind.COPY:
                 physical.bytes += amounts[-1]
+            elif kind is OperationKind.KERNEL:
+                physical.kernel_ns += amounts[0]
+                physical.main_threads_kernel_ns += amounts[0] * (rank.nodes["parent"][node] in on_main_thread)
 
     def limits(self, binaries: Collection[str]) -> list[Limit]:
         """`binaries` are those that the program's stacks led into."""
@@ -199,19 +214,20 @@ class Devices:
                 what = _KINDS[details & 0xFF], name, _DIRECTIONS[details >> 8 & 0xFF], bool(details >> 16)
                 issued.append(Issued(sites[site], device, *what, ns / 1e9, calls, size))
         physical = list(self._physical.values())
-        probes = tuple(self._probes(each.uses) for each in physical)
+        probes = tuple(map(self._probes, physical))
         devices = tuple(self._device(*each) for each in zip(physical, probes, strict=True))
         return devices, DeviceDetail(tuple(issued), sites, probes)
 
-    def _probes(self, uses: list[_Use]) -> DeviceProbes:
-        first = self._start >> self._bits
+    def _probes(self, physical: _Physical) -> DeviceProbes:
+        uses, first = physical.uses, self._start >> self._bits
         count = (self._end >> self._bits) - first + 1
         states, sites = np.zeros(count, np.uint8), np.full((len(uses), count), -1, np.int32)
         for row, use in zip(sites, uses, strict=True):
             own = slice(use.first_probe - first, use.first_probe - first + len(use.states))
             states[own] |= use.states
             row[own] = use.sites
-        return DeviceProbes(states & 1 != 0, states & 2 != 0, sites)
+        from_others = bool(physical.main_threads_kernel_ns < _FEW_LAUNCHES * physical.kernel_ns)
+        return DeviceProbes(states & 1 != 0, states & 2 != 0, sites, 2.0**self._bits / 1e9, from_others)
 
     def _device(self, physical: _Physical, probes: DeviceProbes) -> Device:
         uses, name = physical.uses, f"Device {physical.number} {physical.model}".strip()
@@ -268,4 +284,22 @@ def _missing_operations(rank: RankFile, tables: DeviceTables) -> Limit | None:
             "let the program end by itself"
         )
         return Limit("devices_missed", reason, DEVICE_TIMES)
+    if not tables.is_flushed and _last_wait_ns(rank) > _UNREPORTED * process.elapsed_ns:
+        reason = (
+            f"rank {process.rank} was stopped while it waited for its device, which reports an operation "
+            "only once that has ended: let the program end by itself"
+        )
+        return Limit("devices_missed", reason, DEVICE_TIMES)
     return None
+
+
+def _last_wait_ns(rank: RankFile) -> int:
+    """How long a thread had been in a call to a device's runtime when the file was written."""
+    end, longest = rank.process.end - rank.process.wall_offset, 0
+    stands = rank.stand_tables.stands[["flags", "node", "since"]].tolist() if rank.stand_tables else []
+    for flags, node, since in stands:
+        if flags & StandFlag.IS_IN_CALL.value:
+            kind, _, activity = frame_parts(int(rank.nodes["frame"][node]))
+            if (kind, activity) == (FrameType.CALL, Activity.ACCELERATOR):
+                longest = max(longest, end - since)
+    return longest

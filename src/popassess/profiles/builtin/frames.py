@@ -39,8 +39,10 @@ _LIBRARIES = {
         rf"|quadmath|ifcore(mt)?|ifport|imf|svml|intlc|[al]san|ubsan|ffi|python[\d.]+)){_VERSION}$"
     ),
 }
-_SYSTEM_SOURCE = re.compile(r"^/usr/include/|/include/(c\+\+|sycl|CL)/|/lib(64)?/(gcc|clang)/")
-_STANDARD_LIBRARY = ("std::", "__gnu_cxx::", "sycl::")
+_SYSTEM_SOURCE = re.compile(
+    r"^/usr/include/|/include/(c\+\+|sycl|CL|cccl|thrust|cub|cuda/(std|__\w+))/|/lib(64)?/(gcc|clang)/"
+)
+_STANDARD_LIBRARY = ("std::", "__gnu_cxx::", "sycl::", "thrust::", "cub::", "cuda::std::")
 _HEADER = re.compile(r"\.(h|hh|hpp|hxx|inc)$", re.IGNORECASE)
 _STARTS_PROGRAM = {"__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main", "start_thread"}
 _FORTRAN_IO = re.compile(r"_gfortran_(st_|transfer_)|for_(read|write)_")
@@ -131,6 +133,11 @@ def pytorch_sources(sources: tuple[Source, ...]) -> list[Source]:
 
 def is_in_header(source: Source) -> bool:
     return bool(_HEADER.search(source.file))
+
+
+@lru_cache(maxsize=4096)
+def is_own_file(file: str) -> bool:
+    return bool(file) and not _PYTHON_LIBRARY.match(file)
 
 
 def python_source(name: str, line: int) -> Source | None:

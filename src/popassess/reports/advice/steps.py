@@ -15,7 +15,6 @@ _OF_THREADS = ("serial_region", "thread_imbalance", "openmp_overhead", "locks")
 _OF_MESSAGES = ("latency", "bandwidth", "transfer")
 _OF_FILES = ("io", "io_metadata")
 _WORTH_A_TRIAL = 0.1  # of the runtime
-_IDLE_GPU = 0.05
 _HALF_EMPTY = 0.5
 _MUCH_MEMORY = 2**30
 _TINY_READ_BYTES = 128
@@ -42,7 +41,7 @@ def find_steps(
         for finding in findings
         if finding.symptom in OF_THE_JOB
     ]
-    if facts.kernel_share is not None and facts.kernel_share < _IDLE_GPU:
+    if facts.has_idle_gpus:
         faults.append(Step("idle_gpus", facts.largest))
     if facts.unsettled_by not in (None, "scaling_mismatch"):  # which leaves the losses within a run standing
         return _distinct(faults)
