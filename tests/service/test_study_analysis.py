@@ -11,11 +11,12 @@ from popassess.core.diagnosis import PLACEMENT
 from popassess.core.errors import InputError
 from popassess.core.settings import Subject, Thresholds
 from popassess.experiments.config.site import Site
-from popassess.experiments.runner import run_study
+from popassess.experiments.outcome import load_outcome
+from popassess.experiments.runner import StudyObserver, run_study
 from popassess.experiments.state.journal import Journal
 from popassess.experiments.status import study_status
 from popassess.service.profile_analysis import Analysis
-from popassess.service.study import analysis_request
+from popassess.service.study import analyse_outcome, analysis_request
 from popassess.service.study_analysis import Request, analyse_study, save_request
 from tests.helpers.profilers import compiled
 from tests.helpers.studies import Case
@@ -121,6 +122,19 @@ def test_a_point_that_ran_on_another_cpu_is_in_doubt(case):
 def test_a_reference_that_was_never_a_point_is_refused(case):
     with pytest.raises(InputError, match="not one of the points"):
         assess(case, "16")
+
+
+def test_large_profiles_give_the_same_assessment_and_errors_in_a_process_of_their_own(case, monkeypatch):
+    def analysed(request):
+        save_request(request, case.study_folder)
+        outcome = load_outcome(case.study_folder)
+        return analyse_outcome(*case.load(), case.study_folder, request, outcome, StudyObserver())
+
+    monkeypatch.setattr("popassess.service.study.OWN_PROCESS_FROM_BYTES", 0)
+    with pytest.raises(InputError, match="64"):
+        analysed(request_for("64"))
+    monkeypatch.delattr("popassess.service.study.analyse_study")
+    assert analysed(request_for()) == assess(case)
 
 
 def test_an_analysis_job_that_cannot_write_its_result_says_so_in_one_line(case):

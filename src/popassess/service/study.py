@@ -1,11 +1,17 @@
 """The steps of a study after its jobs have ended, and what they need to know beforehand."""
 
+import os
 import shlex
+import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from popassess.core.assessment import Assessment
+from popassess.core.errors import InputError
 from popassess.core.settings import Subject
 from popassess.core.study_folder import StudyFolder
 from popassess.experiments.config.job_settings import combined
@@ -19,6 +25,8 @@ from popassess.service.publishing import Published
 from popassess.service.source_lines import check_source_folder, with_source_lines
 from popassess.service.study_analysis import UNREADABLE, Request, analyse_study
 from popassess.support.digests import short_digest
+
+OWN_PROCESS_FROM_BYTES = 20_000_000  # less is read in the time that a new process needs to start
 
 
 @dataclass(frozen=True)
@@ -59,11 +67,26 @@ def analysis_request(study: Study, site: Site, site_file: Path | None, folder: S
 def analyse_outcome(
     study: Study, site: Site, folder: StudyFolder, request: Request, outcome: Outcome, observer: StudyObserver
 ) -> Assessment:
-    """In this process or in a job, as the study asks."""
+    """On this node or in a job, as the study asks."""
     if study.analysis == "here" or not outcome.runs:
-        return with_source_lines(analyse_study(folder, request), study.quote_source)
+        return with_source_lines(_analyse_here(folder, request, outcome), study.quote_source)
     # A finished job is not run again, so its result is named after all that went into it.
     result = folder.analysis_result(short_digest(request.to_dict(), repr(outcome)))
-    words = [sys.executable, "-m", study_analysis.__name__, str(folder), str(result)]
-    run_as_job(study, site, folder, "analysis", words, observer=observer)
+    run_as_job(study, site, folder, "analysis", _analysis_command(folder, result), observer=observer)
     return with_source_lines(Assessment.load(result), study.quote_source)
+
+
+def _analyse_here(folder: StudyFolder, request: Request, outcome: Outcome) -> Assessment:
+    """Large profiles go to a new process: this one has Prefect's threads, so it cannot fork for more cores."""
+    files = (file for run in outcome.runs for file in (run.path, *run.path.rglob("*")) if file.is_file())
+    if any(total > OWN_PROCESS_FROM_BYTES for total in accumulate(file.stat().st_size for file in files)):
+        with suppress(OSError, InputError), TemporaryDirectory() as scratch:  # then it is repeated here
+            result = Path(scratch, "assessment.json")
+            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+            subprocess.run(_analysis_command(folder, result), env=environment, capture_output=True)
+            return Assessment.load(result)
+    return analyse_study(folder, request)
+
+
+def _analysis_command(folder: StudyFolder, result: Path) -> list[str]:
+    return [sys.executable, "-P", "-m", study_analysis.__name__, str(folder), str(result)]
