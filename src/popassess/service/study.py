@@ -77,7 +77,7 @@ def analyse_outcome(
 
 
 def _analyse_here(folder: StudyFolder, request: Request, outcome: Outcome) -> Assessment:
-    """Large profiles go to a new process: this one has Prefect's threads, so it cannot fork for more cores."""
+    """Large profiles go to a new process, since one with Prefect's threads cannot fork for more cores."""
     files = (file for run in outcome.runs for file in (run.path, *run.path.rglob("*")) if file.is_file())
     if any(total > OWN_PROCESS_FROM_BYTES for total in accumulate(file.stat().st_size for file in files)):
         with suppress(OSError, InputError), TemporaryDirectory() as scratch:  # then it is repeated here
