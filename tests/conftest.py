@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 TIMING = ("collector", "app/test_record.py", "experiments/profilers")
 LONGEST = (
     "collector",
-    "flows/test_service.py",
+    "flows/deployed",
     "test_manual.py",
     "app/portal/test_in_browser.py",
     "app/test_run.py",
@@ -88,7 +88,8 @@ def pytest_collection_modifyitems(items):
     """A file stays in one process. The longest go first, so that none is left working alone at the end."""
     items.sort(key=lambda item: place_among(LONGEST, item))
     for item in items:
-        group = "timing" if times_programs(item) else f"{item.path.parent.name}.{item.path.stem}"
+        folder = item.path.parent.name  # the files in `deployed` share one service
+        group = "timing" if times_programs(item) else folder + f".{item.path.stem}" * (folder != "deployed")
         item.add_marker(pytest.mark.xdist_group(group))
 
 

@@ -1,4 +1,4 @@
-"""What the scheduled check tells staff. `tests/flows/test_service.py` runs it as a deployment."""
+"""What the scheduled check tells staff. `tests/flows/deployed` runs it as a deployment."""
 
 import itertools
 

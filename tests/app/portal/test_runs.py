@@ -1,4 +1,4 @@
-"""Which jobs a run's page shows. tests/flows/test_service.py drives the same pages with real parts."""
+"""Which jobs a run's page shows. tests/flows/deployed drives the same pages with real parts."""
 
 from types import SimpleNamespace
 
