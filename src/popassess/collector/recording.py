@@ -10,11 +10,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field
 
+from popassess.collector.json_file import read_record
 from popassess.collector.programs import Program, find_programs, main_program, process_files
 from popassess.collector.rank_file import COPY_AGAIN, FrameType, frame_parts, read_rank_file
 from popassess.collector.symbol_table import SYMBOLS_FILE, SymbolTable
@@ -27,7 +28,6 @@ from popassess.support.permissions import make_folder
 INDEX_FILE = "recording.json"
 RANK_FILE = re.compile(r"rank-(0|[1-9][0-9]{0,8})\.profile")
 MAX_JSON_BYTES = 256 * 2**20
-R = TypeVar("R", bound=Record)
 
 
 class RecordedProgram(Record):
@@ -54,31 +54,14 @@ def rank_files(folder: Path) -> dict[int, Path]:
 
 
 def read_index(folder: Path) -> Index:
-    index = _load(folder / INDEX_FILE, Index)
+    index = read_record(folder / INDEX_FILE, Index, MAX_JSON_BYTES)
     if index.assessed >= len(index.programs):
         raise ProfileError(f"{folder / INDEX_FILE} is damaged: it lacks the assessed program.", COPY_AGAIN)
     return index
 
 
 def read_symbols(folder: Path) -> SymbolTable:
-    return _load(folder / SYMBOLS_FILE, SymbolTable)
-
-
-def _load(path: Path, model: type[R]) -> R:
-    if not path.is_file():
-        raise ProfileError(f"{path} is missing.", COPY_AGAIN)
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise ProfileError(f"{path} is larger than the limit of {MAX_JSON_BYTES // 2**20} MB.", COPY_AGAIN)
-    try:
-        return model.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("format",):
-            raise ProfileError(f"{path} was written by a later popassess.", "Upgrade popassess.") from None
-        place = ".".join(map(str, first["loc"]))
-        raise ProfileError(
-            f"{path} is damaged: {f'{place}: ' if place else ''}{first['msg']}.", COPY_AGAIN
-        ) from None
+    return read_record(folder / SYMBOLS_FILE, SymbolTable, MAX_JSON_BYTES)
 
 
 def look_up_symbols(files: Iterable[Path], resolver: Resolver) -> SymbolTable:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
+from popassess.collector.json_file import read_record
+from popassess.collector.rank_file import COPY_AGAIN
 from popassess.core.errors import ProfileError
 from popassess.core.record import Record
 
@@ -14,9 +16,7 @@ PLACES = "places.json"
 RANK_FILE = re.compile(r"rank-(0|[1-9][0-9]{0,8})\.pmpi")
 MAX_FILE_BYTES = 32 * 2**20  # about 150,000 call sites
 
-_AGAIN = "Copy the run's folder again, or repeat the run."
 Count = Annotated[int, Field(ge=0, lt=2**64)]
-R = TypeVar("R", bound=Record)
 
 
 class Site(Record):
@@ -66,7 +66,7 @@ def rank_files(folder: Path) -> dict[int, Path]:
 
 
 def read_places(folder: Path) -> Places:
-    return _load(folder / PLACES, Places) if (folder / PLACES).is_file() else Places()
+    return read_record(folder / PLACES, Places, MAX_FILE_BYTES) if (folder / PLACES).is_file() else Places()
 
 
 def read_ranks(folder: Path, planned_ranks: int | None = None) -> Iterator[RankRecord]:
@@ -87,7 +87,7 @@ def read_ranks(folder: Path, planned_ranks: int | None = None) -> Iterator[RankR
         if record.ranks > len(files):
             first = next(number for number in range(record.ranks) if number not in files)
             raise ProfileError(
-                f"{folder} holds {len(files)} of {record.ranks} ranks; rank {first} is missing.", _AGAIN
+                f"{folder} holds {len(files)} of {record.ranks} ranks; rank {first} is missing.", COPY_AGAIN
             )
         yield record
 
@@ -98,26 +98,7 @@ def _read_rank(path: Path) -> RankRecord:
             f"{path} is empty: this rank did not reach MPI_Finalize, or its disk was full.",
             "Look at the run's log, and repeat the run.",
         )
-    record = _load(path, RankRecord)
+    record = read_record(path, RankRecord, MAX_FILE_BYTES)
     if sum(site.work_ns + site.mpi_ns for site in record.sites) != record.elapsed_ns:
-        raise ProfileError(f"{path} is damaged: its times do not add up to its runtime.", _AGAIN)
+        raise ProfileError(f"{path} is damaged: its times do not add up to its runtime.", COPY_AGAIN)
     return record
-
-
-def _load(path: Path, model: type[R]) -> R:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise ProfileError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB.", _AGAIN)
-    try:
-        # The profiler writes paths as the bytes that they are, and only shows them afterwards.
-        return model.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"] == ("format",) and first["type"] == "literal_error":
-            raise ProfileError(
-                f"{path} has format {first['input']!r:.20}; this popassess reads format 1.",
-                "Upgrade popassess.",
-            ) from None
-        place = ".".join(map(str, first["loc"]))
-        raise ProfileError(
-            f"{path} is damaged: {f'{place}: ' if place else ''}{first['msg']}.", _AGAIN
-        ) from None
