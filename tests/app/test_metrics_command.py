@@ -88,7 +88,7 @@ def test_a_footnote_names_the_points_that_it_is_about_unless_it_is_about_all(met
     [
         (
             "imbalance/8x1",
-            "imbalance in compute_flux (imbalance.c:18) on ranks 4, 5, 6, 7, seen in MPI_Allreduce",
+            "imbalance in compute_flux (imbalance.c:18) on ranks 4-7, seen in MPI_Allreduce",
         ),
         ("fileio/4x1", "I/O in slow_read (fileio.c:39) on rank 0, seen in MPI_Barrier"),
     ],

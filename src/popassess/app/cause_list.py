@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from popassess.app.plain_table import say
 from popassess.core.diagnosis import Finding
+from popassess.core.ranges import rank_list
 
 _FINDINGS_SHOWN = 5
-_RANKS_SHOWN = 4  # more are counted
 _SPELLED = {"io": "I/O", "mpi": "MPI", "openmp": "OpenMP", "disturbed": "disturbed by other processes"}
 
 
@@ -23,12 +23,12 @@ def print_causes(findings: Sequence[Finding]) -> None:
 
 def _cause(finding: Finding) -> str:
     at_fault = int(float(finding.evidence.get("ranks_at_fault", len(finding.ranks))))
-    listed = f"rank{'s' * (len(finding.ranks) > 1)} {', '.join(map(str, finding.ranks))}"
+    ranks = rank_list(finding.ranks) if at_fault <= len(finding.ranks) else f"{at_fault:,} ranks"
     words = (
         " ".join(_SPELLED.get(word, word) for word in finding.symptom.split("_")),
         finding.region and f" in {finding.region}",
         finding.line and f" ({PurePosixPath(finding.file).name}:{finding.line})",
-        finding.ranks and f" on {listed if at_fault <= _RANKS_SHOWN else f'{at_fault:,} ranks'}",
+        finding.ranks and f" on {ranks}",
         finding.waits_in and f", seen in {finding.waits_in[-1]}",
         finding.once and ", outside the main loop",
     )

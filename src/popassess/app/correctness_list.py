@@ -2,9 +2,9 @@
 
 from popassess.app.plain_table import say
 from popassess.core.correctness import TOOL_NAMES, Checked, Defect
+from popassess.core.ranges import rank_list
 
 _DEFECTS_SHOWN = 30
-_RANKS_SHOWN = 8
 
 
 def print_checked(checked: Checked) -> None:
@@ -24,11 +24,10 @@ def print_checked(checked: Checked) -> None:
 
 
 def _print_defect(defect: Defect) -> None:
-    ranks = ", ".join(map(str, defect.ranks[:_RANKS_SHOWN])) + ", …" * (len(defect.ranks) > _RANKS_SHOWN)
     facts = (
         TOOL_NAMES[defect.tool],
         defect.call,
-        ranks and f"rank{'s' * (len(defect.ranks) > 1)} {ranks}",
+        rank_list(defect.ranks) if defect.ranks else "",
         ", ".join(defect.variants),
     )
     place = (f" at {defect.where}" if defect.where else "") + (

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from popassess.core.assessment import Assessment
 from popassess.core.point import Point
+from popassess.core.ranges import consecutive
 from popassess.core.resources import RankResources
 from popassess.reports.sizes import Sizes
 from popassess.reports.tables import table as column
@@ -59,6 +60,4 @@ def _cpus(rank: RankResources) -> str:
 
 def _ranges(cpus: Iterable[int]) -> str:
     """As `taskset` writes them: 0-3,8."""
-    runs = itertools.groupby(enumerate(sorted(set(cpus))), key=lambda pair: pair[1] - pair[0])
-    spans = ([cpu for _, cpu in run] for _, run in runs)
-    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in consecutive(cpus))

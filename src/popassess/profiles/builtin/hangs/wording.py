@@ -2,27 +2,19 @@
 
 import signal
 from collections.abc import Collection, Sequence
-from itertools import groupby
 from pathlib import PurePosixPath
 
 from popassess.collector.symbol_table import Source
+from popassess.core.ranges import rank_list
 from popassess.profiles.builtin.hangs.stands import UNKNOWN, Place
 
-_MAX_RANGES = 6
 _MAX_CALLERS = 2
 _MAX_NAME = 100
 
 
 def ranks_text(ranks: Collection[int]) -> str:
-    """Such as `ranks 0-2, 5`."""
-    known = sorted(set(ranks) - {UNKNOWN})
-    if not known:
-        return "a rank that left no record"
-    runs = [[rank for _, rank in run] for _, run in groupby(enumerate(known), lambda pair: pair[1] - pair[0])]
-    parts = [f"{run[0]}-{run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
-    if len(parts) > _MAX_RANGES:
-        return f"ranks {', '.join(parts[: _MAX_RANGES - 2])}, ..., {parts[-1]} ({len(known):,} in all)"
-    return f"{'rank' if len(known) == 1 else 'ranks'} {', '.join(parts)}"
+    known = set(ranks) - {UNKNOWN}
+    return rank_list(known) if known else "a rank that left no record"
 
 
 def verb(ranks: Collection[object], singular: str, plural: str) -> str:
