@@ -3,6 +3,8 @@
 The whole run is always replayed. The focus is then measured on the replayed run as it is on the real one.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from popassess.core.arrays import Floats, Ints
@@ -11,7 +13,7 @@ from popassess.core.kind import Kind
 from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
 from popassess.metrics.focus import KINDS, WHOLE, Mask, Selection, select
-from popassess.metrics.replay.clocks import IdealRun, ideal_run
+from popassess.metrics.replay.clocks import END_OF_RUN, IdealRun, ideal_run
 from popassess.metrics.replay.dependencies import find_dependencies, replay_error
 from popassess.metrics.replay.timeline import timeline
 from popassess.metrics.transfers import longest_transfer
@@ -75,7 +77,7 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
     weights = np.array(selections, np.float64)
     by_rank, by_path = [], np.zeros(weights.shape[1])
     for rank in trace.ranks:
-        own = rank.seconds(len(by_path))
+        own = trace.seconds(rank)
         by_rank.append(weights @ own)
         by_path += own
     return np.array(by_rank).T, by_path
@@ -83,14 +85,12 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
 
 def _waiting(run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
     """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
-    joined = run.dependencies
-    slot = ~joined.slot[run.waiter]
-    in_call = slot < joined.ending
-    path = run.path[in_call]
-    seconds = run.seconds[in_call] * in_focus[path]
-    by_rank = np.split(seconds, np.searchsorted(run.waiter[in_call], joined.bounds[1:-1]))
-    by_path = np.bincount(2 * path + (slot[in_call] >= joined.messages), seconds, 2 * len(in_focus))
-    return np.array([own.sum() for own in by_rank]), by_path.astype(np.float64).reshape(-1, 2)
+    counts = np.append(False, in_focus.repeat(2))  # by site
+    by_rank = []
+    for first, last in pairwise(run.bounds.tolist()):
+        own = slice(first, last - 1 if first < last and run.site[last - 1] == END_OF_RUN else last)
+        by_rank.append((run.seconds[own] * counts.take(run.site[own])).sum())
+    return np.array(by_rank), (run.by_site * counts)[1:].reshape(-1, 2)
 
 
 def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:
@@ -114,12 +114,10 @@ def _timeline_span(trace: Trace, kind: Ints, in_focus: Mask) -> tuple[float, flo
     left_out = _has_kind(kind, Kind.MPI_STARTUP) & ~in_focus
     start, end = np.inf, -np.inf
     for rank in trace.ranks:
-        shown = in_focus.take(rank.path)
-        startup = np.flatnonzero(left_out.take(rank.path))
+        shown, startup = slice(None), trace.steps_in(rank, left_out)
         if len(startup) > 1:
             between = np.diff(startup).argmax()
-            shown[: startup[between]] = shown[startup[between + 1] :] = False
-        if shown.any():
-            start = min(start, rank.time[shown.argmax()])
-            end = max(end, rank.time[len(shown) - shown[::-1].argmax()])
+            shown = slice(startup[between], startup[between + 1])
+        if span := rank.span_in(in_focus, shown):
+            start, end = min(start, span[0]), max(end, span[1])
     return float(start), float(end)

@@ -10,6 +10,8 @@ from popassess.core.arrays import Floats, Ints
 from popassess.core.trace import Indices, Trace
 from popassess.metrics.replay.dependencies import Dependencies, replay_error
 
+END_OF_RUN = 0
+
 _EMPTY, _FILLED, _READY = 0, 1, 2
 _NOBODY = -1
 
@@ -20,9 +22,11 @@ class IdealRun:
 
     dependencies: Dependencies
     kept: NDArray[np.bool_]  # the call paths that take any time
-    waiter: Ints  # ascending
+    waiter: Indices  # ascending
+    bounds: Ints  # where each rank's waiters start, and where the last one's end
     seconds: Floats  # by waiter
-    path: Indices  # by waiter
+    site: Indices  # by waiter: END_OF_RUN, or 1 + twice its call path, and 1 more in a collective operation
+    by_site: Floats  # seconds
     order: Indices  # the waiters again, each after all that it needs
     cause: Indices  # along `order`: the last of the operations that it needs
 
@@ -30,10 +34,9 @@ class IdealRun:
 def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_]) -> IdealRun:
     step, bounds = dependencies.step, dependencies.bounds
     seconds = np.empty(len(step))
+    measure = _work_in_turn.compiled if trace.is_large else _work_at_once
     for events, first, last in zip(trace.ranks, bounds[:-1], bounds[1:], strict=True):
-        work = np.diff(events.time)
-        work *= kept.take(events.path)
-        seconds[first:last] = np.cumsum(work, out=work).take(step[first:last])
+        measure(events.time, events.path, kept, step[first:last], seconds[first:last])
     position, order, cause = _advance(dependencies, seconds)
 
     if (stuck := np.flatnonzero(position < bounds[1:] - 1)).size:
@@ -44,24 +47,48 @@ def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_])
             f"its events deadlock; {len(stuck)} of {len(position)} ranks wait for ever, "
             f"rank {rank} in {call}",
         )
-    waiter = np.flatnonzero(seconds > 0)
-    by_rank = zip(trace.ranks, np.split(step[waiter], np.searchsorted(waiter, bounds[1:-1])), strict=True)
-    path = np.concatenate([events.path[steps] for events, steps in by_rank])
-    return IdealRun(dependencies, kept, waiter, seconds[waiter], path, order, cause)
+    waiter = np.sort(order)
+    by_rank = np.searchsorted(waiter, bounds.astype(np.int32))
+    waits, site = np.empty(len(waiter)), np.empty(len(waiter), np.int32)
+    by_site = np.zeros(1 + 2 * len(kept))
+    for events, first, last in zip(trace.ranks, by_rank[:-1].tolist(), by_rank[1:].tolist(), strict=True):
+        own = waiter[first:last].astype(np.intp)
+        slot, path = ~dependencies.slot.take(own), events.path.take(step.take(own))
+        waits[first:last] = seconds.take(own)
+        site[first:last] = (1 + 2 * path + (slot >= dependencies.messages)) * (slot < dependencies.ending)
+        np.add.at(by_site, site[first:last], waits[first:last])
+    return IdealRun(dependencies, kept, waiter, by_rank, waits, site, by_site, order, cause)
+
+
+def _work_at_once(time: Floats, path: Indices, kept: NDArray[np.bool_], steps: Indices, work: Floats) -> None:
+    """The time in `kept` call paths up to the end of each of the ascending `steps`."""
+    work[:] = np.cumsum(np.diff(time) * kept.take(path)).take(steps)
+
+
+@jit.loop("void(float64[::1], int32[::1], boolean[::1], int32[::1], float64[::1])")
+def _work_in_turn(time: Floats, path: Indices, kept: NDArray[np.bool_], steps: Indices, work: Floats) -> None:
+    step, so_far = 0, 0.0
+    for at in range(len(steps)):
+        while step <= steps[at]:
+            so_far += (time[step + 1] - time[step]) * kept[np.uint32(path[step])]
+            step += 1
+        work[at] = so_far
 
 
 def _advance(dependencies: Dependencies, seconds: Floats) -> tuple[Ints, Indices, Indices]:
-    """How far each rank gets, the waiters and their causes. `seconds` turns from work so far into waits."""
+    """How far each rank gets, the waiters and their causes.
+
+    `seconds` turns from the work so far into a waiter's wait, and into the time at which a slot is filled.
+    """
     slots, ranks = len(dependencies.chained), len(dependencies.bounds) - 1
     position, end = dependencies.bounds[:-1].copy(), dependencies.bounds[1:]
     order, cause = np.empty((2, slots), np.int32)
-    run = jit.loop(_run, _RUN_TYPES, fast=jit.worth_compiling(len(seconds)))
+    run = _run.chosen(fast=jit.worth_compiling(len(seconds)))
     count = run(
         (dependencies.slot, seconds),
         (
             dependencies.chained,
             np.zeros(slots, np.int8),
-            np.empty(slots),
             np.empty(slots, np.int32),
             np.full(slots, _NOBODY, np.int32),
         ),
@@ -71,15 +98,15 @@ def _advance(dependencies: Dependencies, seconds: Floats) -> tuple[Ints, Indices
     return position, order[:count], cause[:count]
 
 
-_RUN_TYPES = """int64(
-    Tuple((int32[::1], float64[::1])),
-    Tuple((boolean[::1], int8[::1], float64[::1], int32[::1], int32[::1])),
-    Tuple((int64[::1], int64[::1], float64[::1], int64[::1])),
-    UniTuple(int32[::1], 2),
-)"""
-_Slots = tuple[NDArray[np.bool_], NDArray[np.int8], Floats, Indices, Indices]
+_Slots = tuple[NDArray[np.bool_], NDArray[np.int8], Indices, Indices]
 
 
+@jit.loop(
+    "int64(Tuple((int32[::1], float64[::1])), "
+    "Tuple((boolean[::1], int8[::1], int32[::1], int32[::1])), "
+    "Tuple((int64[::1], int64[::1], float64[::1], int64[::1])), "
+    "UniTuple(int32[::1], 2))"
+)
 def _run(
     operations: tuple[Indices, Floats],
     slots: _Slots,
@@ -89,10 +116,10 @@ def _run(
     """Advance each rank's `position` to its `end`, and return the number of waits.
 
     `following` links the ranks in lists: those that can run, and those that wait for each slot.
-    `setter` is the operation whose time a slot's clock shows.
+    `setter` is the operation whose time a slot holds.
     """
     slot, seconds = operations
-    _, state, clock, setter, first_waiter = slots
+    _, state, setter, first_waiter = slots
     position, end, waited, following = ranks
     order, cause = waits
     count, runnable = 0, len(end) - 1
@@ -102,13 +129,13 @@ def _run(
             at = position[rank]
             now, own = seconds[at] + waited[rank], slot[at]
             if own >= 0:
-                clock[own], state[own], setter[own], seconds[at] = now, _FILLED, at, 0.0
-                runnable = _release(own, slots, following, runnable)
+                state[own], setter[own], seconds[at] = _FILLED, at, now
+                runnable = _release(own, slots, seconds, following, runnable)
             elif state[~own] != _READY:
                 following[rank], first_waiter[~own] = first_waiter[~own], rank
                 break
             else:
-                seconds[at] = max(0.0, clock[~own] - now)
+                seconds[at] = max(0.0, seconds[setter[~own]] - now)
                 if seconds[at] > 0:
                     waited[rank] += seconds[at]
                     order[count], cause[count] = at, setter[~own]
@@ -118,15 +145,15 @@ def _run(
 
 
 @jit.helper
-def _release(slot: int, slots: _Slots, following: Ints, runnable: int) -> int:
+def _release(slot: int, slots: _Slots, seconds: Floats, following: Ints, runnable: int) -> int:
     """Make ready what a newly filled slot completes of its chain, and add its waiters to `runnable`."""
-    chained, state, clock, setter, first_waiter = slots
+    chained, state, setter, first_waiter = slots
     while slot < len(state) and state[slot] == _FILLED:
         if chained[slot]:
             if state[slot - 1] != _READY:
                 break
-            if clock[slot - 1] > clock[slot]:
-                clock[slot], setter[slot] = clock[slot - 1], setter[slot - 1]
+            if seconds[setter[slot - 1]] > seconds[setter[slot]]:
+                setter[slot] = setter[slot - 1]
         state[slot] = _READY
         waiter = first_waiter[slot]
         while waiter != _NOBODY:

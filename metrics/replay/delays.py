@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
+from numpy.typing import NDArray
 
-from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
-from popassess.core.trace import Indices, Trace
-from popassess.metrics.replay.clocks import IdealRun, ideal_run
+from popassess.core.trace import Trace
+from popassess.metrics.replay.clocks import END_OF_RUN, IdealRun, ideal_run
+from popassess.metrics.replay.critical_paths import count_paths, find_turns, weigh_steps
 
 _MAX_SITES = 6
 _MAX_BANDS = 8
@@ -63,81 +63,27 @@ def _is_ramp(by_band: Floats) -> bool:
 
 def measure_lateness(trace: Trace, run: IdealRun, row_of: Ints, rows: int) -> Lateness:
     """`row_of` gives each call path's row, or -1 if it takes no time."""
-    joined = run.dependencies
     if not np.array_equal(run.kept, row_of >= 0):
-        run = ideal_run(trace, joined, row_of >= 0)
-    # Only waits, their causes and each rank's end change the count of paths.
-    is_kept = np.zeros(len(joined.step), bool)
-    is_kept[run.waiter] = is_kept[run.cause] = is_kept[joined.bounds[1:] - 1] = True
-    kept = np.flatnonzero(is_kept)
-    number = np.empty(len(is_kept), np.int32)
-    number[kept] = np.arange(len(kept), dtype=np.int32)
-    bounds = np.searchsorted(kept, joined.bounds)
-
-    rank = np.repeat(np.arange(len(trace.ranks), dtype=np.int32), np.diff(bounds))
-    waiter = number[run.waiter]
-    column = np.empty(len(kept), np.int32)
-    sites, bands, column[waiter] = _columns(run, rank[waiter], _MAX_COUNTS // len(kept))
-    counts = np.zeros((len(kept), len(sites) * bands), np.int32)
-    count = jit.loop(_count_paths, _COUNT_TYPES, fast=jit.worth_compiling(len(kept)))
-    count(number[run.order[::-1]], number[run.cause[::-1]], rank, column, bounds, bounds[1:] - 1, counts)
-
-    excess = np.zeros((rows + 1, counts.shape[1]))  # the last row takes the paths without time
-    row_of = np.where(row_of < 0, rows, row_of).astype(np.int32)
-    for events, first, last in zip(trace.ranks, bounds[:-1], bounds[1:], strict=True):
-        steps = (
-            np.diff(events.time),
-            row_of.take(events.path),
-            np.append(0, joined.step[kept[first:last]] + 1),
-        )
-        excess += csr_array(steps, shape=(last - first, rows + 1)).T @ counts[first:last]
-    return Lateness(excess[:-1] / len(trace.ranks), sites)
+        run = ideal_run(trace, run.dependencies, row_of >= 0)
+    turns = find_turns(run)
+    sites, bands, column = _columns(run, _MAX_COUNTS // len(turns.step))
+    # Most columns of a simple program hold no wait.
+    is_used = np.zeros(len(sites) * bands, np.bool_)
+    is_used[column] = True
+    counts = count_paths(turns, (is_used.cumsum(dtype=np.int8) - 1)[column], int(is_used.sum()))
+    excess = np.zeros((rows, len(is_used)))
+    excess[:, is_used] = weigh_steps(trace, turns, counts, row_of, rows)
+    return Lateness(excess / len(trace.ranks), sites)
 
 
-def _columns(run: IdealRun, rank: Indices, room: int) -> tuple[tuple[Site, ...], int, Ints]:
-    """The sites, the number of bands at each, and the column of each wait, whose `rank` is given."""
-    joined, ranks = run.dependencies, len(run.dependencies.bounds) - 1
-    slot = ~joined.slot[run.waiter]
-    key = np.where(slot < joined.ending, 2 * run.path + (slot >= joined.messages) + 1, 0)
-    by_key = np.bincount(key, run.seconds, 1)
-    longest = np.argsort(-by_key[1:], kind="stable")[: np.clip(room - 1, 1, _MAX_SITES)] + 1
-    site_of_key = np.zeros(len(by_key), np.int64)
-    site_of_key[longest] = np.arange(1, len(longest) + 1)
+def _columns(run: IdealRun, room: int) -> tuple[tuple[Site, ...], int, NDArray[np.int8]]:
+    """The sites, the number of bands at each, and the column of each wait."""
+    ranks = len(run.bounds) - 1
+    by_site = run.by_site[: run.site.max(initial=END_OF_RUN) + 1]
+    longest = np.argsort(-by_site[1:], kind="stable")[: np.clip(room - 1, 1, _MAX_SITES)] + 1
     sites = [Site(None, True), *(Site((each - 1) // 2, each % 2 == 0) for each in longest.tolist())]
     bands = int(np.clip(room // len(sites), 1, min(_MAX_BANDS, ranks)))
-    column = site_of_key[key] * bands + rank * bands // ranks
-    return tuple(sites), bands, column
-
-
-_COUNT_TYPES = "void(int32[::1], int32[::1], int32[::1], int32[::1], int64[::1], int64[::1], int32[:, ::1])"
-
-
-def _count_paths(
-    waiters: Indices,
-    causes: Indices,
-    rank: Indices,
-    column: Indices,
-    first: Ints,
-    reached: Ints,
-    counts: Indices,
-) -> None:
-    """For the work that leads up to each operation: the late sides' paths through it, less the waiters'.
-
-    The waiters come last first. `reached` is how far back each rank's paths have been followed.
-    """
-    for place in range(len(waiters)):
-        at, cause = waiters[place], causes[place]
-        _follow_back(counts, reached[rank[at]], at)
-        reached[rank[at]] = at
-        np.add(counts[cause], counts[at], counts[cause])
-        counts[cause, column[at]] += 1
-        counts[at].fill(0)
-        counts[at, column[at]] = -1
-    for own in range(len(reached)):
-        _follow_back(counts, reached[own], first[own])
-
-
-@jit.helper
-def _follow_back(counts: Indices, later: int, earlier: int) -> None:
-    for at in range(later, earlier, -1):
-        np.add(counts[at - 1], counts[at], counts[at - 1])
+    first_column = np.zeros(len(by_site), np.int8)
+    first_column[longest] = np.arange(1, len(sites)) * bands
+    band = (np.arange(ranks) * bands // ranks).astype(np.int8)
+    return tuple(sites), bands, first_column[run.site] + band.repeat(np.diff(run.bounds))

@@ -6,7 +6,6 @@ so waiting for the last slot of a chain means waiting for all of them. The last 
 in its last operation, each rank waits for all to end.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,8 @@ from numpy.typing import NDArray
 
 from popassess.core.arrays import Ints
 from popassess.core.errors import ProfileError
-from popassess.core.trace import NO_ROOT, Communicator, Flow, Indices, Messages, Trace
+from popassess.core.trace import NO_ROOT, Communicator, Flow, Indices, Trace
+from popassess.metrics.replay.messages import match_messages
 
 NOTHING = -1
 
@@ -32,8 +32,15 @@ class Dependencies:
 
 
 def find_dependencies(trace: Trace) -> Dependencies:
-    sent, received = _match_messages(trace)
-    messages = sum(map(len, sent))
+    matches = match_messages(trace.ranks)
+    if lost := matches.unmatched:
+        raise replay_error(
+            trace,
+            f"it has unmatched messages; one from rank {lost.sender} to rank {lost.receiver} with tag "
+            f"{lost.tag} {'is sent but never received' if lost.is_sent else 'is received but never sent'}",
+        )
+    first_send, received = matches.first_send.tolist(), matches.received
+    messages = first_send[-1]
     joined, awaited, chained = _match_collectives(trace, first_slot=messages)
     size, ending = len(trace.ranks), messages + len(chained)
     steps, slots = np.empty((2, 2 * (ending + size)), np.int32)  # no more operations await than fill
@@ -51,11 +58,12 @@ def find_dependencies(trace: Trace) -> Dependencies:
             ]
         )
         last = np.array([ending + rank, ~(ending + size - 1)], np.int32)
-        slot = np.concatenate([sent[rank], joined[rank], ~received[rank], ~awaited[rank][waits], last])
-        order = np.argsort(step, kind="stable")
+        sent = np.arange(first_send[rank], first_send[rank + 1], dtype=np.int32)
+        slot = np.concatenate([sent, joined[rank], ~received[rank], ~awaited[rank][waits], last])
+        order = step.argsort(kind="stable")
         bounds[rank + 1] = bounds[rank] + len(step)
         own = slice(bounds[rank], bounds[rank + 1])
-        steps[own], slots[own] = step[order], slot[order]
+        steps[own], slots[own] = step.take(order), slot.take(order)
     links = np.concatenate([np.zeros(messages, np.bool_), chained, np.arange(size) > 0])
     return Dependencies(steps[: bounds[-1]], slots[: bounds[-1]], bounds, links, messages, ending)
 
@@ -66,63 +74,6 @@ def replay_error(trace: Trace, reason: str) -> ProfileError:
 
 def _by_rank(values: Indices, counts: list[int]) -> list[Indices]:
     return np.split(values, np.cumsum(counts)[:-1])
-
-
-def _match_messages(trace: Trace) -> tuple[list[Indices], list[Indices]]:
-    """The slot of each send and receive. Messages with the same envelope never overtake each other."""
-    size = len(trace.ranks)
-    sends = _Envelopes((events.sends for events in trace.ranks), own_weight=size, peer_weight=1)
-    receives = _Envelopes((events.receives for events in trace.ranks), own_weight=1, peer_weight=size)
-    if np.array_equal(sends.table, receives.table):
-        return sends.slots, receives.slots
-
-    # The first envelope that one side lacks, or has more often.
-    common = min(sends.table.shape[1], receives.table.shape[1])
-    first = np.append((sends.table[:, :common] != receives.table[:, :common]).any(axis=0), True).argmax()
-    pair, label, _, fault = min(
-        (side[0, first], side[1, first], -side[2, first], fault)
-        for side, fault in (
-            (sends.table, "is sent but never received"),
-            (receives.table, "is received but never sent"),
-        )
-        if first < side.shape[1]
-    )
-    raise replay_error(
-        trace,
-        f"it has unmatched messages; one from rank {pair // size} to rank {pair % size} "
-        f"with tag {label & 0xFFFFFFFF} {fault}",
-    )
-
-
-class _Envelopes:
-    """All sends or all receives, in the order of (sender and receiver, communicator and tag).
-
-    `table` has those two and the number of messages for each envelope. `slots` is each message's place.
-    """
-
-    def __init__(self, ranks: Iterable[Messages], own_weight: int, peer_weight: int) -> None:
-        tables, orders = [], []
-        for rank, messages in enumerate(ranks):
-            pair = rank * own_weight + messages.peer.astype(np.int64) * peer_weight
-            label = messages.communicator.astype(np.int64) << 32 | messages.tag.view(np.uint32)
-            order = np.lexsort((label, pair))
-            pair, label = pair[order], label[order]
-            is_first = np.ones(len(order) + 1, np.bool_)
-            is_first[1:-1] = (pair[1:] != pair[:-1]) | (label[1:] != label[:-1])
-            edges = np.flatnonzero(is_first)
-            tables.append(np.array([pair[edges[:-1]], label[edges[:-1]], edges[1:] - edges[:-1]]))
-            orders.append(order.astype(np.int32))
-        table = np.concatenate(tables, axis=1)
-        counts, order = table[2], np.argsort(table[0], kind="stable")
-        self.table = table[:, order]
-        # How far each envelope's messages move, from the order by rank to that of the table.
-        shift = np.empty(len(order), np.int32)
-        shift[order] = np.cumsum(self.table[2]) - np.cumsum(counts)[order]
-        places = np.arange(counts.sum(), dtype=np.int32)
-        places += np.repeat(shift, counts)
-        self.slots = _by_rank(places, list(map(len, orders)))
-        for slots, own in zip(self.slots, orders, strict=True):
-            slots[own] = slots.copy()
 
 
 def _match_collectives(

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.kind import Kind
 from popassess.core.replay import TIMELINE_BINS, Timeline, make_timeline, timeline_ranks
-from popassess.core.trace import RankEvents, Trace
+from popassess.core.trace import Indices, RankEvents, Trace
 from popassess.metrics.focus import KINDS
 
 
@@ -16,20 +17,47 @@ def timeline(trace: Trace, kind: Ints, start: float, end: float) -> Timeline | N
         return None
     ranks = timeline_ranks(len(trace.ranks))
     edges = np.linspace(start, end, TIMELINE_BINS + 1)
-    return make_timeline(end - start, ranks, [_lane(trace.ranks[rank], kind, edges) for rank in ranks])
+    lanes = [_lane(trace.ranks[rank], kind, edges, fast=trace.is_large) for rank in ranks]
+    return make_timeline(end - start, ranks, lanes)
 
 
-def _lane(events: RankEvents, kind: Ints, edges: Floats) -> NDArray[np.intp]:
+def _lane(events: RankEvents, kind: Ints, edges: Floats, *, fast: bool) -> NDArray[np.intp]:
     """The kind that takes most of each bin. Steps are cut at the edges, so each piece lies in one bin."""
+    seconds = np.zeros((TIMELINE_BINS, len(KINDS)))
+    add = _add_in_turn.compiled if fast else _add_at_once
     places = np.searchsorted(events.time, edges)
-    idle = KINDS.index(Kind.IDLE)
-    following = np.full(len(events.path) + 2, idle, np.int8)
-    following[1:-1] = kind.astype(np.int8).take(events.path)
+    add((events.time, events.path), kind.astype(np.int8), KINDS.index(Kind.IDLE), edges, places, seconds)
+    return np.asarray(seconds.argmax(axis=1))
+
+
+_Steps = tuple[Floats, Indices]
+_Kinds = NDArray[np.int8]
+
+
+def _add_at_once(
+    steps: _Steps, kind: _Kinds, idle: int, edges: Floats, places: Ints, seconds: Floats
+) -> None:
+    time, path = steps
+    following = np.full(len(path) + 2, idle, np.int8)
+    following[1:-1] = kind.take(path)
     pieces = np.insert(following[1:], places, following[places])[:-1]
-    lengths = np.diff(np.insert(events.time, places, edges))
+    lengths = np.diff(np.insert(time, places, edges))
     cuts = places + np.arange(len(edges))
     inside = slice(cuts[0], cuts[-1])
-    cell = np.repeat(np.arange(TIMELINE_BINS) * len(KINDS), np.diff(cuts))
-    cell += pieces[inside]
-    seconds = np.bincount(cell, lengths[inside], TIMELINE_BINS * len(KINDS))
-    return np.asarray(seconds.reshape(TIMELINE_BINS, -1).argmax(axis=1))
+    cell = np.repeat(np.arange(len(seconds)) * seconds.shape[1], np.diff(cuts)) + pieces[inside]
+    seconds += np.bincount(cell, lengths[inside], seconds.size).reshape(seconds.shape)
+
+
+@jit.loop(
+    "void(Tuple((float64[::1], int32[::1])), int8[::1], int64, float64[::1], int64[::1], float64[:, ::1])"
+)
+def _add_in_turn(
+    steps: _Steps, kind: _Kinds, idle: int, edges: Floats, places: Ints, seconds: Floats
+) -> None:
+    time, path = steps
+    for number in range(len(seconds)):
+        since = edges[number]
+        for step in range(places[number] - 1, places[number + 1]):
+            until = time[step + 1] if step + 1 < places[number + 1] else edges[number + 1]
+            seconds[number, kind[path[step]] if 0 <= step < len(path) else idle] += until - since
+            since = until

@@ -22,35 +22,36 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     is_call, counts = paths.of(Kind.MPI) & ~paths.nested, ~paths.of(Kind.MPI_STARTUP)
     searched = range(0, len(trace.ranks), -(-len(trace.ranks) // _RANKS_SEARCHED))
     marker = _markers(trace.tree, is_call)
-    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace.ranks[rank], marker))]
+    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace, trace.ranks[rank], marker))]
     if not found and len(trace.ranks) == 1:  # a lone rank's loop need not call MPI; its functions recur too
         marker = _named(trace.tree, np.where(counts, np.arange(len(counts)), -1))
-        found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace.ranks[rank], marker))]
+        found = [
+            (rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace, trace.ranks[rank], marker))
+        ]
     if 2 * len(found) <= len(searched):
         return None
     rhythm, typical = sorted(found, key=lambda each: each[0].length)[len(found) // 2]
     quarter = rhythm.length / 4
     middle = rhythm.first + quarter, rhythm.last - quarter
-    seconds = trace.ranks[typical].seconds(len(counts), *middle)
+    seconds = trace.seconds(trace.ranks[typical], *middle)
     holds_loop = inclusive(trace.tree.parent, seconds) >= _NEARLY_ALL * seconds.sum()
     branch = _branches(trace.tree, holds_loop)
     # Between samples, a thread's waiting for its team is booked to one of the functions above the loop.
-    is_neutral = holds_loop & any(region.opens_team for region in tree.regions)
+    otherwise = np.where(holds_loop & any(region.opens_team for region in tree.regions), 0.0, -1.0)
 
     inside, total, edges = np.zeros(len(counts)), np.zeros(len(counts)), []
     for rank in trace.ranks:
-        recurs = np.bincount(branch, seconds + rank.seconds(len(counts), *middle), len(counts))[branch] > 0
-        weight = np.select([recurs & counts, is_neutral], [1, 0], -1)
+        recurs = np.bincount(branch, seconds + trace.seconds(rank, *middle), len(counts))[branch] > 0
+        weight = np.where(recurs & counts, 1.0, otherwise)
         start, end = _bounds(rank, rhythm, weight, is_call)
-        inside += rank.seconds(len(counts), start, end)
-        total += rank.seconds(len(counts))
+        inside += trace.seconds(rank, start, end)
+        total += trace.seconds(rank)
         edges.append((start, end))
     # The loop starts when the last rank enters it, and ends when the last one leaves.
     start, end = np.max(edges, axis=0)
-    before, after = (
-        max(float(rank.seconds(len(counts), low, high)[counts].sum()) for rank in trace.ranks)
-        for low, high in ((-np.inf, start), (end, np.inf))
-    )
+    spans = (-np.inf, start), (end, np.inf)
+    outside = [[trace.seconds(rank, *span)[counts].sum() for span in spans] for rank in trace.ranks]
+    before, after = np.max(outside, axis=0).tolist()
     return Split(_shares(trace, tree, inside, total), before + after, before)
 
 
@@ -83,30 +84,34 @@ def _branches(tree: CallTree, holds_loop: Mask) -> Ints:
     return np.array(branch)
 
 
-def _bounds(rank: RankEvents, rhythm: Rhythm, weight: Ints, is_call: Mask) -> tuple[float, float]:
+def _bounds(rank: RankEvents, rhythm: Rhythm, weight: Floats, is_call: Mask) -> tuple[float, float]:
     """Where recurring call paths, whose weight is 1, take over from others, and where they give way again."""
     edge = max(1, int(_EDGE * len(rhythm.beats)))
     period, is_loop_call = rhythm.period, is_call & (weight > 0)
     # A pipeline's ranks, and those that have no part in the start-up, enter the loop at different times.
-    calls = np.flatnonzero(is_loop_call.take(rank.path))
-    first = min([rhythm.first, *rank.time[calls[:1]]]) - period
-    last = max([rhythm.last, *rank.time[calls[-1:] + 1]]) + period
+    first, last = rank.span_in(is_loop_call) or (np.inf, -np.inf)
+    first, last = min(rhythm.first, first) - period, max(rhythm.last, last) + period
 
     def lowest(sign: int, start: float, end: float) -> float:
         low, high = rank.steps_between(min(start, end), max(start, end))
         times, path = rank.time[low : high + 1], rank.path[low:high]
+        score = np.zeros(len(times))
+        gains = np.subtract(times[1:], times[:-1], out=score[1:])
+        gains *= (sign * weight).take(path)
         # Waiting for another rank's shut-down may be in a call that the loop makes too.
-        is_late_wait = is_loop_call[path] & (times[1:] > rhythm.beats[-2] + 1.5 * period)
-        score = np.append(0, np.cumsum(np.diff(times) * (sign * weight)[path] * ~is_late_wait))
-        return _lowest(times, score, start, end)
+        late = times[1:].searchsorted(rhythm.beats[-2] + 1.5 * period, "right")
+        gains[late:][is_loop_call.take(path[late:])] = 0
+        return _lowest(times, score.cumsum(out=score), start, end)
 
     return lowest(1, first, float(rhythm.beats[edge])), lowest(-1, float(rhythm.beats[-1 - edge]), last)
 
 
 def _lowest(times: Floats, score: Floats, start: float, end: float) -> float:
-    inner = times[np.searchsorted(times, start) : np.searchsorted(times, end)]
-    candidates = np.clip(np.concatenate([[start], inner, [end]]), times[0], times[-1])
-    return float(candidates[np.interp(candidates, times, score).argmin()])
+    inner = slice(times.searchsorted(start), times.searchsorted(end))
+    ends = [min(max(each, times[0]), times[-1]) for each in (start, end)]
+    at_ends = np.interp(ends, times, score)
+    best = np.concatenate([at_ends[:1], score[inner], at_ends[1:]]).argmin()
+    return float(ends[0] if best == 0 else ends[1] if best > len(times[inner]) else times[inner][best - 1])
 
 
 def _shares(trace: Trace, tree: CallTree, inside: Floats, total: Floats) -> Floats:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from popassess.core.arrays import Floats, Ints
-from popassess.core.trace import RankEvents
+from popassess.core.trace import RankEvents, Trace
 from popassess.metrics.reduction.phases.split import MIN_REPEATS
 
 _MAX_PAUSE = 0.4  # of a loop's length, between two of its calls
@@ -31,22 +32,24 @@ class Rhythm:
     def length(self) -> float:
         return self.last - self.first
 
-    @property
+    @cached_property
     def period(self) -> float:
         """The longest pause that is not the first or the last, as those may hold one-off work."""
         return float(np.diff(self.beats)[1:-1].max())
 
 
-def main_rhythm(rank: RankEvents, marker: Ints) -> Rhythm | None:
+def main_rhythm(trace: Trace, rank: RankEvents, marker: Ints) -> Rhythm | None:
     """None also when the rank runs loops of similar weight one after the other.
 
     `marker` holds, for each call path, the call or region that it is part of, or -1.
     """
-    steps = marker[rank.path]
-    leaves = (steps >= 0) & np.append(steps[1:] != steps[:-1], True)
-    paths, times = steps[leaves], rank.time[1:][leaves]
+    steps = trace.steps_in(rank, marker >= 0)
+    paths = marker.astype(np.min_scalar_type(len(marker))).take(rank.path.take(steps))  # narrow sorts fast
+    leaves = np.ones(len(steps), np.bool_)
+    leaves[:-1] = (steps[1:] != steps[:-1] + 1) | (paths[1:] != paths[:-1])
+    paths, times = paths[leaves], rank.time[1:].take(steps[leaves])
     order = np.argsort(paths, kind="stable")
-    by_path = np.split(times[order], np.flatnonzero(np.diff(paths[order])) + 1)
+    by_path = np.split(times.take(order), np.flatnonzero(np.diff(paths.take(order))) + 1)
     rhythms = [rhythm for beats in by_path if (rhythm := _rhythm(beats))]
     main = max(rhythms, key=lambda rhythm: rhythm.length, default=None)
     if main is None:

@@ -1,47 +1,98 @@
 """Loops that run as plain Python on small inputs and as machine code on large ones.
 
-Loading numba takes about a second, which a small trace should not pay for. numba recompiles only when
-a function's own file changes, so pass it any value from elsewhere that may change.
+numba compiles a loop once, and its machine code is kept on disk. Later runs link that code with llvmlite
+alone, since loading numba takes longer than reading millions of events. A loop is compiled again only when
+a file in its own folder changes, so pass it any value from elsewhere that may change.
 
-A loop creates no array or list: it is given all that it fills. numba then need not count references,
-which takes longer than the loops' own work.
+A loop raises nothing and creates no array or list: it is given all that it fills, as contiguous arrays,
+numbers and tuples of them. Its code then needs neither Python nor numba.
 """
 
-import contextlib
+import ctypes
 import functools
+import struct
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from popassess.core.machine_code import Source
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILE_ABOVE = 100_000  # turns of a loop
 
-_unregistered: list[Callable[..., Any]] = []
-
-
-def helper(function: Function) -> Function:
-    """Mark a function that compiled functions call."""
-    _unregistered.append(function)
-    return function
+_RESULTS = {"none": None, "bool": ctypes.c_bool, "int64": ctypes.c_int64}
+_helpers: dict[Callable[..., Any], Callable[..., Any]] = {}  # what is compiled for each
+_sources: list[Source] = []
 
 
 def worth_compiling(turns: int) -> bool:
     return turns > COMPILE_ABOVE
 
 
-def loop(function: Function, signature: str, *, fast: bool) -> Function:
-    return compiled(function, signature) if fast else function
+def loop(signature: str) -> Callable[[Function], "Loop[Function]"]:
+    """Mark a function that may be compiled. Its signature is in numba's notation."""
+    return lambda function: Loop(function, signature)
 
 
-@functools.cache
-def compiled(function: Callable[..., Any], signature: str, *, callback: bool = False) -> Any:
-    """Machine code for `function`, kept on disk between runs. A `callback` has a C `address`."""
-    import numba.extending
+def helper(function: Function) -> Function:
+    """Mark a function that loops call."""
+    _helpers[function] = function
+    return function
 
-    while _unregistered:
-        numba.extending.register_jitable(_nrt=False)(_unregistered.pop())
-    decorator: Any = functools.partial(numba.cfunc if callback else numba.njit, signature, _nrt=False)
-    # numba tries the install folder and then the user's cache; both may be read-only or full.
-    with contextlib.suppress(RuntimeError, OSError):
-        return decorator(cache=True)(function)
-    return decorator()(function)
+
+def compiled_for(plain: Function) -> Callable[[Function], Function]:
+    """Mark the helper that machine code runs in place of `plain`, which leaves its work to numpy."""
+    return lambda function: _helpers.setdefault(plain, function)  # type: ignore[return-value]
+
+
+class Loop(Generic[Function]):
+    def __init__(self, plain: Function, signature: str, *, is_callback: bool = False) -> None:
+        self._plain, self._source = plain, Source(plain, signature, is_callback)
+        _sources.append(self._source)
+
+    def chosen(self, *, fast: bool) -> Function:
+        return self.compiled if fast else self._plain
+
+    @property
+    def address(self) -> int:
+        """Of a callback, as a C function."""
+        return self._linked[0]
+
+    @functools.cached_property
+    def _linked(self) -> tuple[int, dict[str, Any]]:
+        from popassess.core.machine_code.loading import load
+
+        return load(self._source, _sources, _helpers)
+
+    @functools.cached_property
+    def compiled(self) -> Function:
+        address, interface = self._linked
+        call = ctypes.CFUNCTYPE(_RESULTS[interface["result"]], ctypes.c_char_p)(address)
+        kinds = [(np.dtype(name), dimensions) for name, dimensions in interface["arguments"]]
+        layout = ("d" if (kind, ndim) == (np.float64, 0) else "q" * (1 + ndim) for kind, ndim in kinds)
+        pack = struct.Struct("".join(layout)).pack
+
+        def run(*arguments: Any) -> Any:
+            values, words = _flat(arguments), []
+            for value, (kind, ndim) in zip(values, kinds, strict=True):
+                if not ndim:
+                    words.append(value)
+                elif value.dtype == kind and value.ndim == ndim and value.flags.c_contiguous:
+                    words += value.ctypes.data, *value.shape
+                else:
+                    raise TypeError(f"{self._plain.__name__} takes {self._source.signature}")
+            return call(pack(*words))
+
+        return run  # type: ignore[return-value]
+
+
+def _flat(values: tuple[Any, ...]) -> list[Any]:
+    flat = []
+    for value in values:
+        if type(value) is tuple:
+            flat += _flat(value)
+        else:
+            flat.append(np.frombuffer(value, np.uint8) if type(value) is bytes else value)
+    return flat

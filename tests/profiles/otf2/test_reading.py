@@ -230,17 +230,6 @@ print(profile.ranks, replay(profile.trace).ideal_runtime_s, "numba" in sys.modul
     assert in_python(code, run.anchor) == "64 1.0 False"
 
 
-@pytest.mark.slow
-def test_code_is_compiled_where_no_cache_can_be_written(tmp_path):
-    """Files stand where the cache folders would be, which stops root too."""
-    (tmp_path / "loop.py").write_text("def double(x): return 2 * x")
-    (tmp_path / "__pycache__").touch()
-    code = "import loop; from popassess.core import jit; print(jit.compiled(loop.double, 'int64(int64)')(21))"
-    blocked = str(tmp_path / "__pycache__")
-    variables = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), blocked)
-    assert in_python(code, PYTHONPATH=str(tmp_path), **variables) == "42"
-
-
 def test_spaces_and_accents_in_the_path_do_not_matter(tmp_path):
     folder = shutil.copytree(RECORDED / "imbalance/2x1", tmp_path / "día de 100%s")
     assert read_trace(folder / "traces.otf2").ranks == 2

@@ -75,7 +75,7 @@ class CallPaths:
         self._buckets = np.zeros(_BUCKETS, np.int32)
         self._state = np.array([1, ROOT, IDLE, DEPTH, skips_stray_leaves, False], np.int64)
         self._inner = np.empty(DEPTH, np.int64)
-        self._follow = jit.loop(_follow, _FOLLOW_TYPES, fast=fast)
+        self._follow = _follow.chosen(fast=fast)
 
     def __len__(self) -> int:
         return int(self._state[_COUNT])
@@ -118,9 +118,7 @@ def regions_of(numbers: Ints, defined: dict[int, Definition]) -> list[Region]:
         raise DamageError("its events enter a region that is not defined") from None
 
 
-_FOLLOW_TYPES = "int64(int64[::1], int64[::1], int32[::1], int64[:, ::1], int32[::1], int64[::1], int64[::1])"
-
-
+@jit.loop("int64(int64[::1], int64[::1], int32[::1], int64[:, ::1], int32[::1], int64[::1], int64[::1])")
 def _follow(
     event: Ints, subject: Ints, path: Indices, nodes: Ints, buckets: Indices, state: Ints, inner: Ints
 ) -> int:

@@ -12,7 +12,7 @@ from popassess.core import jit
 BATCH = 32_768  # events
 CAPACITY = 2 * BATCH + 8  # a flush takes two rows; the rest keeps columns off each other's cache sets
 
-ROWS, COUNTER_CLASS, INSTRUCTIONS_PLACE, CYCLES_PLACE, HEADER = range(5)
+ROWS, HAS_TEAMS, COUNTER_CLASS, INSTRUCTIONS_PLACE, CYCLES_PLACE, HEADER = range(6)
 # SUBJECT is a region, a communicator or a name. DETAIL is a tag or a collective operation.
 EVENT, TIME, SUBJECT, PEER, DETAIL, REQUEST, SENT, RECEIVED, COLUMNS = range(9)
 INSTRUCTIONS, CYCLES = SENT, RECEIVED
@@ -72,6 +72,7 @@ def _program_end(_l: int, time: int, _p: int, data: Pointer, _a: int) -> int:
 
 def _team_begin(_l: int, time: int, _p: int, data: Pointer, _a: int, team: int) -> int:
     _row(data, TEAM_BEGIN, time, team)
+    data[HAS_TEAMS] = 1
     return 0
 
 def _flush(_l: int, time: int, _p: int, data: Pointer, _a: int, stop: int) -> int:
@@ -173,16 +174,19 @@ _C_TYPES: dict[str, Any] = {
     "voidptr": ctypes.c_void_p,
     "CPointer(int64)": ctypes.POINTER(ctypes.c_int64),
 }
+_FIELDS = {function: f"{_COMMON_FIELDS} {own}".split() for function, own in _RECORDS.values()}
+_LOOPS = {
+    function: jit.Loop(function, f"int32({', '.join(fields)})", is_callback=True)
+    for function, fields in _FIELDS.items()
+}
 
 
 def event_callbacks(*, fast: bool) -> dict[str, Any]:
     """A C function for each kind of record."""
-    callbacks: dict[str, Any] = {}
-    for record, (function, own_fields) in _RECORDS.items():
-        fields = f"{_COMMON_FIELDS} {own_fields}".split()
-        if fast:
-            native = jit.compiled(function, f"int32({', '.join(fields)})", callback=True)
-            callbacks[record] = ctypes.c_void_p(native.address)
-        else:
-            callbacks[record] = ctypes.CFUNCTYPE(ctypes.c_int, *map(_C_TYPES.__getitem__, fields))(function)
-    return callbacks
+    return {record: _c_function(function, fast=fast) for record, (function, _) in _RECORDS.items()}
+
+
+def _c_function(function: Callable[..., int], *, fast: bool) -> Any:
+    if fast:
+        return ctypes.c_void_p(_LOOPS[function].address)
+    return ctypes.CFUNCTYPE(ctypes.c_int, *map(_C_TYPES.__getitem__, _FIELDS[function]))(function)

@@ -12,7 +12,7 @@ from popassess.profiles.otf2 import callbacks
 from popassess.profiles.otf2.call_paths import FLUSH, IDLE, regions_of
 from popassess.profiles.otf2.definitions import Accelerator, Definitions, Location
 from popassess.profiles.otf2.events import EventReader
-from popassess.profiles.otf2.requests import beginnings
+from popassess.profiles.otf2.requests import Requests
 
 _NOT_KERNELS = ("artificial", "data transfer", "rma", "allocate", "deallocate", "reallocate", "task wait")
 _TRANSFERS = ("data transfer", "rma")
@@ -32,6 +32,9 @@ class _Streams:
     def __init__(self, reader: EventReader, definitions: Definitions) -> None:
         self._reader = reader
         self._definitions = definitions
+        self._requests = Requests(
+            begin=[callbacks.TRANSFER_BEGIN], end=[callbacks.TRANSFER_END], fast=reader.is_compiled
+        )
         roles = [(number, each.role) for number, each in definitions.regions.items()]
         self._not_kernels = [FLUSH, *(region for region, role in roles if role in _NOT_KERNELS)]
         self._transfers = [region for region, role in roles if role in _TRANSFERS]
@@ -73,6 +76,7 @@ class _Streams:
             self._calls[name] += int(calls[index])
 
         begins, ends = event == callbacks.TRANSFER_BEGIN, event == callbacks.TRANSFER_END
-        copies = np.column_stack([time[beginnings(request, begins, ends)[ends]], time[ends]])
+        began = self._requests.partners(event.astype(np.int32), np.ascontiguousarray(request))[ends]
+        copies = np.column_stack([time[began], time[ends]])
         transfers = np.concatenate([copies, interval[busy & np.isin(region, self._transfers)]])
         return interval[computing], transfers, sum(size[begins].clip(min=0).tolist())

@@ -4,6 +4,7 @@ import ctypes
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -52,9 +53,10 @@ class EventReader:
 
     def __init__(self, definitions: Definitions, *, fast: bool) -> None:
         self._definitions = definitions
+        self.is_compiled = fast
         self._callbacks = callbacks.event_callbacks(fast=fast)
         self.paths = CallPaths(fast=fast, skips_stray_leaves=definitions.writer.names_regions_only)
-        self._to_seconds = jit.loop(_to_seconds, _SECONDS_TYPES, fast=fast)
+        self._to_seconds = _to_seconds.chosen(fast=fast)
         self._normaliser = Normaliser(definitions) if definitions.writer.names_regions_only else None
         self._forks: dict[int, list[Indices]] = defaultdict(list)
         self._data = np.zeros(HEADER + COLUMNS * CAPACITY, np.int64)
@@ -83,7 +85,7 @@ class EventReader:
         self._clock = np.full(2, -_CLOCK_MARGIN_S)
         total, found = 0, BATCH
         while found == BATCH and total <= location.events:
-            self._data[callbacks.ROWS] = 0
+            self._data[callbacks.ROWS] = self._data[callbacks.HAS_TEAMS] = 0
             found = self._archive.read_events(BATCH)
             total += found
             columns = self._data[HEADER:].reshape(COLUMNS, CAPACITY)[:, : self._data[callbacks.ROWS]]
@@ -107,12 +109,16 @@ class EventReader:
         return time
 
     def _follow(self, columns: Ints, location: Location, file: str, *, worker: bool) -> Indices:
+        if not self._data[callbacks.HAS_TEAMS]:
+            return self.paths.follow(columns[EVENT], columns[SUBJECT], file)
         begins = np.flatnonzero(columns[EVENT] == TEAM_BEGIN)
         teams = columns[SUBJECT, begins]
         led = {}
-        order = np.argsort(teams, kind="stable")
-        distinct, firsts = np.unique(teams[order], return_index=True)
-        for team, rows in zip(distinct.tolist(), np.split(begins[order], firsts)[1:], strict=True):
+        order = teams.argsort(kind="stable")
+        teams, begins = teams[order], begins[order]
+        cuts = np.flatnonzero(teams[1:] != teams[:-1]) + 1
+        for first, last in pairwise([0, *cuts.tolist(), len(teams)]):
+            team, rows = int(teams[first]), begins[first:last]
             if not worker or self._definitions.team_leaders.get(team, location.id) == location.id:
                 led[team] = rows
                 columns[SUBJECT, rows] = IDLE
@@ -130,12 +136,10 @@ class EventReader:
             known[:] = [np.concatenate([np.empty(0, np.int32), *known])]
         forks = known[0][self._joined[team] :][:count]
         self._joined[team] += count
-        return np.pad(forks, (0, count - len(forks)), constant_values=ROOT)
+        return np.append(forks, np.full(count - len(forks), ROOT, np.int32))
 
 
-_SECONDS_TYPES = "boolean(int64[::1], int64[::1], int64, float64, float64[::1], float64[::1])"
-
-
+@jit.loop("boolean(int64[::1], int64[::1], int64, float64, float64[::1], float64[::1])")
 def _to_seconds(event: Ints, ticks: Ints, first_tick: int, rate: float, clock: Floats, time: Floats) -> bool:
     """Fills `time`, unless it runs backwards. `clock` carries the last stamp and the latest between batches.
 

@@ -67,7 +67,7 @@ class Archive:
     """An open trace. Use it only in an isolated process, whose end releases what the library holds."""
 
     def __init__(self, anchor: Path) -> None:
-        self._anchor = anchor
+        self._anchor, self._folder, self._stem = anchor, anchor.parent, anchor.stem
         self._open()
         substrate, creator, locations = c_uint8(), c_char_p(), c_uint64()
         self._do("GetFileSubstrate", byref(substrate))
@@ -90,15 +90,15 @@ class Archive:
 
     def _require_whole_file(self, name: str) -> None:
         """The library would read past the end of a short file, into stale memory."""
-        path = self._anchor.parent / name
+        path = self._folder / name
         if not path.is_file():
             raise DamageError(f"{name} is missing")
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(0, size - len(_END_OF_FILE)))
             if file.read() != _END_OF_FILE:
                 raise DamageError(f"{name} is cut short")
-        if path.suffix == ".def":
+        if name.endswith(".def"):
             limits.require_within(size, limits.DEFINITION_BYTES, f"bytes in {name}")
 
     def count_events(self, location: int) -> int:
@@ -107,7 +107,7 @@ class Archive:
         self._require_whole_file(name)
         chunk_bytes = c_uint64()
         self._do("GetChunkSize", byref(chunk_bytes), byref(c_uint64()))
-        with (self._anchor.parent / name).open("rb") as file:
+        with (self._folder / name).open("rb") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(size - 1 - (size - 1) % max(chunk_bytes.value, 1))
             header = file.read(_CHUNK_HEADER_BYTES)
@@ -117,7 +117,7 @@ class Archive:
         return int(count)
 
     def read_definitions(self, callbacks: Mapping[str, Any]) -> None:
-        file = f"{self._anchor.stem}.def"
+        file = f"{self._stem}.def"
         self._require_whole_file(file)
         reader = _create("Reader_GetGlobalDefReader", self._handle, file=file)
         self._do("RegisterGlobalDefCallbacks", reader, _callback_table("GlobalDefReader", callbacks), None)
@@ -149,7 +149,7 @@ class Archive:
         self._do("OpenEvtFiles")
 
     def event_file(self, location: int) -> str:
-        return f"{self._anchor.stem}/{location}.evt"
+        return f"{self._stem}/{location}.evt"
 
     def open_location(self, location: int) -> None:
         """One location at a time is open, so that the limit on open files does not bound the ranks."""
@@ -157,8 +157,8 @@ class Archive:
             self._select_next()
         self._file = self.event_file(location)
         # Local definitions hold clock corrections and renumber regions. Only other writers omit them.
-        local = f"{self._anchor.stem}/{location}.def"
-        if self.creator.startswith("Score-P") or (self._anchor.parent / local).exists():
+        local = f"{self._stem}/{location}.def"
+        if self.creator.startswith("Score-P") or (self._folder / local).exists():
             self._require_whole_file(local)
             reader = _create("Reader_GetDefReader", self._handle, c_uint64(location), file=local)
             self._do("ReadAllLocalDefinitions", reader, byref(c_uint64()), file=local)

@@ -8,11 +8,11 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from popassess.core.arrays import Ints
-from popassess.core.kind import Kind
-from popassess.profiles.cube.limits import CALL_PATHS, DamageError
+from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.otf2 import callbacks
 from popassess.profiles.otf2.call_paths import PathTable
-from popassess.profiles.otf2.communication import Communicators, MainThread
+from popassess.profiles.otf2.communication import MainThread
+from popassess.profiles.otf2.communicators import Communicators
 from popassess.profiles.otf2.definitions import Definitions, Location
 from popassess.profiles.otf2.events import Batch, EventReader
 from popassess.profiles.otf2.storage import EventFile, StoredRank
@@ -21,6 +21,7 @@ from popassess.profiles.otf2.totals import ThreadTotals, Totals
 
 PART_EVENTS = 2_000_000  # fewer are read before another process has paid off
 _MAX_PARTS = 8  # a login node is shared
+_EVENTS_IN_MEMORY = 60_000_000  # of all parts: each holds up to 25 bytes for every event of one main thread
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Part:
 def split_ranks(definitions: Definitions) -> list[range]:
     """Ranks with about equally many events, for each core that it pays to use."""
     events = np.cumsum([sum(thread.events for thread in each.threads) for each in definitions.processes])
-    count = int(np.clip(events[-1] // PART_EVENTS, 1, min(len(os.sched_getaffinity(0)), _MAX_PARTS)))
+    largest = max(each.threads[0].events for each in definitions.processes)
+    most = min(len(os.sched_getaffinity(0)), _MAX_PARTS, _EVENTS_IN_MEMORY // (largest + 1))
+    count = max(1, min(int(events[-1]) // PART_EVENTS, most))
     cuts = np.searchsorted(events, np.arange(1, count) * events[-1] // count) + 1
     return [range(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(events)}))]
 
@@ -53,38 +56,37 @@ class PartReader:
         self._lenient = definitions.writer.names_regions_only
         self.events = EventReader(definitions, fast=fast)
         self._totals = Totals(list(definitions.counters), fast=fast)
-        self._main = MainThread(communicators, records_null_peers=self._lenient, fast=fast)
+        self._main = MainThread(definitions, communicators, self.events.paths, fast=fast)
         self._threads = ActiveThreads(definitions.writer)
-        self._communicating = np.zeros(CALL_PATHS, np.bool_)
         self._program = self._obstacle = ""
 
     def read(self, anchor: Path, ranks: range, file: EventFile) -> Part:
         processes, paths = self._definitions.processes, self.events.paths
         self.events.open(anchor, [thread for rank in ranks for thread in processes[rank].threads])
-        regions = self._definitions.regions
-        startup = [number for number, each in regions.items() if each.region().kind is Kind.MPI_STARTUP]
         totals, stored = [], []
         for rank in ranks:
             self._main.begin()
+            file.begin_rank()
             for thread, location in enumerate(processes[rank].threads):
                 for batch in self.events.batches(location, worker=thread > 0):
-                    self._add(batch, location, worker=thread > 0)
+                    self._add(batch, location, file, worker=thread > 0)
                 totals.append(self._totals.end_thread())
             if self._threads.runs_only_tasks(processes[rank]):
                 continue
             try:
-                events = self._main.finish(rank, paths, startup)
+                events = self._main.finish(rank)
             except DamageError as damage:
                 if not self._lenient or not self._main.has_steps:
                     raise
                 # These writers confuse their communicators at times, which leaves the regions' times sound.
                 self._obstacle = str(damage)
             else:
-                stored.append(file.write(events))
+                stored.append(file.end_rank(*events))
+        file.flush()
         return Part(
             paths=PathTable(paths.parent, paths.region),
             overlapped=paths.overlapped,
-            communicating=np.flatnonzero(self._communicating[: len(paths)]),
+            communicating=self._totals.communicating,
             totals=totals,
             threads=self._threads,
             ranks=stored,
@@ -92,14 +94,12 @@ class PartReader:
             obstacle=self._obstacle,
         )
 
-    def _add(self, batch: Batch, location: Location, *, worker: bool) -> None:
-        self._totals.add(batch)
+    def _add(self, batch: Batch, location: Location, file: EventFile, *, worker: bool) -> None:
+        communicates = self._totals.add(batch, len(self.events.paths))
         self._threads.add(batch, location)
-        mpi = np.flatnonzero(batch.event >= callbacks.SEND)
-        self._communicating.put(batch.path[mpi], True)
         if not worker:
-            self._main.add(batch)
-        elif len(mpi):
+            file.add_times(self._main.add(batch))
+        elif communicates:
             self._obstacle = "MPI is called from several threads of a rank"
         if batch.event[0] == callbacks.PROGRAM_BEGIN and not self._program:
             name = self._definitions.strings.get(int(batch.columns[callbacks.SUBJECT, 0]), "")

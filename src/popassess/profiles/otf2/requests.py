@@ -1,20 +1,46 @@
 """Operations that begin in one event and end in another."""
 
+from collections.abc import Iterable
+
 import numpy as np
-from numpy.typing import NDArray
 
+from popassess.core import jit
 from popassess.core.arrays import Ints
+from popassess.core.trace import Indices
+
+_NONE = -1
 
 
-def beginnings(request: Ints, begins: NDArray[np.bool_], ends: NDArray[np.bool_]) -> Ints:
-    """For each event that `ends` a request, the row that began it. Every other event gets its own row.
+class Requests:
+    """Pairs the events that `begin` a request with those that `end` it."""
+
+    def __init__(self, *, begin: Iterable[int], end: Iterable[int], fast: bool) -> None:
+        self._kinds = sum(1 << event for event in begin), sum(1 << event for event in end)
+        self._pair = _pair.chosen(fast=fast)
+
+    def partners(self, event: Indices, request: Ints) -> Indices:
+        """For each row, the one at the other end of its request, or itself if there is none."""
+        partner, earlier = np.empty(len(event), np.int32), np.empty(len(event), np.int32)
+        self._pair(event, request, *self._kinds, np.full(len(event) | 1, _NONE, np.int32), earlier, partner)
+        return partner
+
+
+@jit.loop("void(int32[::1], int64[::1], int64, int64, int32[::1], int32[::1], int32[::1])")
+def _pair(
+    event: Indices, request: Ints, begins: int, ends: int, latest: Indices, earlier: Indices, partner: Indices
+) -> None:
+    """`latest` is a hash table of beginnings, chained by `earlier`.
 
     A persistent request keeps its number, so the latest beginning counts.
     """
-    origin = np.arange(len(request))
-    rows = np.flatnonzero(begins | ends)
-    rows = rows[np.argsort(request[rows], kind="stable")]
-    before, after = rows[:-1], rows[1:]
-    paired = begins[before] & ends[after] & (request[before] == request[after])
-    origin[after[paired]] = before[paired]
-    return origin
+    for row in range(len(event)):
+        partner[row] = row
+        if begins >> event[row] & 1:
+            bucket = request[row] % len(latest)
+            earlier[row], latest[bucket] = latest[bucket], row
+        elif ends >> event[row] & 1:
+            found = latest[request[row] % len(latest)]
+            while found != _NONE and request[found] != request[row]:
+                found = earlier[found]
+            if found != _NONE and partner[found] == found:
+                partner[found], partner[row] = row, found

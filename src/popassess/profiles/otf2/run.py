@@ -18,7 +18,7 @@ from popassess.core.trace import Communicator, Trace
 from popassess.profiles.cube.regions import Definition, mpi_by_name_notices
 from popassess.profiles.otf2 import callbacks
 from popassess.profiles.otf2.call_paths import merge_paths
-from popassess.profiles.otf2.communication import Communicators
+from popassess.profiles.otf2.communicators import Communicators
 from popassess.profiles.otf2.definitions import Definitions
 from popassess.profiles.otf2.devices import read_devices
 from popassess.profiles.otf2.isolation import isolated

@@ -3,23 +3,30 @@
 import contextlib
 import mmap
 import os
-import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from popassess.core.trace import Indices, RankEvents
+import numpy as np
+
+from popassess.core.arrays import Floats
+from popassess.core.trace import Collectives, Indices, Messages, RankEvents
 from popassess.profiles.otf2.limits import UnreadableError
 
 RESIDENT_BYTES = 256 << 20  # of the files, in memory at one time
-_ALIGNMENT = 8
+_BUFFER_BYTES = 128 << 10
+_STEPS_AT_ONCE = 1 << 16
 
 
-@dataclass(frozen=True)
-class StoredRank:
-    pickled: bytes  # without the contents of its arrays
-    arrays: list[slice]  # of the file
+class StoredRank(NamedTuple):
+    """From byte `start` on lie the fields of `RankEvents`, in their order, but with the flows last."""
+
+    start: int
+    end: int
+    steps: int
+    sends: int
+    receives: int
+    collectives: int
 
 
 class EventFile:
@@ -27,20 +34,40 @@ class EventFile:
 
     def __init__(self, closing: contextlib.ExitStack) -> None:
         with _writing():
-            self._file = closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._file = closing.enter_context(tempfile.TemporaryFile(buffering=_BUFFER_BYTES))  # noqa: SIM115
+        self._start = self._end = 0
 
-    def write(self, events: RankEvents) -> StoredRank:
-        buffers: list[pickle.PickleBuffer] = []
-        stored = StoredRank(pickle.dumps(events, 5, buffer_callback=buffers.append), [])
+    def begin_rank(self) -> None:
+        self._write(np.zeros(-self._end % 8, np.int8))  # aligns the times
+        self._start = self._end
+
+    def add_times(self, times: Floats) -> None:
+        self._write(times)
+
+    def end_rank(self, path: Indices, sends: Indices, receives: Indices, collectives: Indices) -> StoredRank:
+        started, completed, communicator, flow, root = collectives
+        self._write(path, *sends, *receives, started, completed, communicator, root, flow.astype(np.int8))
+        return StoredRank(self._start, self._end, len(path), sends.shape[1], receives.shape[1], len(flow))
+
+    def _write(self, *arrays: Any) -> None:
         with _writing():
-            for buffer in buffers:
-                start = self._file.seek(-self._file.tell() % _ALIGNMENT, os.SEEK_CUR)
-                stored.arrays.append(slice(start, start + self._file.write(buffer.raw())))
+            self._end += sum(map(self._file.write, arrays))
+
+    def flush(self) -> None:
+        with _writing():
             self._file.flush()
-        return stored
 
     def map(self) -> mmap.mmap:
         return mmap.mmap(self._file.fileno(), 0)
+
+    def renumber(self, rank: StoredRank, path: Indices, numbers: Indices) -> None:
+        """Through the file, since writing to its map would fault on every page."""
+        for first in range(0, rank.steps, _STEPS_AT_ONCE):
+            renumbered = numbers.take(path[first : first + _STEPS_AT_ONCE]).data
+            with _writing():
+                self._file.seek(rank.start + 8 * (rank.steps + 1) + 4 * first, os.SEEK_SET)
+                self._file.write(renumbered)
+        self.flush()
 
 
 @contextlib.contextmanager
@@ -52,6 +79,23 @@ def _writing() -> Iterator[None]:
             f"cannot be unpacked into the temporary folder: {error.strerror}",
             "Set TMPDIR to a folder with room for twice the size of the trace.",
         ) from None
+
+
+def _events(content: mmap.mmap, rank: StoredRank) -> RankEvents:
+    time = np.frombuffer(content, np.float64, rank.steps + 1, rank.start)
+    sends = rank.steps
+    receives = sends + 4 * rank.sends
+    collectives = receives + 4 * rank.receives
+    numbers = np.frombuffer(content, np.int32, collectives + 4 * rank.collectives, rank.start + time.nbytes)
+    started, completed, communicator, root = numbers[collectives:].reshape(4, -1)
+    flow = np.frombuffer(content, np.int8, rank.collectives, rank.end - rank.collectives)
+    return RankEvents(
+        time=time,
+        path=numbers[:sends],
+        sends=Messages(*numbers[sends:receives].reshape(4, -1)),
+        receives=Messages(*numbers[receives:collectives].reshape(4, -1)),
+        collectives=Collectives(started, completed, communicator, flow, root),
+    )
 
 
 class StoredRanks(Sequence[RankEvents]):
@@ -69,14 +113,12 @@ class StoredRanks(Sequence[RankEvents]):
         if not ranks:
             return
         self._maps.append(file.map())
-        content = memoryview(self._maps[-1])
         is_renumbered = (paths[1:] != paths[:-1] + 1).any()
         for rank in ranks:
-            self._ranks.append(pickle.loads(rank.pickled, buffers=[content[each] for each in rank.arrays]))
-            self._sizes.append(rank.arrays[-1].stop - rank.arrays[0].start)
+            self._ranks.append(_events(self._maps[-1], rank))
+            self._sizes.append(rank.end - rank.start)
             if is_renumbered:
-                own = self[len(self) - 1].path
-                own[:] = paths.take(own)
+                file.renumber(rank, self[len(self) - 1].path, paths)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as a pool's worker sends one, holds the events itself."""

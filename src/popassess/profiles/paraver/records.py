@@ -69,7 +69,7 @@ def read_records(path: Path, labels: Labels, window: int = 0) -> Records:
 class _Scanner:
     def __init__(self, path: Path, header: Header, labels: Labels, counts: Ints, *, fast: bool) -> None:
         self._path, self._counts = path, counts
-        self._scan = jit.loop(scanning.scan, scanning.SIGNATURE, fast=fast)
+        self._scan = scanning.scan.chosen(fast=fast)
         self._tables = header.first_thread, role_table(labels)
         self.ends_in_newline = True
 
@@ -98,7 +98,7 @@ class _Scanner:
 class _Follower:
     def __init__(self, path: Path, header: Header, window: int, *, fast: bool) -> None:
         self._path = path
-        self._follow = jit.loop(segments.follow, segments.SIGNATURE, fast=fast)
+        self._follow = segments.follow.chosen(fast=fast)
         rank = header.rank_of_thread
         self.threads = np.zeros((header.threads, segments.THREAD_COLUMNS), np.int64)
         self.threads[:, segments.THREAD] = np.arange(header.threads)

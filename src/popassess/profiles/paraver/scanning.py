@@ -1,11 +1,8 @@
 """The text of records as tables of numbers. Every line is checked, and unused events are dropped."""
 
+from popassess.core import jit
 from popassess.core.arrays import Ints
 
-SIGNATURE = (
-    "int64(Bytes(uint8, 1, 'C', readonly=True), int64[::1], int64[:, ::1], int64[::1], int64[:, ::1], "
-    "int64[:, ::1], int64[::1])"
-)
 HUGE = 10**18  # stands for any larger number
 _MAX_TIME = 10**17
 _POSITIVE = 2**62 - 1
@@ -30,6 +27,9 @@ _NEWLINE, _RETURN, _SPACE, _HASH, _MINUS, _ZERO, _NINE, _COLON = b"\n\r #-09:"
 _STATE, _EVENT, _MESSAGE, _OLD_COLLECTIVE = 1, 2, 3, 4
 
 
+@jit.loop(
+    "int64(uint8[::1], int64[::1], int64[:, ::1], int64[::1], int64[:, ::1], int64[:, ::1], int64[::1])"
+)
 def scan(  # noqa: C901
     text: bytes, first_thread: Ints, roles: Ints, fields: Ints, records: Ints, messages: Ints, counts: Ints
 ) -> int:

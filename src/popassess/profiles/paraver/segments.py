@@ -9,9 +9,6 @@ from typing import NamedTuple
 from popassess.core import jit
 from popassess.core.arrays import Ints
 
-SIGNATURE = (
-    "int64(int64[:, ::1], int64[:, ::1], int64[:, ::1], int64[:, ::1], int64[::1], int64[:, ::1], int64[::1])"
-)
 MAX_NODES = 500_000
 SLOTS = 1 << 20
 MAX_DESCRIPTORS = 256  # of a rank; the files of higher ones stay unknown
@@ -64,6 +61,9 @@ class _Tables(NamedTuple):
     counts: Ints
 
 
+@jit.loop(
+    "int64(int64[:, ::1], int64[:, ::1], int64[:, ::1], int64[:, ::1], int64[::1], int64[:, ::1], int64[::1])"
+)
 def follow(
     records: Ints, threads: Ints, files: Ints, nodes: Ints, slots: Ints, out: Ints, counts: Ints
 ) -> int:

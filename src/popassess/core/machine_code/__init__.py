@@ -1,0 +1,15 @@
+"""How the loops of `core.jit` become machine code."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Source(NamedTuple):
+    function: Callable[..., Any]
+    signature: str  # in numba's notation
+    is_callback: bool  # which C calls, with numbers and pointers
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.function.__code__.co_filename).parent
