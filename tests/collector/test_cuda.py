@@ -124,6 +124,12 @@ def test_without_a_working_cupti_the_host_is_measured_and_the_reason_given(run, 
     assert sum(time.sum() for path, time in by_path(profile).items() if "solve" in path) >= 0.1
 
 
+def test_an_empty_injection_path_leaves_the_gpu_alone(run):
+    profile, _ = run("plain", CUDA_INJECTION64_PATH="")
+    assert not profile.devices
+    assert "devices_missed" not in codes(profile)
+
+
 @pytest.mark.parametrize(("scene", "launches"), [("profiles_first", 40), ("profiles_later", 1)])
 def test_a_program_that_uses_cupti_gets_it(run, scene, launches):
     profile, printed = run(scene, LD_PRELOAD=CUPTI)
@@ -198,6 +204,7 @@ sys.exit(max(rank.wait() for rank in ranks))
 TRAINING = """
 import ctypes, subprocess, sys
 ctypes.CDLL(sys.argv[1] + "/libc10.so")
+ctypes.CDLL(sys.argv[1] + "/toolkit/extras/CUPTI/lib64/libcupti.so.13")  # before any in this environment
 cuda = ctypes.CDLL(sys.argv[1] + "/libcuda.so.1")
 def launch():
     cuda.cuLaunchKernel(b"forward", 5000)

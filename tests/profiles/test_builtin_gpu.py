@@ -108,6 +108,10 @@ def test_all_idle_time_of_a_python_program_is_explained_and_imports_are_start_up
     assert sum(each.time_s for each in work.while_idle) == pytest.approx(work.idle_s)
     assert [finding.symptom for finding in assessment.findings] == ["data_loader", "device_setup"]
     assert sum(finding.loss_s for finding in assessment.findings) > 0.9 * work.idle_s
+    backward = {each.line for each in work.operations if "torch._tensor.Tensor.backward" in each.path}
+    assert backward == {line_of(PROGRAMS / "train.py", "loss.backward()")}
+    first_step = [each for each in work.while_idle if "torch.nn.modules.linear.Linear.forward" in each.path]
+    assert sum(each.time_s for each in first_step if each.kind == "useful") < 0.1
 
 
 def test_a_function_is_not_blamed_for_the_files_that_an_import_opens(recorded):

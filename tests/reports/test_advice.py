@@ -219,6 +219,16 @@ def test_cores_that_do_not_speed_up_one_gpu_are_not_recommended():
     assert metrics.assess(runs).recommendation.point == "2x1"
 
 
+@pytest.mark.parametrize(
+    ("busy", "advice"), [(0.4, "More cores may keep the GPU busier"), (0.01, "Try this job without a GPU")]
+)
+def test_a_series_on_one_gpu_claims_no_more_than_it_shows(busy, advice):
+    runs = [on_gpus(1, seconds, ranks=ranks, busy=busy) for ranks, seconds in ((1, 150), (2, 100))]
+    text = Page(render_html(metrics.assess(runs))).text
+    assert advice in text
+    assert "100% efficiency" not in text
+
+
 def test_a_job_that_hardly_uses_its_gpu_is_told_so():
     def said(profile):
         return summary_text(metrics.assess([profile]))

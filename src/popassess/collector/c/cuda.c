@@ -64,7 +64,9 @@ static const char *start_measuring(void)
 WRAPPER(int, InitializeInjection, void)
 {
     static const struct site site = { "cuInit", ACCELERATOR };
-    if (process.id != getpid()) return true;
+    /* For an empty path the driver opens the program itself, and so finds this function too. */
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    if (process.id != getpid() || (path && !*path)) return true;
     int saved = errno, depth = enter(&site, CALLER);
     if (dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD)) set_flag(USES_PYTORCH);
     is_starting = true;

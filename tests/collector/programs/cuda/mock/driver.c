@@ -29,7 +29,7 @@ static int run(int id, const char *kernel, uint64_t bytes, int microseconds)
 int cuInit(unsigned flags)
 {
     const char *path = getenv("CUDA_INJECTION64_PATH");
-    void *library = path && *path ? dlopen(path, RTLD_NOW) : NULL;
+    void *library = path ? dlopen(path, RTLD_NOW) : NULL;
     int (*initialise)(void) = library ? dlsym(library, "InitializeInjection") : NULL;
     return initialise && !initialise();
 }
