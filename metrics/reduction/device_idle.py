@@ -46,16 +46,14 @@ def idle_seconds(
     idle, outer = (probes_by_site(sites, probes, inside & ~each) for each in (is_busy, is_busy | is_between))
     outer *= np.array([_is_in_no_function(profile.tree, site.path) for site in sites], bool)
     each_s = idle_s / max(idle.sum(), 1)
-    if probes.spacing_s:
-        is_early = np.cumsum(is_busy) < _WARM_UP * is_busy.sum()
-        early = probes_by_site(sites, probes, inside & ~is_busy & is_early)
-        outer += early * _warms_up(profile.tree, sites, early * probes.spacing_s)
-    idle -= outer
-    if probes.spacing_s:
-        idle = _fitted_to_samples(profile, sites, probes, idle, main)
-        # A function's time is sampled, and its error must not pass for idle time that no probe saw.
-        each_s = min(each_s, _PROBE_ERROR * probes.spacing_s)
-    return np.append(idle, outer.sum()) * each_s
+    if not probes.spacing_s:
+        return np.append(idle - outer, outer.sum()) * each_s
+    is_early = np.cumsum(is_busy) < _WARM_UP * is_busy.sum()
+    early = probes_by_site(sites, probes, inside & ~is_busy & is_early)
+    outer += early * _warms_up(profile.tree, sites, early * probes.spacing_s)
+    idle = _fitted_to_samples(profile, sites, probes, idle - outer, main)
+    # The focus's time is sampled, and its error must not pass for idle time that no probe saw.
+    return np.append(idle, outer.sum()) * min(each_s, _PROBE_ERROR * probes.spacing_s)
 
 
 def _warms_up(tree: CallTree, sites: Sequence[HostSite], early_s: Floats) -> Mask:

@@ -237,3 +237,11 @@ def test_a_job_that_hardly_uses_its_gpu_is_told_so():
     assert "should not ask" not in said(on_gpus(1, 100, busy=0.2))
     assert "Ask for no GPU" in said(mpi_run([5], tool="builtin", context={"gpus": 1}))
     assert "Ask for no GPU" not in said(mpi_run([5], tool="scorep", context={"gpus": 1}))
+
+
+def test_a_gpu_that_was_not_measured_is_not_called_unused():
+    missed = mpi_run([5], tool="builtin", context={"gpus": 1})
+    missed = replace(missed, notices=(Notice(code="devices_missed", message="CUPTI was not found"),))
+    left_alone = replace(on_gpus(1, 100), devices=(), tool="builtin", context=missed.context)
+    for profile in (missed, left_alone):
+        assert "no GPU" not in summary_text(metrics.assess([profile]))

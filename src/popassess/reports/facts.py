@@ -7,6 +7,7 @@ from typing import Literal
 from popassess.core.assessment import Assessment, MetricRow, VariantResult
 from popassess.core.coverage import NOT_CODE
 from popassess.core.diagnosis import PER_GPU, PLACEMENT, Finding, LayoutResult, LedgerEntry, SizeOption
+from popassess.core.kind import Kind
 from popassess.core.node_level import Indicator, NodeLevel
 from popassess.core.point import Point, RegionResult
 from popassess.reports import formats, kinds
@@ -97,7 +98,9 @@ class Facts:
         """Of the main loop, on the busiest device. 0 where GPUs were asked for and seen to be unused."""
         point = self.largest
         if not point.devices:
-            return 0.0 if point.gpus and self.tools == ["builtin"] else None
+            waits = point.time_by_kind.get(Kind.ACCELERATOR_API, 0) > _IDLE_GPU * (point.runtime_s or 0)
+            is_unseen = self.warns_of("devices_missed") or (waits and not self.warns_of("devices_unused"))
+            return 0.0 if point.gpus and self.tools == ["builtin"] and not is_unseen else None
         if all(device.is_cpu for device in point.devices):
             return None
         runtime = point.main_loop.runtime_s if point.main_loop else point.runtime_s
