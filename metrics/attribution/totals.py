@@ -27,10 +27,11 @@ def from_totals(
     Members meet at the end of each `team`, which numbers the call paths.
     """
     found, hidden = [], 0.0
-    uneven, sites = np.zeros(waiting.shape), waiting.any(axis=(1, 2))
-    uneven[sites] = waiting[sites] - waiting[sites].min(axis=2, keepdims=True)
-    by_site = uneven.mean(axis=(1, 2))
-    excess = _pooled(_behind_the_busiest(work, team))
+    sites = waiting.any(axis=(1, 2))
+    uneven = waiting[sites] - waiting[sites].min(axis=2, keepdims=True)
+    by_site = np.zeros(len(waiting))
+    by_site[sites] = uneven.mean(axis=(1, 2))
+    excess = _behind_the_busiest(work, team)
     if by_site.sum() > _HIDDEN * excess.sum():
         work = work.copy()
         for site in np.argsort(-by_site)[:_MAX_SITES].tolist():
@@ -41,8 +42,9 @@ def from_totals(
                 hidden += culprit.loss.sum()
                 work[culprit.paths] = work[culprit.paths].mean(axis=2, keepdims=True)
     if found:
-        excess = _pooled(_behind_the_busiest(work, team))
-    waits = _pooled(uneven)
+        excess = _behind_the_busiest(work, team)
+    waits = np.zeros(excess.shape)
+    waits[sites] = _pooled(uneven)
     rest = [(each, _site_of(each, waits)) for each in explain_excess(places, excess)]
     return [*found, *rest], hidden + float(excess.sum())
 
@@ -52,10 +54,12 @@ def explain_excess(places: Places, excess: Floats) -> list[Culprit]:
 
 
 def _behind_the_busiest(work: Floats, team: Ints) -> Floats:
-    excess = np.zeros_like(work)
-    for each in np.unique(team):
-        own = work[team == each]
-        excess[team == each] = _of_member(own, own.sum(axis=0).argmax(axis=1)) - own
+    """How much less each member works in each path than its group's busiest one, in pooled columns."""
+    excess, works = np.zeros((len(work), min(work[0].size, _MAX_COLUMNS))), work.any(axis=(1, 2))
+    for each in np.unique(team[works]):
+        paths = np.flatnonzero(works & (team == each))
+        own = work[paths]
+        excess[paths] = _pooled(_of_member(own, own.sum(axis=0).argmax(axis=1)) - own)
     return excess
 
 
@@ -75,11 +79,10 @@ def _awaited_in(places: Places, waiting: Floats, work: Floats) -> Iterator[Culpr
 
 def _pooled(values: Floats) -> Floats:
     """A few columns for each call path, which add up to its mean."""
-    flat = values.reshape(len(values), -1)
-    count = min(flat.shape[1], _MAX_COLUMNS)
-    pooled, used = np.zeros((len(flat), count)), flat.any(axis=1)
-    pooled[used] = np.add.reduceat(flat[used], np.arange(count) * flat.shape[1] // count, axis=1)
-    return pooled / flat.shape[1]
+    columns = values.shape[1] * values.shape[2]
+    count = min(columns, _MAX_COLUMNS)
+    starts = np.arange(count) * columns // count
+    return np.asarray(np.add.reduceat(values.reshape(-1, columns), starts, axis=1) / columns)
 
 
 def _site_of(culprit: Culprit, waits: Floats) -> int | None:

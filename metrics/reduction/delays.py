@@ -122,7 +122,7 @@ class _Delays:
         for team in np.unique(paths.team[waits & (paths.team >= 0)]):
             inside = paths.team == team
             if (total := weight @ inside) > 0:
-                moved += np.outer(weight * inside / total, by_path[inside & waits].sum(axis=0))
+                moved[inside] += np.outer(weight[inside] / total, by_path[inside & waits].sum(axis=0))
                 moved[inside & waits] = 0
         return moved
 
@@ -133,7 +133,7 @@ class _Delays:
             by_rank = self._own[working].sum(axis=0).max(axis=1)
         else:
             by_thread = times.total(Measure.TIME, working[self._paths.row_of])
-            by_rank = times.layout.rank_maxima(by_thread)
+            by_rank = times.layout.columns.maxima(by_thread)
         numbers = times.profile.rank[times.layout.main]
         count = int((by_rank > max(by_rank.mean(), (by_rank.min() + by_rank.max()) / 2)).sum())
         latest = numbers[_largest(by_rank, min(count, MAX_RANKS))]
@@ -161,7 +161,7 @@ class _Delays:
                 yield self._delay("serial", culprit, alone, seconds, seconds / layout.threads)
         own = paths.parallel if has_teams else self._own
         work = own * self._places.is_useful[:, None, None]
-        waiting = own * self._places.of(Kind.OPENMP_BARRIER)[:, None, None] * has_teams
+        waiting = own * (self._places.of(Kind.OPENMP_BARRIER) & has_teams)[:, None, None]
         found, loss = from_totals(self._places, work, waiting, paths.team)
         by_path = (work.max(axis=2) - work.mean(axis=2)).mean(axis=1)
         for culprit, site in found:

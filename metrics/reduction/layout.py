@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from popassess.core.arrays import Floats, Ints, as_slice
+from popassess.core.arrays import Floats, Ints
+from popassess.core.columns import Columns
 from popassess.core.profile import Profile
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
 
-_FEW_THREADS = 32  # with up to so many, reduceat spends most of its time between the ranks
 _PER_THREAD = (Quantity.RUNTIME, Quantity.USEFUL_MEAN, Quantity.OUTSIDE_MPI_MEAN)
 
 
@@ -24,15 +24,11 @@ class Layout:
     cores_by_rank: Ints  # threads that left no column count too
     sees_threads: bool
     hosts: tuple[str, ...]
+    columns: Columns
 
     @property
     def complete(self) -> bool:
         return len(self.main) == self.ranks
-
-    @cached_property
-    def on_main(self) -> Ints | slice:
-        """Picks what `main` does, but without a copy where it can."""
-        return as_slice(self.main)
 
     @cached_property
     def cores(self) -> int:
@@ -60,21 +56,6 @@ class Layout:
 
     def rank_sums(self, by_thread: Floats) -> Floats:
         return by_thread if len(by_thread) == len(self.main) else np.add.reduceat(by_thread, self.main)
-
-    def rank_maxima(self, by_thread: Floats) -> Floats:
-        width = len(by_thread) // len(self.main)
-        if width > _FEW_THREADS or self._step != width or len(by_thread) % len(self.main):
-            return np.maximum.reduceat(by_thread, self.main)
-        if half := width // 2:  # a pass without gaps is quickest, and leaves half the threads to pick from
-            by_thread = np.maximum(by_thread[:-half], by_thread[half:])
-        most = by_thread[::width].copy()
-        for thread in range(1, width - half):
-            np.maximum(most, by_thread[thread::width], out=most)
-        return most
-
-    @cached_property
-    def _step(self) -> int | None:
-        return self.on_main.step if isinstance(self.on_main, slice) else None
 
     def node_means(self, rank_sums: Floats, counts: Ints) -> Floats:
         return np.asarray(np.bincount(self.node_of_rank, rank_sums) / np.bincount(self.node_of_rank, counts))
@@ -114,6 +95,7 @@ def job_layout(profile: Profile) -> tuple[Layout, list[Notice]]:
         cores_by_rank=cores_by_rank,
         sees_threads=threads == 1 or not mpi_only,
         hosts=profile.hosts if len(profile.hosts) == seen_ranks and all(profile.hosts) else (),
+        columns=Columns(profile.thread, cores_by_rank),
     )
     found = (
         f"{profile.source} holds {seen_ranks}x{seen_threads} of a planned {planned_ranks}x{planned_threads}"

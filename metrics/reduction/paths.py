@@ -10,6 +10,7 @@ import numpy as np
 
 from popassess.core.arrays import Floats, Ints, as_slice
 from popassess.core.call_tree import CallTree, Region
+from popassess.core.columns import Balance, Bands, Digests, Spread
 from popassess.core.coverage import OUTSIDE_ANY_REGION
 from popassess.core.kind import Kind
 from popassess.core.node_level import NOT_BROKEN_DOWN
@@ -19,12 +20,9 @@ from popassess.metrics.attribution.places import is_entry
 from popassess.metrics.reduction.times import Times
 
 MAX_PATHS = 300  # and one more below each for every other kind of time than useful time
-MAX_BANDS = 32
 OTHER_CALLS = "(other calls)"
 THREAD_WAITS = (Kind.OPENMP_BARRIER, Kind.OPENMP_LOCK, Kind.OPENMP_MANAGEMENT)
 _WORTH_CUTTING = 400  # paths; choosing among them takes another pass over the profile
-_MAX_COLUMNS = 1024  # threads whose times are kept for the search for causes
-_FOLD = 64  # ranks
 _SCALES = np.array([float(10**power) for power in range(22, -1, -1)])  # those that a float holds exactly
 _ROOT = -1
 _NO_FUNCTION = (OUTSIDE_ANY_REGION, "[application]")
@@ -102,8 +100,11 @@ class PathReader:
         keys = 2 * self._row_of
         keys[selection.paths] += selection.in_team
         self._keys: list[int] = keys.tolist()
-        self._spread = _Spread(times, len(self._listed.parent))
+        critical_rank = int(times.outside_mpi.argmax())
+        self.critical = times.layout.columns.of(np.array([critical_rank]))  # its columns
+        self._rows = _Rows(times, len(self._listed.parent), critical_rank)
         self._sums: dict[tuple[int, ...], float] = {}
+        self._at_critical: Floats | None = None
 
     def read(self, paths: list[int]) -> tuple[Floats, float]:
         """The paths' time by thread, and its sum."""
@@ -113,11 +114,26 @@ class PathReader:
         total = None
         for key in set(map(self._keys.__getitem__, paths)):
             seconds = self._times.profile.values[Measure.TIME].total(np.array(by_key[key]))
-            self._sums[tuple(by_key[key])] = whole = float(seconds.sum())
-            self._spread.add(key // 2, key % 2, seconds, whole)
+            spread = self._times.layout.columns.spread(seconds)
+            self._add(by_key[key], spread, seconds[self.critical])
             total = seconds if total is None else total + seconds
         assert total is not None
-        return total, whole if len(by_key) == 1 else float(total.sum())
+        return total, spread.total_s if len(by_key) == 1 else float(total.sum())
+
+    def recall(self, path: int) -> tuple[float, float, Balance] | None:
+        """In place of `read`, from a digest: the sum, the critical main thread's time, and the balance."""
+        time, columns = self._times.profile.values[Measure.TIME], self._times.layout.columns
+        if not (isinstance(time, Digests) and path in time.digests and columns.is_every_thread):
+            return None
+        if self._at_critical is None:
+            self._at_critical = time.at(self.critical)
+        (spread, balance), critical = time.digests[path], self._at_critical[path]
+        self._add([path], spread, critical)
+        return spread.total_s, float(critical[0]), balance
+
+    def _add(self, paths: list[int], spread: Spread, critical: Floats) -> None:
+        self._sums[tuple(paths)] = spread.total_s
+        self._rows.add(*divmod(self._keys[paths[0]], 2), spread, critical)
 
     def paths(self) -> Paths:
         """Once every selected path has been read."""
@@ -126,9 +142,9 @@ class PathReader:
         opening, team = set(self._row_of[opens].tolist()), np.full(len(listed.parent) + 1, -1)
         for row, parent in enumerate(listed.parent):
             team[row] = row if team[parent] < 0 and row in opening else team[parent]
-        serial, parallel = self._spread.sample
+        serial, parallel = self._rows.sample
         row_of = self._row_of[self._times.selection.paths]
-        results = self._spread.results(listed)
+        results = self._rows.results(listed)
         return Paths(results, serial, parallel, team[:-1], row_of, self._sums, self._nodes, self._row_of_node)
 
 
@@ -191,43 +207,35 @@ def _longest(times: Times, nodes: _Nodes, node_of: Ints, used: list[int]) -> set
     return longest
 
 
-class _Spread:
-    """Keeps of each path's times by thread what is needed later."""
+class _Rows:
+    """Keeps of each listed path's times by thread what is needed later."""
 
-    def __init__(self, times: Times, rows: int) -> None:
-        self._times, layout, profile = times, times.layout, times.profile
-        ranks, threads = len(layout.main), profile.threads
-        even = np.linspace(0, ranks - 1, min(ranks, max(_MAX_COLUMNS // threads, 8))).round().astype(np.int64)
-        chosen = np.union1d(even, [times.outside_mpi.argmax()])
-        rank = np.cumsum(profile.thread == 0) - 1
-        self._columns = np.flatnonzero(np.isin(rank, chosen))
-        self._cells = as_slice(
-            np.searchsorted(chosen, rank[self._columns]) * threads + profile.thread[self._columns]
-        )
-        self.sample = np.zeros((2, rows, len(chosen), threads))
-        self._rank_bands, self._thread_bands = _Bands(ranks), _Bands(threads)
+    def __init__(self, times: Times, rows: int, critical_rank: int) -> None:
+        self._times, columns = times, times.layout.columns
+        chosen = np.union1d(columns.sampled_ranks, [critical_rank])
+
+        def cells(ranks: Ints) -> Ints | slice:
+            of_ranks = columns.of(ranks)
+            place = np.searchsorted(columns.main[chosen], of_ranks, side="right") - 1
+            return as_slice(place * columns.threads + times.profile.thread[of_ranks])
+
+        self._sampled_cells = cells(columns.sampled_ranks)
+        is_added = len(chosen) > len(columns.sampled_ranks)
+        self._critical_cells = cells(np.array([critical_rank])) if is_added else None
+        self.sample = np.zeros((2, rows, len(chosen), columns.threads))
+        self._thread_bands = Bands(columns.threads)
         self._time_s = np.zeros(rows)
-        self._by_rank = np.zeros((rows, self._rank_bands.count))
+        self._by_rank = np.zeros((rows, columns.rank_bands.count))
         self._by_thread = np.zeros((rows, self._thread_bands.count))
 
-    def add(self, row: int, in_team: int, seconds: Floats, whole: float) -> None:
-        layout = self._times.layout
-        self.sample[in_team, row].reshape(-1)[self._cells] += seconds.take(self._columns)
-        self._time_s[row] += whole
-        self._by_rank[row] += self._rank_bands.means(seconds[layout.on_main])
-        if self._thread_bands.count > 1:
-            self._by_thread[row] += self._thread_bands.means(self._by_number(seconds) / len(layout.main))
-
-    def _by_number(self, seconds: Floats) -> Floats:
-        ranks, threads = len(self._times.layout.main), self.sample.shape[3]
-        if len(seconds) != ranks * threads:
-            return np.asarray(np.bincount(self._times.profile.thread, seconds), np.float64)
-        if ranks > 16 * _FOLD:  # long rows add up several times as fast as short ones
-            rest = ranks % _FOLD * threads
-            folded = np.add.reduce(seconds[rest:].reshape(-1, _FOLD * threads))
-            folded[:rest] += seconds[:rest]
-            seconds = folded
-        return np.asarray(np.einsum("rt->t", seconds.reshape(-1, threads)))
+    def add(self, row: int, in_team: int, spread: Spread, critical: Floats) -> None:
+        columns, cells = self._times.layout.columns, self.sample[in_team, row].reshape(-1)
+        cells[self._sampled_cells] += spread.sample
+        if self._critical_cells is not None:
+            cells[self._critical_cells] += critical
+        self._time_s[row] += spread.total_s
+        self._by_rank[row] += spread.by_rank
+        self._by_thread[row] += self._thread_bands.means(spread.by_thread / columns.ranks)
 
     def results(self, listed: _Nodes) -> tuple[PathResult, ...]:
         by_rank, by_thread = self._by_rank, self._by_thread.copy()
@@ -251,16 +259,6 @@ class _Spread:
             )
             for row, (region, parent) in enumerate(zip(listed.regions, listed.parent, strict=True))
         )
-
-
-class _Bands:
-    def __init__(self, members: int) -> None:
-        self.count = min(members, MAX_BANDS)
-        self._starts = np.arange(self.count) * members // self.count
-        self._sizes = np.diff(self._starts, append=members)
-
-    def means(self, values: Floats) -> Floats:
-        return np.asarray(np.add.reduceat(values, self._starts) / self._sizes)
 
 
 def _rounded(seconds: Floats) -> list[tuple[float, ...]]:

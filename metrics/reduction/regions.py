@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from popassess.core.arrays import Floats
 from popassess.core.call_tree import Region
+from popassess.core.columns import Balance
 from popassess.core.kind import Kind
 from popassess.core.node_level import NOT_BROKEN_DOWN
 from popassess.core.point import RegionResult
@@ -83,16 +83,15 @@ class _Reducer:
     times: Times
     time: PathReader
 
-    @cached_property
-    def critical_rank(self) -> int:
-        return int(self.times.outside_mpi.argmax())
-
-    @cached_property
-    def uniform(self) -> bool:
-        """Whether every rank has a column for each thread, so that a slice picks one thread of each."""
-        return len(self.times.profile.thread) == self.times.layout.ranks * self.times.layout.threads
-
     def spread(self, group: _Paths) -> dict[str, Any]:
+        ((caller, in_team), paths), *others = group.by_origin.items()
+        if not others and len(paths) == 1 and (kept := self.time.recall(paths[0])):
+            time_s, critical_s, balance = kept
+            fields = {"time_s": time_s, "caller": caller}
+            if not self._is_spread(time_s):
+                return fields
+            return fields | self._balance(balance, critical_s, time_s, time_s * in_team)
+
         rows: dict[bool, Floats] = {}  # inside and outside parallel regions
         by_caller: dict[str, float] = defaultdict(float)
         parallel_s = 0.0
@@ -103,39 +102,31 @@ class _Reducer:
             rows[in_team] = rows[in_team] + row if in_team in rows else row
         time_s = sum(by_caller.values())
         fields = {"time_s": time_s, "caller": max(by_caller, key=by_caller.__getitem__)}
-        by_thread = self.times.has_rank_times and self.times.profile.regions_by_thread
-        return fields | self._balance(rows, time_s, parallel_s) if by_thread and time_s > 0 else fields
+        if not self._is_spread(time_s):
+            return fields
+        critical_s = sum(float(row[self.time.critical[0]]) for row in rows.values())
+        return fields | self._balance(self.times.layout.columns.balance(rows), critical_s, time_s, parallel_s)
 
-    def _balance(self, rows: dict[bool, Floats], time_s: float, parallel_s: float) -> dict[str, Any]:
+    def _is_spread(self, time_s: float) -> bool:
+        return time_s > 0 and self.times.has_rank_times and self.times.profile.regions_by_thread
+
+    def _balance(
+        self, balance: Balance, critical_s: float, time_s: float, parallel_s: float
+    ) -> dict[str, Any]:
+        """`critical_s` is on the main thread of the rank that is longest outside MPI."""
         layout = self.times.layout
-        row = rows[True] + rows[False] if len(rows) == 2 else next(iter(rows.values()))
-        has_teams = layout.threads > 1 and layout.sees_threads and self.times.has_parallel_regions
-        busiest = layout.rank_maxima(rows[True]) if has_teams and True in rows else None
-        if busiest is not None and len(rows) == 1:
-            rank = busiest.argmax()
-            most, column = float(busiest[rank]), layout.main[rank]
-        else:
-            most = float(row[column := row.argmax()])
-        main_mean = self._main_mean(row)
         fields = {
-            "max_s": most,
-            "slowest_rank": int(self.times.profile.rank[column]),
-            "load_balance": min(time_s / layout.observed / most, 1.0),
-            "rank_excess_s": float(row[layout.main[self.critical_rank]]) - main_mean,
+            "max_s": balance.max_s,
+            "slowest_rank": int(self.times.profile.rank[balance.slowest]),
+            "load_balance": min(time_s / layout.observed / balance.max_s, 1.0),
+            "rank_excess_s": critical_s - balance.main_s,
         }
-        if has_teams and False in rows:
-            fields["serial_s"] = self._main_mean(rows[False]) if True in rows else main_mean
-        if busiest is not None:
-            is_plain = self.uniform and layout.threads < layout.ranks
-            mean = busiest.sum() / layout.ranks if is_plain else (busiest * layout.weights).sum()
-            fields["thread_excess_s"] = float(mean) - parallel_s / layout.cores
+        if layout.threads > 1 and layout.sees_threads and self.times.has_parallel_regions:
+            if balance.serial_s is not None:
+                fields["serial_s"] = balance.serial_s
+            if balance.busiest_s is not None:
+                fields["thread_excess_s"] = balance.busiest_s - parallel_s / layout.cores
         return fields
-
-    def _main_mean(self, row: Floats) -> float:
-        layout = self.times.layout
-        if self.uniform:
-            return float(row[:: layout.threads].sum()) / layout.ranks
-        return float((row[layout.main] * layout.weights).sum())
 
 
 def _counts(times: Times, group: _Paths, counters: Sequence[Measure]) -> dict[str, float]:

@@ -10,7 +10,7 @@ def stretch(name: str) -> tuple[str, str]:
 
     The stretch begins at the previous recorded call, so it may lie in other functions.
     """
-    found = re.fullmatch(r"(.*?) ?\(work before (.+)\)", name)
+    found = "(work before " in name and re.fullmatch(r"(.*?) ?\(work before (.+)\)", name)
     return (found[1], found[2]) if found else (name, "")
 
 

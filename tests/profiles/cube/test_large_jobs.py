@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 
 from benchmarks.cubex_writer import Call, Cubex, Metric
+from popassess.core.context import Shape
 from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import read
-from popassess.profiles.cube import alike
+from popassess.profiles.cube import alike, time_metric
 from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.cube.system import parse_system
 from tests.helpers.cubes import SMALL, matrix
+from tests.helpers.paths import RECORDED
 
 JOB = Cubex(SMALL.calls, [], ranks=14, threads=2, ranks_per_node=3)
 XML = JOB.members()["anchor.xml"]
@@ -96,6 +98,41 @@ def test_a_parallel_region_is_summed_up_by_rank_and_by_thread(tmp_path, ranks, t
     assert (region.max_s, region.slowest_rank) == (seconds.max(), seconds.argmax() // threads)
     assert region.thread_excess_s == pytest.approx(seconds.max(axis=1).mean() - seconds.mean())
     assert path.by_thread_s[:3] == tuple(float(f"{each:.5g}") for each in seconds.mean(axis=0)[:3])
+
+
+def assert_digests_change_nothing(monkeypatch, file, shape=None, focus=None):
+    monkeypatch.setattr("popassess.profiles.cube.rows._BLOCK_BYTES", 8)
+    monkeypatch.setattr(time_metric, "_MAX_WAITING", 1)
+    monkeypatch.setattr("popassess.core.columns._MAX_SAMPLED", 8)
+    profile = read(file, shape)
+    time = profile.values[Measure.TIME]
+    plain = replace(profile, values={**profile.values, Measure.TIME: replace(time, digests={})})
+    assert time.digests
+    assert assess([profile], focus=focus).points == assess([plain], focus=focus).points
+
+
+@pytest.mark.parametrize(
+    ("sample", "shape", "focus"),
+    [
+        ("hybrid/2x2", None, None),
+        ("hybrid/2x2", None, "main"),
+        ("imbalance/4x1", Shape(ranks=4, threads=2), "whole"),
+        ("opencl/2x1-mpi", None, None),
+    ],
+)
+def test_what_is_kept_of_a_recorded_path_is_what_reading_it_again_gives(monkeypatch, sample, shape, focus):
+    assert_digests_change_nothing(monkeypatch, RECORDED / sample / "profile.cubex", shape, focus)
+
+
+@pytest.mark.parametrize("layout", ["INCLUSIVE", "EXCLUSIVE"])
+@pytest.mark.parametrize("order", "<>")
+def test_the_critical_rank_is_read_although_it_is_not_sampled(tmp_path, monkeypatch, layout, order):
+    calls = [*SMALL.calls, Call("!$omp parallel @a.c:1", 0, "openmp", "parallel")]
+    calls += [Call("f", 3), Call("g", 4), Call("unused", 4), Call("h", 3), Call("g", 7), Call("other", -1)]
+    seconds = np.random.default_rng(1).uniform(1, 2, (len(calls), 60))
+    seconds[1, 3], seconds[6] = 9, 0
+    cube = Cubex(calls, [Metric("time", seconds, layout)], 20, 3, byte_order=order)
+    assert_digests_change_nothing(monkeypatch, cube.write(tmp_path / "a.cubex"))
 
 
 def test_times_of_any_size_are_drawn_with_five_digits(tmp_path):

@@ -4,9 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from popassess.core.arrays import Ints
-from popassess.core.call_tree import CallTree
-from popassess.core.kind import Kind
 from popassess.core.profile import Measure, PathValues
 from popassess.core.quantity import Quantity
 from popassess.core.record import Notice
@@ -14,7 +11,8 @@ from popassess.profiles.cube.counts import WholeCounts
 from popassess.profiles.cube.file import CubeFile
 from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.cube.rows import NUMBER_TYPES
-from popassess.profiles.cube.values import CombinedValues, PresummedValues, StoredValues, Survey
+from popassess.profiles.cube.time_metric import survey_time
+from popassess.profiles.cube.values import CombinedValues, StoredValues, Survey
 
 _MPI_WAITS = (
     "mpi_latesender",
@@ -53,9 +51,8 @@ class Measures:
 
 def read_measures(cube: CubeFile, file: object) -> Measures:
     found = Measures()
-    stored, group_of = cube.values("time"), _groups(cube.tree)
-    survey = _require_between(stored.survey(group_of), _LONGEST_S, "time")
-    time, by_path = PresummedValues(stored, group_of, survey.by_group), survey.by_path
+    time, survey = survey_time(cube)
+    by_path = _require_between(survey, _LONGEST_S, "time").by_path
     negative, total = -by_path[by_path < 0].sum(), by_path.sum()
     if total <= 0:
         raise DamageError("its time is zero everywhere")
@@ -85,17 +82,6 @@ def read_measures(cube: CubeFile, file: object) -> Measures:
             parts = tuple(counters.get(name) or read(cube, name) for name in names)
             found.values[measure] = CombinedValues(parts) if len(parts) > 1 else parts[0]
     return found
-
-
-def _groups(tree: CallTree) -> Ints:
-    """Numbers the call paths by kind and by whether they are parallel code: every analysis sums by these."""
-    in_team = [False] * (len(tree.parent) + 1)  # the last serves a root's parent
-    numbers: dict[tuple[Kind, bool], int] = {}
-    groups = []
-    for path, (region, parent) in enumerate(zip(tree.region.tolist(), tree.parent.tolist(), strict=True)):
-        in_team[path] = in_team[parent] or tree.regions[region].opens_team
-        groups.append(numbers.setdefault((tree.regions[region].kind, in_team[path]), len(numbers)))
-    return np.array(groups, dtype=np.int64)
 
 
 def _counters(cube: CubeFile) -> list[str]:

@@ -20,6 +20,8 @@ from popassess.profiles.cube.anchor import MetricDefinition
 from popassess.profiles.cube.archive import PACKED_MAGIC, Archive, Member
 from popassess.profiles.cube.limits import DamageError, require_within
 
+Blocks = Iterator[tuple[slice, NDArray[Any]]]
+
 # Unsigned 64-bit values are read as signed, so that a counter that wrapped shows as negative.
 NUMBER_TYPES = {
     **dict.fromkeys(("DOUBLE", "FLOAT"), "f8"),
@@ -46,16 +48,30 @@ class Rows:
     def read(self, rows: Sequence[int]) -> NDArray[Any]:
         """The matrix of the given ascending rows."""
         with self._opened() as descriptor:
-            return self._read(descriptor, rows, np.empty((len(rows), self.locations), self.dtype))
+            return self._read(descriptor, rows)
 
-    def scan(self, rows: Sequence[int]) -> Iterator[tuple[slice, NDArray[Any]]]:
-        """The ascending rows, a block at a time: which of them, and a matrix that the next overwrites."""
-        if not rows:
-            return
-        buffer = np.empty((min(len(rows), self._height), self.locations), self.dtype)
+    def scan(self, rows: Sequence[int]) -> Blocks:
+        """The given ascending rows, a block at a time: which of them, and their matrix."""
+        if rows:
+            with self._opened() as descriptor:
+                for which in self.blocks(len(rows)):
+                    yield which, self._read(descriptor, rows[which])
+
+    def at(self, locations: Ints) -> NDArray[Any]:
+        """All rows' values on a few neighbouring locations. The rows must not be compressed."""
+        first = int(locations.min())
+        span = np.empty(int(locations.max()) + 1 - first, self.dtype)
+        values, places = np.empty((len(self.offsets), len(locations))), locations - first
         with self._opened() as descriptor:
-            for which in self.blocks(len(rows)):
-                yield which, self._read(descriptor, rows[which], buffer[: len(rows[which])])
+            for row, offset in enumerate((self.offsets + first * span.itemsize).tolist()):
+                _fill(span, descriptor, offset)
+                values[row] = span[places]
+        return values
+
+    @property
+    def are_large(self) -> bool:
+        """Whether each row is a block of its own."""
+        return self._height == 1
 
     def blocks(self, count: int) -> list[slice]:
         """So many rows, cut into blocks."""
@@ -78,8 +94,9 @@ class Rows:
         except OSError as error:
             raise ProfileError(f"Cannot read {self.file}: {error.strerror}.") from error
 
-    def _read(self, descriptor: int, rows: Sequence[int], buffer: NDArray[Any]) -> NDArray[Any]:
-        """The rows, in this machine's byte order. A map of the file would end the process if it shrank."""
+    def _read(self, descriptor: int, rows: Sequence[int]) -> NDArray[Any]:
+        """The rows, in this machine's byte order."""
+        buffer = np.empty((len(rows), self.locations), self.dtype)
         if self.packed_sizes is not None:
             for place, row in enumerate(rows):
                 packed = os.pread(descriptor, self.packed_sizes[row], self.offsets[row])
@@ -87,10 +104,14 @@ class Rows:
         else:
             breaks = [place for place in range(1, len(rows)) if rows[place] != rows[place - 1] + 1]
             for first, last in pairwise([0, *breaks, len(rows)]):
-                target = buffer[first:last]
-                if os.preadv(descriptor, [target.data], self.offsets[rows[first]]) != target.nbytes:
-                    raise DamageError("it was truncated while it was read")
+                _fill(buffer[first:last], descriptor, self.offsets[rows[first]])
         return buffer if self.dtype.isnative else buffer.astype(self.dtype.newbyteorder())
+
+
+def _fill(target: NDArray[Any], descriptor: int, offset: int) -> None:
+    """A memory map would save this copy, and end the process if the file shrank or its server failed."""
+    if os.preadv(descriptor, [target.data], offset) != target.nbytes:
+        raise DamageError("it was truncated while it was read")
 
 
 def _unpack(packed: bytes, size: int) -> bytes:

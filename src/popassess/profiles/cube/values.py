@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from popassess.core.arrays import Floats, Ints
 from popassess.core.profile import PathValues
-from popassess.profiles.cube.rows import Rows
+from popassess.profiles.cube.rows import Blocks, Rows
 
 _KEPT_AT_ONCE = 4  # of one path's children; the later ones would push these out
 _KEPT_BYTES = 6 << 20
@@ -79,14 +79,23 @@ class StoredValues:
         rows = sorted((added ^ subtracted) - {-1})
         return rows, [1 if row in added else -1 for row in rows]
 
-    def survey(self, group_of: Ints | None = None) -> Survey:
+    def at(self, columns: Ints) -> Floats:
+        """Each path's values in a few neighbouring columns."""
+        stored = np.vstack([self.rows.at(self.columns[columns]), np.zeros(len(columns))])[self.row_of]
+        if self.included:
+            children = np.flatnonzero(self.included.parent >= 0)
+            np.subtract.at(stored, self.included.parent[children], stored[children])
+        return stored
+
+    def survey(self, group_of: Ints | None = None, blocks: Blocks | None = None) -> Survey:
+        """`blocks` is a scan of all rows, if the caller wants to see them too."""
         count = len(self.rows.positions)
         signs = self._signs(group_of) if group_of is not None else np.empty((0, count), np.int8)
         by_group = np.zeros((len(signs), self.rows.locations))
         sums = np.zeros(count + 1)  # the last serves the paths without a row
         wholes = np.zeros(count)
         with np.errstate(all="ignore"):
-            for which, block in self.rows.scan(range(count)):
+            for which, block in blocks or self.rows.scan(range(count)):
                 wholes[which] = whole = _row_sums(block)
                 sums[:-1][which] = whole if self._is_every_location else _row_sums(self.chosen(block))
                 for group in np.flatnonzero(signs[:, which].any(axis=1)).tolist():
@@ -132,29 +141,6 @@ def _accumulate(total: Floats | None, signs: Any, block: NDArray[Any]) -> Floats
 
 def _row_sums(block: NDArray[Any]) -> Floats:
     return np.asarray(np.einsum("rl->r", block, dtype=np.float64))
-
-
-@dataclass(frozen=True)
-class PresummedValues:
-    """PathValues that read nothing for a whole group of call paths, such as all those of one kind."""
-
-    stored: StoredValues
-    group_of: Ints
-    by_group: Floats
-
-    def total(self, paths: Ints) -> Floats:
-        groups = self.group_of[paths]
-        if len(paths) == 1 and self._sizes[groups[0]] > 1:
-            return self.stored.total(paths)
-        is_whole = np.bincount(groups, minlength=len(self._sizes)) == self._sizes
-        total = self.stored.total(paths[~is_whole[groups]])
-        for group in np.flatnonzero(is_whole):
-            total += self.by_group[group]
-        return total
-
-    @cached_property
-    def _sizes(self) -> Ints:
-        return np.bincount(self.group_of)
 
 
 @dataclass(frozen=True)
