@@ -3,8 +3,6 @@
 The whole run is always replayed. The focus is then measured on the replayed run as it is on the real one.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from popassess.core.arrays import Floats, Ints
@@ -14,7 +12,8 @@ from popassess.core.replay import Replay, Wait
 from popassess.core.trace import Trace
 from popassess.metrics.focus import KINDS, WHOLE, Mask, Selection, select
 from popassess.metrics.replay.clocks import END_OF_RUN, IdealRun, ideal_run
-from popassess.metrics.replay.dependencies import find_dependencies, replay_error
+from popassess.metrics.replay.dependencies import find_dependencies
+from popassess.metrics.replay.errors import replay_error
 from popassess.metrics.replay.timeline import timeline
 from popassess.metrics.transfers import longest_transfer
 
@@ -41,12 +40,12 @@ def match_and_replay(trace: Trace, focus: str | None) -> tuple[Replay, IdealRun]
 
     dependencies = find_dependencies(trace)
     run = ideal_run(trace, dependencies, outside_mpi)
-    waiting, by_path = _waiting(run, in_focus)
+    waiting, by_path = _waiting(trace, run, in_focus)
     # Waiting that the real network hid, or that took place outside the focus, can move into it.
     ideal = min(runtime.max(), (outside + waiting).max())
     ideal_with_io = ideal
     if file_io.any():
-        waiting, _ = _waiting(ideal_run(trace, dependencies, outside_mpi | file_io), in_focus)
+        waiting, _ = _waiting(trace, ideal_run(trace, dependencies, outside_mpi | file_io), in_focus)
         ideal_with_io = np.clip((with_io + waiting).max(), ideal, runtime.max())
     replayed = Replay(
         runtime_s=runtime.max(),
@@ -83,13 +82,14 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
     return np.array(by_rank).T, by_path
 
 
-def _waiting(run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
+def _waiting(trace: Trace, run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
     """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
     counts = np.append(False, in_focus.repeat(2))  # by site
     by_rank = []
-    for first, last in pairwise(run.bounds.tolist()):
-        own = slice(first, last - 1 if first < last and run.site[last - 1] == END_OF_RUN else last)
-        by_rank.append((run.seconds[own] * counts.take(run.site[own])).sum())
+    for own in trace.scratch.spans(run.bounds):
+        site = run.site[own]
+        in_calls = len(site) - int(END_OF_RUN in site[-1:])
+        by_rank.append((run.seconds[own] * counts.take(site))[:in_calls].sum())
     return np.array(by_rank), (run.by_site * counts)[1:].reshape(-1, 2)
 
 

@@ -7,13 +7,17 @@ from numpy.typing import NDArray
 
 from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
+from popassess.core.scratch import Scratch
 from popassess.core.trace import Indices, Trace
-from popassess.metrics.replay.dependencies import Dependencies, replay_error
+from popassess.metrics.replay.dependencies import Dependencies
+from popassess.metrics.replay.errors import replay_error
 
 END_OF_RUN = 0
 
 _EMPTY, _FILLED, _READY = 0, 1, 2
 _NOBODY = -1
+_WAITS, _RUNNABLE = range(2)
+_BLOCKS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -32,12 +36,12 @@ class IdealRun:
 
 
 def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_]) -> IdealRun:
-    step, bounds = dependencies.step, dependencies.bounds
-    seconds = np.empty(len(step))
+    step, bounds, scratch = dependencies.step, dependencies.bounds, trace.scratch
+    seconds = scratch.zeros(np.float64, len(step))
     measure = _work_in_turn.compiled if trace.is_large else _work_at_once
-    for events, first, last in zip(trace.ranks, bounds[:-1], bounds[1:], strict=True):
-        measure(events.time, events.path, kept, step[first:last], seconds[first:last])
-    position, order, cause = _advance(dependencies, seconds)
+    for events, own in zip(trace.ranks, scratch.spans(bounds), strict=True):
+        measure(events.time, events.path, kept, step[own], seconds[own])
+    position, order, cause = _advance(dependencies, seconds, scratch)
 
     if (stuck := np.flatnonzero(position < bounds[1:] - 1)).size:
         rank = int(stuck[0])
@@ -47,17 +51,18 @@ def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_])
             f"its events deadlock; {len(stuck)} of {len(position)} ranks wait for ever, "
             f"rank {rank} in {call}",
         )
-    waiter = np.sort(order)
-    by_rank = np.searchsorted(waiter, bounds.astype(np.int32))
-    waits, site = np.empty(len(waiter)), np.empty(len(waiter), np.int32)
-    by_site = np.zeros(1 + 2 * len(kept))
-    for events, first, last in zip(trace.ranks, by_rank[:-1].tolist(), by_rank[1:].tolist(), strict=True):
-        own = waiter[first:last].astype(np.intp)
-        slot, path = ~dependencies.slot.take(own), events.path.take(step.take(own))
-        waits[first:last] = seconds.take(own)
-        site[first:last] = (1 + 2 * path + (slot >= dependencies.messages)) * (slot < dependencies.ending)
-        np.add.at(by_site, site[first:last], waits[first:last])
-    return IdealRun(dependencies, kept, waiter, by_rank, waits, site, by_site, order, cause)
+    waiter, site, waits = (scratch.zeros(kind, len(order)) for kind in (np.int32, np.int32, np.float64))
+    by_rank, by_site = [0], np.zeros(1 + 2 * len(kept))
+    for events, own in zip(trace.ranks, scratch.spans(bounds), strict=True):
+        [found] = ((dependencies.slot[own] < 0) & (seconds[own] > 0)).nonzero()
+        found += own.start
+        new = slice(by_rank[-1], by_rank[-1] + len(found))
+        slot, path = ~dependencies.slot.take(found), events.path.take(step.take(found))
+        waiter[new], waits[new] = found, seconds.take(found)
+        site[new] = (1 + 2 * path + (slot >= dependencies.messages)) * (slot < dependencies.ending)
+        np.add.at(by_site, site[new], waits[new])
+        by_rank.append(new.stop)
+    return IdealRun(dependencies, kept, waiter, np.array(by_rank), waits, site, by_site, order, cause)
 
 
 def _work_at_once(time: Floats, path: Indices, kept: NDArray[np.bool_], steps: Indices, work: Floats) -> None:
@@ -75,55 +80,57 @@ def _work_in_turn(time: Floats, path: Indices, kept: NDArray[np.bool_], steps: I
         work[at] = so_far
 
 
-def _advance(dependencies: Dependencies, seconds: Floats) -> tuple[Ints, Indices, Indices]:
+def _advance(dependencies: Dependencies, seconds: Floats, scratch: Scratch) -> tuple[Ints, Indices, Indices]:
     """How far each rank gets, the waiters and their causes.
 
     `seconds` turns from the work so far into a waiter's wait, and into the time at which a slot is filled.
     """
-    slots, ranks = len(dependencies.chained), len(dependencies.bounds) - 1
+    count, ranks = len(dependencies.chained), len(dependencies.bounds) - 1
+    state = scratch.zeros(np.int8, count)
+    setter, first_waiter, order, cause = (scratch.zeros(np.int32, count) for _ in range(4))
     position, end = dependencies.bounds[:-1].copy(), dependencies.bounds[1:]
-    order, cause = np.empty((2, slots), np.int32)
+    waited, following = np.zeros(ranks), np.arange(ranks) - 1
+    progress = np.array([0, ranks - 1])
     run = _run.chosen(fast=jit.worth_compiling(len(seconds)))
-    count = run(
-        (dependencies.slot, seconds),
-        (
-            dependencies.chained,
-            np.zeros(slots, np.int8),
-            np.empty(slots, np.int32),
-            np.full(slots, _NOBODY, np.int32),
-        ),
-        (position, end, np.zeros(ranks), np.arange(ranks) - 1),
-        (order, cause),
-    )
-    return position, order[:count], cause[:count]
+    while progress[_RUNNABLE] != _NOBODY:
+        run(
+            (dependencies.slot, seconds),
+            (dependencies.chained, state, setter, first_waiter),
+            (position, end, waited, following),
+            (order, cause, progress),
+            _BLOCKS_AT_ONCE * scratch.block,
+        )
+        scratch.release()
+    return position, order[: progress[_WAITS]], cause[: progress[_WAITS]]
 
 
 _Slots = tuple[NDArray[np.bool_], NDArray[np.int8], Indices, Indices]
 
 
 @jit.loop(
-    "int64(Tuple((int32[::1], float64[::1])), "
+    "void(Tuple((int32[::1], float64[::1])), "
     "Tuple((boolean[::1], int8[::1], int32[::1], int32[::1])), "
     "Tuple((int64[::1], int64[::1], float64[::1], int64[::1])), "
-    "UniTuple(int32[::1], 2))"
+    "Tuple((int32[::1], int32[::1], int64[::1])), int64)"
 )
 def _run(
     operations: tuple[Indices, Floats],
     slots: _Slots,
     ranks: tuple[Ints, Ints, Floats, Ints],
-    waits: tuple[Indices, Indices],
-) -> int:
-    """Advance each rank's `position` to its `end`, and return the number of waits.
+    waits: tuple[Indices, Indices, Ints],
+    turns: int,
+) -> None:
+    """Advance the ranks' `position` towards their `end`, by about so many `turns`.
 
     `following` links the ranks in lists: those that can run, and those that wait for each slot.
-    `setter` is the operation whose time a slot holds.
+    `setter` is the operation whose time a slot holds. `first_waiter` counts from 1.
     """
     slot, seconds = operations
     _, state, setter, first_waiter = slots
     position, end, waited, following = ranks
-    order, cause = waits
-    count, runnable = 0, len(end) - 1
-    while runnable != _NOBODY:
+    order, cause, progress = waits
+    count, runnable = progress[_WAITS], progress[_RUNNABLE]
+    while runnable != _NOBODY and turns > 0:
         rank, runnable = runnable, following[runnable]
         while position[rank] < end[rank]:
             at = position[rank]
@@ -132,7 +139,7 @@ def _run(
                 state[own], setter[own], seconds[at] = _FILLED, at, now
                 runnable = _release(own, slots, seconds, following, runnable)
             elif state[~own] != _READY:
-                following[rank], first_waiter[~own] = first_waiter[~own], rank
+                following[rank], first_waiter[~own] = first_waiter[~own] - 1, rank + 1
                 break
             else:
                 seconds[at] = max(0.0, seconds[setter[~own]] - now)
@@ -141,7 +148,8 @@ def _run(
                     order[count], cause[count] = at, setter[~own]
                     count += 1
             position[rank] += 1
-    return count
+            turns -= 1
+    progress[_WAITS], progress[_RUNNABLE] = count, runnable
 
 
 @jit.helper
@@ -155,7 +163,7 @@ def _release(slot: int, slots: _Slots, seconds: Floats, following: Ints, runnabl
             if seconds[setter[slot - 1]] > seconds[setter[slot]]:
                 setter[slot] = setter[slot - 1]
         state[slot] = _READY
-        waiter = first_waiter[slot]
+        waiter = first_waiter[slot] - 1
         while waiter != _NOBODY:
             later, following[waiter] = following[waiter], runnable
             runnable, waiter = waiter, later

@@ -1,13 +1,14 @@
 """How many critical paths run through each step: the late sides' paths, less those of the ranks that wait."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
+from popassess.core.scratch import Scratch
 from popassess.core.trace import Indices, Trace
 from popassess.metrics.replay.clocks import IdealRun
 
@@ -20,60 +21,71 @@ class Turns:
 
     step: Indices
     bounds: Ints  # where each rank's turns start, and where the last one's end
-    waiter: Indices  # these three are those of `IdealRun`, as numbers of turns
-    order: Indices
-    cause: Indices
+    number: Indices  # by operation, for those that are turns
 
 
-def find_turns(run: IdealRun) -> Turns:
+def find_turns(run: IdealRun, scratch: Scratch) -> Turns:
     joined = run.dependencies
-    is_turn = np.zeros(len(joined.step), np.bool_)
-    is_turn[run.waiter] = is_turn[run.cause] = is_turn[joined.bounds[1:] - 1] = True
-    number = is_turn.astype(np.int32)
-    number[0] -= 1
-    number.cumsum(out=number)
-    bounds = np.append(0, number[joined.bounds[1:] - 1] + 1)
-    return Turns(joined.step[is_turn], bounds, number[run.waiter], number[run.order], number[run.cause])
+    number = scratch.zeros(np.int32, len(joined.step))
+    for block in scratch.blocks(len(run.cause)):
+        number.put(run.cause[block], 1)
+    step, bounds = scratch.zeros(np.int32, min(len(number), 2 * len(run.cause) + len(run.bounds))), [0]
+    for own, waits in zip(scratch.spans(joined.bounds), scratch.spans(run.bounds), strict=True):
+        number.put(run.waiter[waits], 1)
+        number[own.stop - 1] = 1
+        found = (number[own] != 0).nonzero()[0] + own.start
+        first, last = bounds[-1], bounds[-1] + len(found)
+        number[found], step[first:last] = np.arange(first, last, dtype=np.int32), joined.step.take(found)
+        bounds.append(last)
+    return Turns(step[: bounds[-1]], np.array(bounds), number)
 
 
-def count_paths(turns: Turns, column: Columns, columns: int) -> Indices:
-    """For the work that leads up to each turn, and for each column. `column` is given for each waiter."""
-    rank = np.repeat(np.arange(len(turns.bounds) - 1, dtype=np.int32), np.diff(turns.bounds))
-    by_turn = np.empty(len(rank), np.int8)
-    by_turn[turns.waiter] = column
-    counts = np.zeros((len(rank), columns), np.int32)
+def count_paths(
+    run: IdealRun, turns: Turns, columns: Iterable[Columns], scratch: Scratch
+) -> tuple[Ints, Indices]:
+    """The columns that hold any wait; and for each of these, the count in the work before each turn.
+
+    For each rank, `columns` gives those of its waits.
+    """
+    rank, column = scratch.zeros(np.int32, len(turns.step)), scratch.zeros(np.int8, len(turns.step))
+    is_used = np.zeros(np.iinfo(np.int8).max, np.bool_)
+    for number, (waits, own) in enumerate(zip(scratch.spans(run.bounds), columns, strict=True)):
+        rank[turns.bounds[number] : turns.bounds[number + 1]] = number
+        column.put(turns.number.take(run.waiter[waits]), own)
+        is_used.put(own, True)
+    used, place = np.flatnonzero(is_used), is_used.cumsum() - 1
+
+    counts, reached = scratch.zeros(np.int32, len(rank), len(used)), turns.bounds[1:] - 1
     count = _count.chosen(fast=jit.worth_compiling(len(rank)))
-    count(turns.order, turns.cause, rank, by_turn, turns.bounds, turns.bounds[1:] - 1, counts)
-    return counts
+    for block in scratch.blocks(len(run.order)):
+        waiters, causes = (turns.number.take(each[::-1][block]) for each in (run.order, run.cause))
+        count(waiters, causes, rank, column, place, reached, counts)
+    for own, last in zip(scratch.spans(turns.bounds), reached.tolist(), strict=True):
+        before_any_wait = counts[own.start : last + 1][::-1]
+        before_any_wait.cumsum(axis=0, out=before_any_wait)
+    return used, counts
 
 
 @jit.loop("void(int32[::1], int32[::1], int32[::1], int8[::1], int64[::1], int64[::1], int32[:, ::1])")
 def _count(
-    order: Indices,
+    waiters: Indices,
     causes: Indices,
     rank: Indices,
     column: Columns,
-    first: Ints,
+    place: Ints,
     reached: Ints,
     counts: Indices,
 ) -> None:
-    """It takes the last wait first. `reached` is how far back each rank's paths have been followed."""
-    for place in range(len(order) - 1, -1, -1):
-        at, cause = np.int64(order[place]), causes[place]
-        _follow_back(counts, reached[rank[at]], at)
+    """The waiters come last first. `reached` is how far back each rank's paths have been followed."""
+    for wait in range(len(waiters)):
+        at, cause = waiters[wait], causes[wait]
+        for later in range(reached[rank[at]], at, -1):
+            _add(counts[later - 1], counts[later])
         reached[rank[at]] = at
         _add(counts[cause], counts[at])
-        counts[cause, column[at]] += 1
+        counts[cause, place[column[at]]] += 1
         counts[at].fill(0)
-        counts[at, column[at]] = -1
-    for own in range(len(reached)):
-        _follow_back(counts, reached[own], first[own])
-
-
-@jit.helper
-def _follow_back(counts: Indices, later: int, earlier: np.int64) -> None:
-    for at in range(later, earlier, -1):
-        _add(counts[at - 1], counts[at])
+        counts[at, place[column[at]]] = -1
 
 
 def _add(sums: Indices, added: Indices) -> None:
@@ -88,39 +100,35 @@ def _add_in_turn(sums: Indices, added: Indices) -> None:
 
 def weigh_steps(trace: Trace, turns: Turns, counts: Indices, row_of: Ints, rows: int) -> Floats:
     """By row and column: the time of each step, as often as it is counted. A call path's row may be -1."""
-    total, weights = np.zeros((rows, counts.shape[1])), np.empty(counts.shape[1])
+    total = np.zeros((rows, counts.shape[1]))
     weigh = _weigh_in_turn.compiled if trace.is_large else _weigh_at_once
-    for events, (first, last) in zip(trace.ranks, pairwise(turns.bounds.tolist()), strict=True):
-        own = np.zeros(total.shape)
-        weigh((events.time, events.path, row_of), turns.step[first:last], counts[first:last], weights, own)
-        total += own
+    for events, own in zip(trace.ranks, trace.scratch.spans(turns.bounds), strict=True):
+        sums = np.zeros(total.shape)
+        weigh((events.time, events.path, row_of), turns.step[own], counts[own], sums)
+        total += sums
     return total
 
 
 _Steps = tuple[Floats, Indices, Ints]
 
 
-def _weigh_at_once(steps: _Steps, turns: Indices, counts: Indices, _weights: Floats, sums: Floats) -> None:
+def _weigh_at_once(steps: _Steps, turns: Indices, counts: Indices, sums: Floats) -> None:
     time, path, row_of = steps
     lengths, row, repeats = np.diff(time), row_of.take(path) + 1, np.diff(turns, prepend=-1)
     for column in np.flatnonzero(counts.any(axis=0)):
         sums[:, column] = np.bincount(row, lengths * counts[:, column].repeat(repeats), len(sums) + 1)[1:]
 
 
-@jit.loop(
-    "void(Tuple((float64[::1], int32[::1], int64[::1])), "
-    "int32[::1], int32[:, ::1], float64[::1], float64[:, ::1])"
-)
-def _weigh_in_turn(steps: _Steps, turns: Indices, counts: Indices, weights: Floats, sums: Floats) -> None:
+@jit.loop("void(Tuple((float64[::1], int32[::1], int64[::1])), int32[::1], int32[:, ::1], float64[:, ::1])")
+def _weigh_in_turn(steps: _Steps, turns: Indices, counts: Indices, sums: Floats) -> None:
     time, path, row_of = steps
     step = 0
     for at in range(len(turns)):
-        for column in range(len(weights)):
-            weights[column] = counts[at, column]
+        own = counts[at]
         while step <= turns[at]:
-            row, length = row_of[path[step]], time[step + 1] - time[step]
+            row, length = row_of[np.uint32(path[step])], time[step + 1] - time[step]
             if row >= 0 and length > 0:
-                own = sums[row]
-                for column in range(len(weights)):
-                    own[column] += length * weights[column]
+                into = sums[row]
+                for column in range(len(own)):
+                    into[column] += length * own[column]
             step += 1

@@ -6,16 +6,16 @@ in it. As in Scalasca's delay analysis (Böhme, Geimer, Wolf and Arnold, 2010), 
 because it waited passes the blame on. One backward pass counts the paths that run through each step.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from popassess.core.arrays import Floats, Ints
 from popassess.core.trace import Trace
 from popassess.metrics.replay.clocks import END_OF_RUN, IdealRun, ideal_run
-from popassess.metrics.replay.critical_paths import count_paths, find_turns, weigh_steps
+from popassess.metrics.replay.critical_paths import Columns, count_paths, find_turns, weigh_steps
 
 _MAX_SITES = 6
 _MAX_BANDS = 8
@@ -65,25 +65,22 @@ def measure_lateness(trace: Trace, run: IdealRun, row_of: Ints, rows: int) -> La
     """`row_of` gives each call path's row, or -1 if it takes no time."""
     if not np.array_equal(run.kept, row_of >= 0):
         run = ideal_run(trace, run.dependencies, row_of >= 0)
-    turns = find_turns(run)
-    sites, bands, column = _columns(run, _MAX_COUNTS // len(turns.step))
-    # Most columns of a simple program hold no wait.
-    is_used = np.zeros(len(sites) * bands, np.bool_)
-    is_used[column] = True
-    counts = count_paths(turns, (is_used.cumsum(dtype=np.int8) - 1)[column], int(is_used.sum()))
-    excess = np.zeros((rows, len(is_used)))
-    excess[:, is_used] = weigh_steps(trace, turns, counts, row_of, rows)
+    turns = find_turns(run, trace.scratch)
+    sites, bands, columns = _columns(run, _MAX_COUNTS // len(turns.step))
+    used, counts = count_paths(run, turns, columns, trace.scratch)
+    excess = np.zeros((rows, len(sites) * bands))
+    excess[:, used] = weigh_steps(trace, turns, counts, row_of, rows)
     return Lateness(excess / len(trace.ranks), sites)
 
 
-def _columns(run: IdealRun, room: int) -> tuple[tuple[Site, ...], int, NDArray[np.int8]]:
-    """The sites, the number of bands at each, and the column of each wait."""
+def _columns(run: IdealRun, room: int) -> tuple[tuple[Site, ...], int, Iterator[Columns]]:
+    """The sites, the number of bands at each, and for each rank the columns of its waits."""
     ranks = len(run.bounds) - 1
-    by_site = run.by_site[: run.site.max(initial=END_OF_RUN) + 1]
+    by_site = run.by_site[: np.flatnonzero(run.by_site).max(initial=END_OF_RUN) + 1]
     longest = np.argsort(-by_site[1:], kind="stable")[: np.clip(room - 1, 1, _MAX_SITES)] + 1
     sites = [Site(None, True), *(Site((each - 1) // 2, each % 2 == 0) for each in longest.tolist())]
     bands = int(np.clip(room // len(sites), 1, min(_MAX_BANDS, ranks)))
     first_column = np.zeros(len(by_site), np.int8)
     first_column[longest] = np.arange(1, len(sites)) * bands
-    band = (np.arange(ranks) * bands // ranks).astype(np.int8)
-    return tuple(sites), bands, first_column[run.site] + band.repeat(np.diff(run.bounds))
+    by_rank = enumerate(np.split(run.site, run.bounds[1:-1]))
+    return tuple(sites), bands, (first_column.take(site) + rank * bands // ranks for rank, site in by_rank)

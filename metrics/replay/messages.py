@@ -1,13 +1,12 @@
 """Which send each receive takes. Messages with the same envelope never overtake each other."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from popassess.core import jit
 from popassess.core.arrays import Ints
-from popassess.core.trace import Indices, Messages, RankEvents
+from popassess.core.trace import Indices, Messages, Trace
 
 _NONE = -1
 # An envelope's fields. _NEXT is its first send that is not yet received; _OTHER shares its bucket.
@@ -32,29 +31,34 @@ class Matches:
     unmatched: Unmatched | None  # the first by envelope
 
 
-def match_messages(ranks: Sequence[RankEvents]) -> Matches:
+def match_messages(trace: Trace) -> Matches:
+    ranks, scratch = trace.ranks, trace.scratch
     sizes = np.array([(0, 0), *((len(each.sends.step), len(each.receives.step)) for each in ranks)])
     first_send, first_receive = sizes.cumsum(axis=0).T.copy()
     sends, fast = int(first_send[-1]), jit.worth_compiling(int(sizes.sum()))
     # Each sender has a hash table of its envelopes, with a bucket for each of its sends.
-    buckets, following = np.full(sends, _NONE, np.int32), np.empty(sends, np.int32)
-    envelopes = np.empty((sends, _FIELDS), np.int32)
+    buckets, following = scratch.zeros(np.int32, sends), scratch.zeros(np.int32, sends)
+    received = np.split(scratch.zeros(np.int32, int(first_receive[-1])), first_receive[1:-1])
+    envelopes = scratch.zeros(np.int32, sends, _FIELDS)
     queues = first_send, buckets, envelopes, following
 
     post, take = _post.chosen(fast=fast), _take.chosen(fast=fast)
     first_envelope = [0]
-    for rank, events in enumerate(ranks):
+    for rank, (events, own) in enumerate(zip(ranks, scratch.spans(first_send), strict=True)):
+        buckets[own] = _NONE
         first_envelope.append(post(rank, _addresses(events.sends), queues, first_envelope[-1]))
-    received = np.split(np.empty(first_receive[-1], np.int32), first_receive[1:-1])
     unmatched = []
-    for rank, (events, own) in enumerate(zip(ranks, received, strict=True)):
-        if take(rank, _addresses(events.receives), queues, own):
-            sender, *label = (field[own == _NONE] for field in _addresses(events.receives))
+    for rank, (events, send) in enumerate(zip(ranks, received, strict=True)):
+        if take(rank, _addresses(events.receives), queues, send):
+            sender, *label = (field[send == _NONE] for field in _addresses(events.receives))
             unmatched.append(_first(sender, np.full_like(sender, rank), *label, is_sent=False))
+        scratch.release()
+    if not unmatched and sends == first_receive[-1]:
+        return Matches(first_send, received, None)
     if (left := np.flatnonzero(envelopes[: first_envelope[-1], _NEXT] != _NONE)).size:
         sender = (np.searchsorted(first_envelope, left, "right") - 1).astype(np.int32)
         unmatched.append(_first(sender, *envelopes[left, :_NEXT].T, is_sent=True))
-    return Matches(first_send, received, min(unmatched, default=None))
+    return Matches(first_send, received, min(unmatched))
 
 
 def _addresses(messages: Messages) -> tuple[Indices, Indices, Indices]:

@@ -56,8 +56,13 @@ def _add_in_turn(
 ) -> None:
     time, path = steps
     for number in range(len(seconds)):
-        since = edges[number]
-        for step in range(places[number] - 1, places[number + 1]):
-            until = time[step + 1] if step + 1 < places[number + 1] else edges[number + 1]
-            seconds[number, kind[path[step]] if 0 <= step < len(path) else idle] += until - since
-            since = until
+        since, sums, last = edges[number], seconds[number], places[number + 1] - 1
+        current, so_far = idle, 0.0  # its sum stays in a register while the kind does not change
+        for step in range(places[number] - 1, last + 1):
+            own = kind[np.uint32(path[step])] if 0 <= step < len(path) else idle
+            if own != current:
+                sums[current] = so_far
+                current, so_far = own, sums[own]
+            until = time[step + 1] if step < last else edges[number + 1]
+            so_far, since = so_far + (until - since), until
+        sums[current] = so_far

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from popassess.core import jit
 from popassess.core.arrays import Floats, Ints
 from popassess.core.call_tree import CallTree
+from popassess.core.scratch import Scratch
 
 Indices = NDArray[np.int32]
 
 NO_ROOT = -1
 
 _FIRST_SEARCHED, _MOST_SEARCHED = 1 << 9, 1 << 15  # steps at once
+_BYTES_PER_STEP = 40  # of the one rank that a pass is working on
 _STEPS_PER_TURN = 5  # small traces leave their steps to numpy, which is faster than a loop in Python
 
 
@@ -110,6 +112,10 @@ class Trace:
     def is_large(self) -> bool:
         """Whether passes over its steps are worth compiling."""
         return jit.worth_compiling(sum(len(rank.path) for rank in self.ranks) // _STEPS_PER_TURN)
+
+    @cached_property
+    def scratch(self) -> Scratch:
+        return Scratch(reserved_bytes=_BYTES_PER_STEP * max(len(rank.path) for rank in self.ranks))
 
     def seconds(self, rank: RankEvents, start: float = -np.inf, end: float = np.inf) -> Floats:
         """The time of one of the ranks in each call path, between two times."""

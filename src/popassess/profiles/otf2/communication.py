@@ -19,6 +19,8 @@ from popassess.profiles.otf2.events import Batch
 
 _STEPS, _CALLS = range(2)
 _NOT_STARTUP = -2
+_FIRST_ROOM = 8_000_000  # events
+_SLACK = 24  # keeps the rows of a table off each other's cache sets
 
 
 class MainThread:
@@ -35,8 +37,10 @@ class MainThread:
             communicators, records_null_peers=definitions.writer.names_regions_only, fast=fast
         )
         self._keep = _keep.chosen(fast=fast)
-        self._time, self._path = np.empty(row.CAPACITY), np.empty(0, np.int32)
-        self._calls, self._request = np.empty((call.FIELDS, 0), np.int32), np.empty(0, np.int64)
+        # Room that is never written to costs nothing, unlike growing.
+        room = min(max(each.threads[0].events for each in definitions.processes), _FIRST_ROOM) + _SLACK
+        self._time, self._path = np.empty(row.CAPACITY), np.empty(room, np.int32)
+        self._calls, self._request = np.empty((call.FIELDS, room), np.int32), np.empty(room, np.int64)
         self._counts = np.zeros(2, np.int64)
 
     def begin(self) -> None:
@@ -83,7 +87,7 @@ class MainThread:
 def _with_room(array: NDArray[Any], used: int, more: int) -> NDArray[Any]:
     if array.shape[-1] >= used + more:
         return array
-    larger = np.empty((*array.shape[:-1], 2 * (used + more) + 24), array.dtype)  # not a power of two
+    larger = np.empty((*array.shape[:-1], 2 * (used + more) + _SLACK), array.dtype)
     larger[..., :used] = array[..., :used]
     return larger
 
@@ -108,7 +112,7 @@ def _keep(
     time, path, calls, request = kept
     first, steps, end = counts[_STEPS], counts[_STEPS], counts[_CALLS]
     for at in range(len(batch_time)):
-        event, caller = batch_event[at], startup_caller[batch_path[at]]
+        event, caller = batch_event[at], startup_caller[np.uint32(batch_path[at])]
         if event <= row.FLUSH_END:
             time[steps - first], path[steps] = batch_time[at], batch_path[at]
             if caller != _NOT_STARTUP and (steps == 0 or caller == path[steps - 1]):

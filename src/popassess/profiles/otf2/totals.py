@@ -97,7 +97,7 @@ def _count(
 ) -> bool:
     communicates = False
     for row in range(len(event)):
-        kind, place = event[row], path[row] - IDLE
+        kind, place = event[row], np.uint32(path[row] - IDLE)
         if row + 1 < len(event):
             sums[_TIME, place] += time[row + 1] - time[row]
         if kind >= callbacks.SEND:
