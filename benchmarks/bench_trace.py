@@ -140,12 +140,11 @@ def run() -> list[Comparison]:
 
         def alone(events: int) -> Usage:
             anchor = generate(Path(scratch, "trace"), 64, events)
-            usage = assess(anchor)
+            usage = _fastest(lambda: assess(anchor))
             shutil.rmtree(anchor.parent)
             return usage
 
-        alone(EVENTS // 50)  # fills numba's cache
-        small = alone(EVENTS // 10)
+        small = alone(EVENTS // 10)  # its first attempt compiles the loops
         usual, on_few = compared(64)
         _, on_many = compared(1024)
         large = alone(EVENTS * 10)

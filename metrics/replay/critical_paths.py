@@ -60,8 +60,8 @@ def count_paths(
     for block in scratch.blocks(len(run.order)):
         waiters, causes = (turns.number.take(each[::-1][block]) for each in (run.order, run.cause))
         count(waiters, causes, rank, column, place, reached, counts)
-    for own, last in zip(scratch.spans(turns.bounds), reached.tolist(), strict=True):
-        before_any_wait = counts[own.start : last + 1][::-1]
+    for span, last in zip(scratch.spans(turns.bounds), reached.tolist(), strict=True):
+        before_any_wait = counts[span.start : last + 1][::-1]
         before_any_wait.cumsum(axis=0, out=before_any_wait)
     return used, counts
 
