@@ -8,12 +8,17 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import ImageFont
 
-from popassess.reports.charts import axes
+from popassess.metrics import assess
+from popassess.reports.charts import axes, series
 from popassess.reports.charts.bars import Layer, stacked
+from popassess.reports.charts.call_tree import call_tree
 from popassess.reports.charts.canvas import WIDTH, Panel, to_svg
-from popassess.reports.charts.marks import SQUARE, Line
+from popassess.reports.charts.marks import SQUARE, Line, Note
 from popassess.reports.charts.svg import FONT_SIZE, text_width
+from popassess.reports.sizes import Sizes
+from tests.helpers.made_profiles import made, mpi_run
 
 
 def chart_of(*panels):
@@ -94,3 +99,46 @@ def test_a_long_legend_goes_on_in_a_further_line():
     assert len(texts) == 9
     assert len({text.get("y") for text in texts}) == 3
     assert all(float(text.get("x")) + text_width(text.text) < WIDTH for text in texts)
+
+
+def extents(chart):
+    """The left and right end of each level text in the wider of the two fonts, by its height."""
+    for text in chart.iterfind("{*}text"):
+        if not text.get("transform"):
+            font = ImageFont.truetype("DejaVuSans-Bold" if text.get("font-weight") else "DejaVuSans", 100)
+            width = font.getlength(text.text) / 100 * float(text.get("font-size", FONT_SIZE))
+            left = float(text.get("x")) - width * {"middle": 0.5, "end": 1}.get(text.get("text-anchor"), 0)
+            yield text.get("y"), left, left + width, text.text
+
+
+def titled(title, ticks=("1", "2")):
+    return Panel(axes.columns(ticks, margin=0.1), axes.linear(0, 1), [], title)
+
+
+def unknown_sizes():
+    sources = (f"case{number}/{'long_folder/' * 12}profile.cubex" for number in range(2))
+    assessment = assess([mpi_run([5], 10, shape_known=False, source=source) for source in sources])
+    return [series.activities(assessment, Sizes(assessment))]
+
+
+def wide_names():
+    names = ("MPI_WAITALL_WRAPPER" * 5, "cudaMemcpy", "mmm_www" * 9, "other")
+    profile = made({f"main/{name}": [time] for name, time in zip(names, (50, 10, 9, 8), strict=True)})
+    return [call_tree(assess([profile]).points[0], {})]
+
+
+@pytest.mark.parametrize(
+    "panels",
+    [
+        lambda: [titled("Time in " + "WORK_ON_MESH_" * 3), titled("Device orchestration efficiency" * 2)],
+        lambda: [titled("", ["1×1 (2 nodes, 2 GPUs, vtune)†", "4×2 (2 nodes, 2 GPUs, vtune)†"])] * 2,
+        lambda: [Panel(axes.Axis(0, 1), axes.rows(["<…> + <…>"]), [Note((1, 0), "+1,655,216 s")])],
+        lambda: [stacked(["8"], [Layer("", "#111111", [v]) for v in (3.1e-4, 3.1e-4, 4e-3)], ("", ""))],
+        unknown_sizes,
+        wide_names,
+    ],
+)
+def test_no_text_is_cut_off_or_runs_into_another(panels):
+    texts = sorted(extents(chart_of(*panels())))
+    assert [words for _, left, right, words in texts if left < -0.5 or right > WIDTH + 0.5] == []
+    assert [(a[3], b[3]) for a, b in pairwise(texts) if a[0] == b[0] and a[2] > b[1] + 0.5] == []

@@ -62,7 +62,8 @@ def _stack(layers: Sequence[Layer], spell: Callable[[float], str], labelled_from
         parts = list(enumerate(zip(np.where(widths < 0, left, right), widths, strict=True)))
         yield Area([bar(row, *part, 0.72) for row, part in parts], layer.colour, layer.label, gap=0.5)
         is_dark = np.dot(list(bytes.fromhex(layer.colour[1:])), (0.3, 0.59, 0.11)) < 128
+        ink = "#ffffff" if is_dark else INK
         for row, (start, width) in parts:
             if abs(width) > labelled_from:
-                yield Label((start + width / 2, row), spell(width), "#ffffff" if is_dark else INK)
+                yield Label((start + width / 2, row), spell(width), ink, room=abs(width))
         right, left = right + widths.clip(min=0), left + widths.clip(max=0)

@@ -9,13 +9,13 @@ from popassess.core.point import PathResult, Point, path_names
 from popassess.reports import formats, kinds
 from popassess.reports.charts import marks
 from popassess.reports.charts.axes import Axis
-from popassess.reports.charts.canvas import Panel
-from popassess.reports.charts.svg import ACCENT, INK, XY
+from popassess.reports.charts.canvas import PAD, WIDTH, Panel
+from popassess.reports.charts.svg import ACCENT, INK, XY, text_width
 
 _MAX_ROWS = 12  # only paths to a loss go deeper
 _MIN_WIDTH = 0.004
 _NEARLY_ALL = 0.97
-_CHARACTERS = 118  # across the chart
+_CHARACTERS = 118  # across the chart, if they are narrow
 _MIN_CHARACTERS = 6
 _RUNTIME = "#dcdfe2"
 _LOSSES = (
@@ -94,13 +94,21 @@ def _colour(path: PathResult, runtime_s: float) -> str:
 
 
 def _label(box: Box, name: str, number: int | None) -> str:
+    """The longest that is no wider than its box. A finding's bare number is always shown."""
+    labels = (_cut_label(box, name, number, room) for room in reversed(range(int(box.width * _CHARACTERS))))
+    most = box.width * (WIDTH - 2 * PAD)
+    return next(
+        (label for label in labels if text_width(label, marks.LABEL_SIZE) <= most or label == str(number)), ""
+    )
+
+
+def _cut_label(box: Box, name: str, number: int | None, room: int) -> str:
     mark = (f"({number}) " if number else "") + ("… " if box.after_gap else "")
-    room = int(box.width * _CHARACTERS) - 1
     name = formats.bare_name(name)
     if len(name) > room - len(mark) and "::" in name and "<" not in name:
         name = "::".join(name.split("::")[-2:])
     if room - len(mark) >= min(_MIN_CHARACTERS, len(name)):
         return mark + formats.short_name(name, room - len(mark))
-    if number and room >= 0:
+    if number:
         return f"({number})" if room >= 2 else str(number)
     return ""

@@ -1,6 +1,6 @@
 """Lays out panels side by side, each with its axes, title and legend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,10 +10,11 @@ from popassess.reports.charts.marks import NOTE_GAP, Area, Line, Mark, Note
 from popassess.reports.charts.svg import FAINT, MUTED, XY, text_width
 
 WIDTH = 493.2  # the text width of the page
+PAD = 4
 _GRID = "#e6e9ec"
 _LINE = 11  # the height of a line of text
-_PAD = 4
 _BETWEEN_PANELS = 10
+_TITLE_SIZE, _BOLD = 8.5, 1.14  # bold letters are wider by this factor
 _SAMPLE = 12  # the width of a legend's sample
 
 
@@ -28,17 +29,31 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class _Plot:
-    """The rectangle inside a panel's axes."""
+class _Span:
+    """Where a panel's x axis starts and ends."""
 
     panel: Panel
     left: float
     right: float
-    top: float
-    bottom: float
 
     def x(self, value: float) -> float:
         return self.left + self.panel.x.share(value) * (self.right - self.left)
+
+    def outer_edges(self) -> tuple[float, float]:
+        return self.left - _room_left(self.panel), self.right + _room_right(self.panel)
+
+    def inside(self, start: float, width: float) -> float:
+        """Where a text starts, once it is moved off the page's edge and the neighbouring panel."""
+        first, last = self.outer_edges()
+        return max(first, min(start, last - width))
+
+
+@dataclass(frozen=True)
+class _Plot(_Span):
+    """The rectangle inside a panel's axes."""
+
+    top: float
+    bottom: float
 
     def y(self, value: float) -> float:
         return self.bottom - self.panel.y.share(value) * (self.bottom - self.top)
@@ -49,64 +64,72 @@ class _Plot:
 
 def to_svg(*panels: Panel) -> str:
     spans = list(_spans(panels))
-    legends = [_legend_lines(panel, right - left) for panel, (left, right) in zip(panels, spans, strict=True)]
+    legends = [_legend_lines(span) for span in spans]
     heading_lines = max(max(map(len, legends)), *(bool(panel.title) for panel in panels))
-    top = _PAD + (heading_lines * _LINE + _PAD if heading_lines else 0)
+    top = PAD + (heading_lines * _LINE + PAD if heading_lines else 0)
     height = max(panel.height for panel in panels) + max(heading_lines - 1, 0) * _LINE
-    below = max(_room_below(panel, right - left) for panel, (left, right) in zip(panels, spans, strict=True))
+    below = max(map(_room_below, spans))
     elements: list[str] = []
-    for panel, span, legend in zip(panels, spans, legends, strict=True):
-        plot = _Plot(panel, *span, top, height - below)
-        marks = sorted(panel.marks, key=lambda mark: not isinstance(mark, Area))
+    for span, legend in zip(spans, legends, strict=True):
+        plot = _Plot(span.panel, span.left, span.right, top, height - below)
+        marks = sorted(span.panel.marks, key=lambda mark: not isinstance(mark, Area))
         elements += [*_grid(plot), *(mark.svg(plot.place) for mark in marks)]
         elements += [*_x_axis(plot), *_y_axis(plot), _title(plot), *_legend(plot, legend)]
     return svg.document(WIDTH, height, elements)
 
 
-def _spans(panels: Sequence[Panel]) -> Iterator[tuple[float, float]]:
-    """The left and the right edge of each plot."""
+def _spans(panels: Sequence[Panel]) -> Iterator[_Span]:
     beside = sum(_room_left(panel) + _room_right(panel) for panel in panels)
     unit = (WIDTH - beside - _BETWEEN_PANELS * (len(panels) - 1)) / sum(panel.width for panel in panels)
     edge = 0.0
     for panel in panels:
         left = edge + _room_left(panel)
-        yield left, left + panel.width * unit
+        yield _Span(panel, left, left + panel.width * unit)
         edge = left + panel.width * unit + _room_right(panel) + _BETWEEN_PANELS
 
 
 def _room_left(panel: Panel) -> float:
-    labels = _widest(panel.y) + _PAD if panel.y.ticks else 0
-    return _PAD + _LINE * len(panel.y.name.splitlines()) + labels
+    labels = _widest(panel.y) + PAD if panel.y.ticks else 0
+    return PAD + _LINE * len(panel.y.name.splitlines()) + labels
 
 
 def _room_right(panel: Panel) -> float:
     notes = [NOTE_GAP + text_width(mark.words) for mark in panel.marks if isinstance(mark, Note)]
-    last_label = text_width(panel.x.ticks[max(panel.x.ticks)]) / 2 if panel.x.ticks else 0
-    return max(_PAD, min(last_label, 30), *notes)
+    last_label = text_width(panel.x.ticks[max(panel.x.ticks)]) / 2 + 1 if panel.x.ticks else 0
+    return max(PAD, min(last_label, 30), *notes)
 
 
-def _room_below(panel: Panel, width: float) -> float:
-    labels = _widest(panel.x) + _PAD if _is_upright(panel.x, width) else _LINE + 2 if panel.x.ticks else 0
-    return _PAD + labels + _LINE * bool(panel.x.name)
+def _room_below(span: _Span) -> float:
+    axis = span.panel.x
+    labels = _widest(axis) + PAD if _is_upright(span) else _LINE + 2 if axis.ticks else 0
+    return PAD + labels + _LINE * bool(axis.name)
 
 
 def _widest(axis: Axis) -> float:
     return max(map(text_width, axis.ticks.values()))
 
 
-def _is_upright(axis: Axis, length: float) -> bool:
-    return axis.keep_all and len(_clear_ticks(axis, length, across=True)) < len(axis.ticks)
+def _is_upright(span: _Span) -> bool:
+    axis = span.panel.x
+    return axis.keep_all and len(_clear_ticks(_level_labels(span))) < len(axis.ticks)
 
 
-def _clear_ticks(axis: Axis, length: float, *, across: bool) -> list[float]:
+def _level_labels(span: _Span) -> dict[float, tuple[float, float]]:
+    """By tick, the middle and the width of its label."""
+    widths = {tick: text_width(label) + 2 for tick, label in span.panel.x.ticks.items()}
+    return {
+        tick: (span.inside(span.x(tick) - width / 2, width) + width / 2, width)
+        for tick, width in widths.items()
+    }
+
+
+def _clear_ticks(labels: Mapping[float, tuple[float, float]]) -> list[float]:
     """Every tick, or every second or third from the last one back, so that no labels touch."""
-    room = {tick: text_width(label) + 2 if across else svg.FONT_SIZE for tick, label in axis.ticks.items()}
-    ticks = sorted(room)
+    ticks = sorted(labels)
     for step in range(1, len(ticks)):
         kept = ticks[::-step]
-        if all(
-            abs(axis.share(a) - axis.share(b)) * length >= (room[a] + room[b]) / 2 for a, b in pairwise(kept)
-        ):
+        neighbours = pairwise(labels[tick] for tick in kept)
+        if all(abs(a - b) >= (a_size + b_size) / 2 for (a, a_size), (b, b_size) in neighbours):
             return kept[::-1]
     return ticks[-1:]
 
@@ -126,25 +149,25 @@ def _grid(plot: _Plot) -> Iterator[str]:
 
 
 def _x_axis(plot: _Plot) -> Iterator[str]:
-    axis, width = plot.panel.x, plot.right - plot.left
-    upright = _is_upright(axis, width)
-    ticks = _clear_ticks(axis, width, across=not upright)
-    y, anchor = (plot.bottom + _PAD, "end") if upright else (plot.bottom + 8, "middle")
+    axis, upright = plot.panel.x, _is_upright(plot)
+    labels = {tick: (plot.x(tick), svg.FONT_SIZE) for tick in axis.ticks} if upright else _level_labels(plot)
+    ticks = _clear_ticks(labels)
+    y, anchor = (plot.bottom + PAD, "end") if upright else (plot.bottom + 8, "middle")
     yield svg.path(
         ([(plot.x(tick), plot.bottom), (plot.x(tick), plot.bottom + 2.5)] for tick in ticks),
         stroke=FAINT,
         stroke_width=0.8,
     )
     for tick in ticks:
-        yield svg.text((plot.x(tick), y), axis.ticks[tick], upright=upright, text_anchor=anchor)
-    name_at = (plot.left + width / 2, plot.bottom + _room_below(plot.panel, width) - _PAD - _LINE / 2 + 1)
+        yield svg.text((labels[tick][0], y), axis.ticks[tick], upright=upright, text_anchor=anchor)
+    name_at = ((plot.left + plot.right) / 2, plot.bottom + _room_below(plot) - PAD - _LINE / 2 + 1)
     yield svg.text(name_at, axis.name, fill=MUTED, text_anchor="middle")
 
 
 def _y_axis(plot: _Plot) -> Iterator[str]:
     axis = plot.panel.y
-    for tick in _clear_ticks(axis, plot.bottom - plot.top, across=False):
-        yield svg.text((plot.left - _PAD, plot.y(tick)), axis.ticks[tick], text_anchor="end")
+    for tick in _clear_ticks({tick: (plot.y(tick), svg.FONT_SIZE) for tick in axis.ticks}):
+        yield svg.text((plot.left - PAD, plot.y(tick)), axis.ticks[tick], text_anchor="end")
     for number, line in enumerate(axis.name.splitlines()):
         x = plot.left - _room_left(plot.panel) + (number + 0.5) * _LINE
         yield svg.text(
@@ -153,21 +176,22 @@ def _y_axis(plot: _Plot) -> Iterator[str]:
 
 
 def _title(plot: _Plot) -> str:
-    """Above the plot, and over its labels too if it is long."""
-    panel = plot.panel
-    latest = plot.right + _room_right(panel) - 1.1 * text_width(panel.title)
-    x = max(min(plot.left, latest), plot.left - _room_left(panel))
-    return svg.text((x, plot.top - _PAD - _LINE / 2), panel.title, font_size=8.5, font_weight="bold")
+    """Above the plot, and over its labels too if it is long. A very long one is set smaller."""
+    title, (first, last) = plot.panel.title, plot.outer_edges()
+    width = _BOLD * text_width(title, _TITLE_SIZE)
+    size = _TITLE_SIZE if width <= last - first else round(_TITLE_SIZE * (last - first) / width, 2)
+    at = (plot.inside(plot.left, width), plot.top - PAD - _LINE / 2)
+    return svg.text(at, title, font_size=size, font_weight="bold")
 
 
-def _legend_lines(panel: Panel, width: float) -> list[list[tuple[float, Area | Line]]]:
+def _legend_lines(span: _Span) -> list[list[tuple[float, Area | Line]]]:
     """Each labelled mark, with its distance from the start of its line."""
     lines: list[list[tuple[float, Area | Line]]] = []
     used = 0.0
-    for mark in panel.marks:
+    for mark in span.panel.marks:
         if isinstance(mark, Area | Line) and mark.label:
-            needed = _SAMPLE + _PAD + text_width(mark.label)
-            if not lines or used + needed > width + _room_right(panel):
+            needed = _SAMPLE + PAD + text_width(mark.label)
+            if not lines or span.left + used + needed > span.outer_edges()[1]:
                 lines.append([])
                 used = 0
             lines[-1].append((used, mark))
@@ -177,7 +201,7 @@ def _legend_lines(panel: Panel, width: float) -> list[list[tuple[float, Area | L
 
 def _legend(plot: _Plot, lines: Sequence[Sequence[tuple[float, Area | Line]]]) -> Iterator[str]:
     for number, line in enumerate(lines):
-        y = _PAD + (number + 0.5) * _LINE
+        y = PAD + (number + 0.5) * _LINE
         for offset, mark in line:
             left = plot.left + offset
-            yield mark.sample(left, left + _SAMPLE, y) + svg.text((left + _SAMPLE + _PAD, y), mark.label)
+            yield mark.sample(left, left + _SAMPLE, y) + svg.text((left + _SAMPLE + PAD, y), mark.label)

@@ -12,6 +12,7 @@ from popassess.reports.charts.svg import INK, XY
 Place = Callable[[XY], XY]  # from the units of the axes to the page
 
 NOTE_GAP = 3
+LABEL_SIZE = 7.3
 DASHED, DOTTED = "3.7 1.6", "1 1.65"
 # Regular polygons: the number of corners, and the turn of the first from the right.
 CIRCLE, SQUARE, DIAMOND = (16, 0.0), (4, 0.125), (4, 0.0)
@@ -71,9 +72,15 @@ class Label:
     words: str
     colour: str = INK
     anchor: Literal["start", "middle"] = "middle"
+    room: float | None = None  # the area's width: a wider number is left out, as it would lose digits
 
     def svg(self, place: Place) -> str:
-        return svg.text(place(self.at), self.words, fill=self.colour, text_anchor=self.anchor, font_size=7.3)
+        x, y = place(self.at)
+        if self.room:
+            end, _ = place((self.at[0] + self.room, self.at[1]))
+            if svg.text_width(self.words, LABEL_SIZE) > end - x:
+                return ""
+        return svg.text((x, y), self.words, fill=self.colour, text_anchor=self.anchor, font_size=LABEL_SIZE)
 
 
 @dataclass(frozen=True)

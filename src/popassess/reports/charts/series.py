@@ -73,7 +73,7 @@ def region_growth(assessment: Assessment, sizes: Sizes, finding: Finding) -> Pan
         return None
     factor, unit = time_unit(max(totals.values()))
     *others, last = (box(n - 0.33, n + 0.33, 0, total * factor) for n, total in enumerate(totals.values()))
-    x = axes.columns([sizes.short(sizes[point]) for point in totals], sizes.axis)
+    x = axes.columns([_tick(sizes, sizes[point]) for point in totals], sizes.axis)
     marks: list[Mark] = [Area(others, PLAIN), Area([last], ACCENT)]
     if assessment.reference.label in totals:
         marks.append(level(totals[assessment.reference.label] * factor, x, MUTED))
@@ -85,12 +85,13 @@ def region_growth(assessment: Assessment, sizes: Sizes, finding: Finding) -> Pan
 
 
 def activities(assessment: Assessment, sizes: Sizes) -> Panel | None:
-    shares = {sizes.short(p): found for p in sizes.charted if (found := kinds.activity_shares(p))}
+    shares = {p.label: found for p in sizes.charted if (found := kinds.activity_shares(p))}
     layers = [Layer(a.label, a.colour, [bar.get(a, 0) for bar in shares.values()]) for a in kinds.ACTIVITIES]
     layers = [layer for layer in layers if max(layer.values, default=0) > _VISIBLE]
     if len(layers) < 2 or len(shares) < 2:
         return None
-    return stacked(list(shares), layers, ("Share of all threads' time", sizes.axis), shares=True)
+    labels = [_tick(sizes, sizes[point]) for point in shares]
+    return stacked(labels, layers, ("Share of all threads' time", sizes.axis), shares=True)
 
 
 def ledgers(assessment: Assessment, sizes: Sizes) -> Panel | None:
@@ -105,7 +106,7 @@ def ledgers(assessment: Assessment, sizes: Sizes) -> Panel | None:
         factor, unit = time_unit(max(point.runtime_s or 0 for point in points))
         name, bars = "Runtime", [{e.key: e.seconds * factor for e in point.ledger} for point in points]
     layers = _ledger_layers(points, bars)
-    return stacked([sizes.short(point) for point in points], layers, (f"{name} ({unit})", sizes.axis))
+    return stacked([_tick(sizes, point) for point in points], layers, (f"{name} ({unit})", sizes.axis))
 
 
 def forecast(assessment: Assessment) -> list[Panel]:
@@ -175,11 +176,17 @@ def _ledger_layers(points: Sequence[Point], bars: Sequence[Mapping[str, float]])
 
 def _size_axis(points: Sequence[Point], sizes: Sizes) -> tuple[Axis, list[int]]:
     """Also where the points stand: by cores, or evenly when two have the same cores."""
-    by_cores = {point.cores: sizes.short(point) for point in points}
+    by_cores = {point.cores: _tick(sizes, point) for point in points}
     if len(by_cores) == len(points):
         return axes.job_sizes(by_cores, sizes.axis), list(by_cores)
-    labels = [sizes.short(point) for point in points]
+    labels = [_tick(sizes, point) for point in points]
     return axes.columns(labels, sizes.axis, margin=0.05 * len(points)), list(range(len(points)))
+
+
+def _tick(sizes: Sizes, point: Point) -> str:
+    """A run of unknown size is named after its path, which can be wider than the chart."""
+    label = sizes.short(point)
+    return label if len(label) <= 40 else f"{label[:30]}…{label[-9:]}"
 
 
 def _efficiency_axis(highest: float, name: str = "") -> Axis:

@@ -11,7 +11,18 @@ XY = tuple[float, float]
 INK, MUTED, FAINT = "#1d2329", "#5c6670", "#c3c9cf"
 BLUE, ACCENT = "#2b6a9f", "#cc3311"
 FONT_SIZE = 8.0
-_NARROW, _WIDE = "fijlrtI.,:;|!'()[]/- \N{NO-BREAK SPACE}", "mwMW%…"
+_WIDTHS = {  # of letters in DejaVu Sans, relative to the font's size
+    0.29: "ijlIJ'",
+    0.33: ".,:;/| \N{NO-BREAK SPACE}",
+    0.39: "frt!()[]-",
+    0.53: "csz?_*†",
+    0.61: "aekovxyFLPTY",
+    0.68: "ABCEKRSVXZ",
+    0.78: "DGHNOQU&",
+    0.84: "wM#+−×<=>^~",
+    1.0: "mW%@…",
+}
+_WIDTH_OF = {letter: width for width, letters in _WIDTHS.items() for letter in letters}
 
 
 def document(width: float, height: float, elements: Iterable[str]) -> str:
@@ -39,15 +50,15 @@ def text(at: XY, words: str, *, upright: bool = False, **look: str | float) -> s
     return f"{start}{escape(printable(words), quote=False)}</text>" if words else ""
 
 
-def text_width(words: str) -> float:
+def text_width(words: str, font_size: float = FONT_SIZE) -> float:
     """About that in DejaVu Sans, the wider of the two fonts."""
-    return FONT_SIZE * sum(map(_letter_width, words))
+    return font_size * sum(map(_letter_width, words))
 
 
 def _letter_width(letter: str) -> float:
-    if letter in _WIDE or unicodedata.east_asian_width(letter) in "WF":
+    if unicodedata.east_asian_width(letter) in "WF":
         return 1.0
-    return 0.34 if letter in _NARROW else 0.7 if letter.isupper() else 0.62
+    return _WIDTH_OF.get(letter, 0.72 if letter.isupper() else 0.64)
 
 
 def _attributes(look: dict[str, str | float]) -> str:
