@@ -23,7 +23,8 @@ from popassess.support.permissions import make_folder
 
 _SETTINGS = {
     "PREFECT_SERVER_UI_ENABLED": "false",
-    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",  # the server wants a password, and no token
+    "PREFECT_SERVER_API_CSRF_PROTECTION_ENABLED": "false",  # the server wants a password, and no token
+    "PREFECT_CLIENT_CSRF_SUPPORT_ENABLED": "false",
     "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
     # The server lives as long as its client, so on a slow login node an answer is worth waiting for.
     "PREFECT_API_REQUEST_TIMEOUT": "600",

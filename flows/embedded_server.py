@@ -55,11 +55,19 @@ def _app() -> FastAPI:
     return api.server.create_app(ephemeral=True)
 
 
+def _lock_transactions_from_their_start() -> None:
+    """Else SQLite refuses one that reads first while another writes, and the client sleeps for 2 s."""
+    config = provide_database_interface().database_config
+    begin = config.begin_transaction
+    config.begin_transaction = lambda session, **_: begin(session, with_for_update=True)  # type: ignore[method-assign]
+
+
 async def _serve(
     server: uvicorn.Server, listener: socket.socket, migrate: bool, started: Future[None]
 ) -> None:
     """Of Prefect's services, which poll all the time, only the recorder has work in a single flow run."""
     try:
+        _lock_transactions_from_their_start()
         if migrate:
             await provide_database_interface().create_db()
         async with TaskRunRecorder.running():
