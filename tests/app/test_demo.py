@@ -10,8 +10,9 @@ import zipfile
 
 import pytest
 
-from popassess.app.demo_study import demo_points, write_demo_study
+from popassess.app.demo_study import compiling_ahead, demo_points, write_demo_study
 from tests.helpers.paths import ROOT
+from tests.helpers.service import command_of, wait_until
 
 FOLDERS = ("src/popassess", "deployments", "flows", "metrics", "report_templates")
 
@@ -35,6 +36,19 @@ def test_the_demo_keeps_a_file_that_the_user_edited(tmp_path, capsys):
     write_demo_study(tmp_path)
     assert (study.read_text(), site.exists()) == ("mine", True)
     assert "Using your" in capsys.readouterr().err
+
+
+def test_an_interrupted_demo_ends_its_compiler(tmp_path, monkeypatch):
+    started = tmp_path / "started"
+
+    def endless_compiler(tools, *_):
+        tools.shell(["sh", "-c", 'sleep 600 & echo $! >"$0"; wait; touch "$0.finished"', started])
+
+    monkeypatch.setattr("popassess.app.demo_study.cached_library", endless_compiler)
+    with compiling_ahead(tmp_path):
+        child = int(wait_until(lambda: started.exists() and started.read_text(), "it compiles"))
+    wait_until(lambda: not command_of(child), "its child has ended")
+    assert not started.with_suffix(".finished").exists()
 
 
 @pytest.fixture(scope="module")

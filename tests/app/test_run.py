@@ -10,9 +10,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import typer
+from pydantic import BaseModel, model_serializer
 from pypdf import PdfReader
 
 from popassess.app.cli import main
+from popassess.app.studying import following
+from popassess.core.study_folder import StudyFolder
 from tests.helpers.cli import popassess
 from tests.helpers.gated import GatedStudy
 from tests.helpers.paths import ROOT
@@ -135,6 +139,17 @@ def test_bad_input_is_refused_before_anything_starts(tmp_path, capsys, keys, nam
     said = capsys.readouterr().err
     assert all(part in said for part in ("study.yaml", *named))
     assert not (tmp_path / "out").exists()
+
+
+def test_ctrl_c_inside_a_library_that_wraps_errors_is_still_an_interrupt(tmp_path):
+    class Settings(BaseModel):
+        @model_serializer
+        def interrupted(self):
+            raise KeyboardInterrupt
+
+    with pytest.raises(typer.Exit) as end, following(StudyFolder(tmp_path), "Starting"):
+        Settings().model_dump()
+    assert end.value.exit_code == 130
 
 
 @pytest.mark.slow

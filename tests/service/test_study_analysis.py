@@ -1,6 +1,7 @@
 """A study's assessment when some of its results are lost, or when it is run again."""
 
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ from popassess.service.profile_analysis import Analysis
 from popassess.service.study import analyse_outcome, analysis_request
 from popassess.service.study_analysis import Request, analyse_study, save_request
 from tests.helpers.profilers import compiled
+from tests.helpers.service import command_of, wait_until
 from tests.helpers.studies import Case
 
 pytestmark = pytest.mark.slow
@@ -135,6 +137,22 @@ def test_large_profiles_give_the_same_assessment_and_errors_in_a_process_of_thei
         analysed(request_for("64"))
     monkeypatch.delattr("popassess.service.study.analyse_study")
     assert analysed(request_for()) == assess(case)
+
+
+def test_an_interrupted_analysis_leaves_no_reader_and_no_temporary_file(case, tmp_path, monkeypatch):
+    reader = 'sleep 600 >/dev/null 2>&1 & echo "$! $(mktemp)" >"$0"; kill -USR1 $PPID'
+    command = ["sh", "-c", reader, tmp_path / "started"]
+    monkeypatch.setattr("popassess.service.study.OWN_PROCESS_FROM_BYTES", 0)
+    monkeypatch.setattr("popassess.service.study._analysis_command", lambda *_: command)
+    folder, handler = case.study_folder, signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            analyse_outcome(*case.load(), folder, request_for(), load_outcome(folder), StudyObserver())
+    finally:
+        signal.signal(signal.SIGUSR1, handler)
+    child, copy = (tmp_path / "started").read_text().strip().split(" ", 1)
+    assert not Path(copy).exists()
+    wait_until(lambda: not command_of(child), "the reader has ended")
 
 
 def test_an_analysis_job_that_cannot_write_its_result_says_so_in_one_line(case):

@@ -18,6 +18,7 @@ from popassess.collector.tools import LocalTools
 from popassess.core.errors import InputError
 from popassess.reports.own_files import OwnFiles
 from popassess.support.permissions import make_folder
+from popassess.support.process_group import process_group
 
 _MAX_RANKS = 8
 
@@ -43,8 +44,8 @@ def write_demo_study(folder: Path) -> tuple[Path, Path]:
 @contextmanager
 def compiling_ahead(scratch: Path) -> Iterator[None]:
     """The first demo compiles the profiler while Prefect starts. The study meets any error again."""
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(cached_library, LocalTools(), _find_mpicc(), scratch)
+    with ThreadPoolExecutor(1) as pool, process_group() as group:  # so that an interrupt need not wait for it
+        pool.submit(cached_library, LocalTools(group), _find_mpicc(), scratch)
         yield
 
 

@@ -38,12 +38,19 @@ def following(folder: StudyFolder, first_line: str) -> Iterator[Callable[["Progr
     try:
         with _live_progress(first_line) as show:
             yield show
-    except KeyboardInterrupt:
+    except BaseException as error:
+        if not _is_interrupt(error):
+            raise
         err.print(
             "Interrupted. Finished runs are kept, and started jobs go on.\nThe same command resumes; "
             f"`popassess cancel {shlex.quote(str(folder))}` stops its jobs."
         )
         raise typer.Exit(128 + signal.SIGINT) from None
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Libraries such as pydantic wrap whatever is raised inside them in an error of their own."""
+    return isinstance(error, KeyboardInterrupt) or (error is not None and _is_interrupt(error.__cause__))
 
 
 @contextmanager

@@ -17,10 +17,19 @@ class Tools(Protocol):
 class LocalTools:
     """The tools on this process's PATH."""
 
+    def __init__(self, process_group: int | None = None) -> None:
+        self._process_group = process_group
+
     def shell(self, words: Sequence[str], cwd: Path | None = None) -> CompletedProcess[str]:
         try:
             return subprocess.run(
-                words, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", cwd=cwd
+                words,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                cwd=cwd,
+                process_group=self._process_group,
             )
         except OSError as error:
             return CompletedProcess(words, 127, "", f"{words[0]}: {error.strerror}")

@@ -25,6 +25,7 @@ from popassess.service.publishing import Published
 from popassess.service.source_lines import check_source_folder, with_source_lines
 from popassess.service.study_analysis import UNREADABLE, Request, analyse_study
 from popassess.support.digests import short_digest
+from popassess.support.process_group import process_group
 
 OWN_PROCESS_FROM_BYTES = 20_000_000  # less is read in the time that a new process needs to start
 
@@ -80,12 +81,24 @@ def _analyse_here(folder: StudyFolder, request: Request, outcome: Outcome) -> As
     """Large profiles go to a new process, since one with Prefect's threads cannot fork for more cores."""
     files = (file for run in outcome.runs for file in (run.path, *run.path.rglob("*")) if file.is_file())
     if any(total > OWN_PROCESS_FROM_BYTES for total in accumulate(file.stat().st_size for file in files)):
-        with suppress(OSError, InputError), TemporaryDirectory() as scratch:  # then it is repeated here
-            result = Path(scratch, "assessment.json")
-            environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
-            subprocess.run(_analysis_command(folder, result), env=environment, capture_output=True)
-            return Assessment.load(result)
+        with suppress(OSError, InputError):  # then it is repeated here, which shows the error
+            return _analyse_in_new_process(folder)
     return analyse_study(folder, request)
+
+
+def _analyse_in_new_process(folder: StudyFolder) -> Assessment:
+    """An interrupt leaves none of its readers running, and none of their temporary files."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, process_group() as group:
+        result = Path(scratch, "assessment.json")
+        settings = {"TMPDIR": scratch, "OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": str(sys.flags.utf8_mode)}
+        subprocess.run(
+            _analysis_command(folder, result),
+            env=os.environ | settings,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            process_group=group,
+        )
+        return Assessment.load(result)
 
 
 def _analysis_command(folder: StudyFolder, result: Path) -> list[str]:
