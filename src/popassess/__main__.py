@@ -12,14 +12,24 @@ def main() -> None:
     if sys.getfilesystemencoding() == "ascii":
         # Accented letters in arguments and paths would be garbled in everything that is stored.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "popassess", *sys.argv[1:]])
-    # Imports and a PDF make fewer objects than this. A long-lived process soon searches the old ones too.
-    gc.set_threshold(2_000_000, 1, 1)
-    atexit.register(gc.freeze)  # no garbage is worth collecting at exit
+    put_off_garbage_collection()
     streams.install()
     _import_numpy_without_threads()
     from popassess.app import cli
 
     cli.main()
+
+
+def put_off_garbage_collection() -> None:
+    """A short command makes too few objects to need any. A long one then collects often, to stay small."""
+
+    def at_first_collection(*_: object) -> None:
+        gc.set_threshold(100_000)
+        gc.callbacks.remove(at_first_collection)
+
+    gc.set_threshold(1_200_000)  # more than Prefect's imports and a PDF make
+    gc.callbacks.append(at_first_collection)
+    atexit.register(gc.freeze)  # no garbage is worth collecting at exit
 
 
 def _import_numpy_without_threads() -> None:

@@ -1,5 +1,6 @@
 """Brings the service up, watches it, and takes it down."""
 
+import gc
 import ipaddress
 import os
 import re
@@ -177,6 +178,7 @@ def _answers(url: str) -> bool:
 def _run_portal(children: Children, listener: socket.socket, addresses: str) -> None:
     from popassess.app.portal import create_app, has_credentials
 
+    gc.collect()  # commands put off their first collection, and until then the garbage of PDFs piles up
     server = uvicorn.Server(uvicorn.Config(create_app(), log_level="warning", timeout_graceful_shutdown=5))
     thread = threading.Thread(target=server.run, args=([listener],))  # signals stay with the main thread
     thread.start()
