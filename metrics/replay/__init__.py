@@ -75,8 +75,7 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
     """For each selection of call paths, each rank's time in it; and each path's time over all ranks."""
     weights = np.array(selections, np.float64)
     by_rank, by_path = [], np.zeros(weights.shape[1])
-    for rank in trace.ranks:
-        own = trace.seconds(rank)
+    for own in trace.totals():
         by_rank.append(weights @ own)
         by_path += own
     return np.array(by_rank).T, by_path

@@ -37,7 +37,7 @@ class IdealRun:
 
 def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_]) -> IdealRun:
     step, bounds, scratch = dependencies.step, dependencies.bounds, trace.scratch
-    seconds = scratch.zeros(np.float64, len(step))
+    seconds = scratch.empty(np.float64, len(step))
     measure = _work_in_turn.compiled if trace.is_large else _work_at_once
     for events, own in zip(trace.ranks, scratch.spans(bounds), strict=True):
         measure(events.time, events.path, kept, step[own], seconds[own])
@@ -51,7 +51,7 @@ def ideal_run(trace: Trace, dependencies: Dependencies, kept: NDArray[np.bool_])
             f"its events deadlock; {len(stuck)} of {len(position)} ranks wait for ever, "
             f"rank {rank} in {call}",
         )
-    waiter, site, waits = (scratch.zeros(kind, len(order)) for kind in (np.int32, np.int32, np.float64))
+    waiter, site, waits = (scratch.empty(kind, len(order)) for kind in (np.int32, np.int32, np.float64))
     by_rank, by_site = [0], np.zeros(1 + 2 * len(kept))
     for events, own in zip(trace.ranks, scratch.spans(bounds), strict=True):
         [found] = ((dependencies.slot[own] < 0) & (seconds[own] > 0)).nonzero()
@@ -86,8 +86,8 @@ def _advance(dependencies: Dependencies, seconds: Floats, scratch: Scratch) -> t
     `seconds` turns from the work so far into a waiter's wait, and into the time at which a slot is filled.
     """
     count, ranks = len(dependencies.chained), len(dependencies.bounds) - 1
-    state = scratch.zeros(np.int8, count)
-    setter, first_waiter, order, cause = (scratch.zeros(np.int32, count) for _ in range(4))
+    state, first_waiter = scratch.zeros(np.int8, count), scratch.zeros(np.int32, count)
+    setter, order, cause = (scratch.empty(np.int32, count) for _ in range(3))
     position, end = dependencies.bounds[:-1].copy(), dependencies.bounds[1:]
     waited, following = np.zeros(ranks), np.arange(ranks) - 1
     progress = np.array([0, ranks - 1])

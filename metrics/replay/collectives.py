@@ -26,8 +26,8 @@ def match_collectives(trace: Trace, first_slot: int, chained: NDArray[np.bool_])
     """Each call gets a slot from `first_slot` on, and `chained` is filled for these."""
     scratch = trace.scratch
     bounds = np.cumsum([0, *(len(events.collectives.flow) for events in trace.ranks)])
-    order, root, joined, awaited = (scratch.zeros(np.int32, int(bounds[-1])) for _ in range(4))
-    flow, runs = scratch.zeros(np.int8, len(order)), []
+    order, root, joined, awaited = (scratch.empty(np.int32, int(bounds[-1])) for _ in range(4))
+    flow, runs = scratch.empty(np.int8, len(order)), []
     # `order` sorts each rank's calls by communicator. A run is its calls on one of them.
     for rank, (events, own) in enumerate(zip(trace.ranks, scratch.spans(bounds), strict=True)):
         calls = events.collectives

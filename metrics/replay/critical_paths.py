@@ -29,7 +29,7 @@ def find_turns(run: IdealRun, scratch: Scratch) -> Turns:
     number = scratch.zeros(np.int32, len(joined.step))
     for block in scratch.blocks(len(run.cause)):
         number.put(run.cause[block], 1)
-    step, bounds = scratch.zeros(np.int32, min(len(number), 2 * len(run.cause) + len(run.bounds))), [0]
+    step, bounds = scratch.empty(np.int32, min(len(number), 2 * len(run.cause) + len(run.bounds))), [0]
     for own, waits in zip(scratch.spans(joined.bounds), scratch.spans(run.bounds), strict=True):
         number.put(run.waiter[waits], 1)
         number[own.stop - 1] = 1
@@ -47,7 +47,7 @@ def count_paths(
 
     For each rank, `columns` gives those of its waits.
     """
-    rank, column = scratch.zeros(np.int32, len(turns.step)), scratch.zeros(np.int8, len(turns.step))
+    rank, column = scratch.empty(np.int32, len(turns.step)), scratch.empty(np.int8, len(turns.step))
     is_used = np.zeros(np.iinfo(np.int8).max, np.bool_)
     for number, (waits, own) in enumerate(zip(scratch.spans(run.bounds), columns, strict=True)):
         rank[turns.bounds[number] : turns.bounds[number + 1]] = number

@@ -45,7 +45,7 @@ def find_dependencies(trace: Trace) -> Dependencies:
     met = match_collectives(trace, messages, chained)
 
     # No more operations await than fill.
-    steps, slots = (scratch.zeros(np.int32, 2 * len(chained)) for _ in range(2))
+    steps, slots = (scratch.empty(np.int32, 2 * len(chained)) for _ in range(2))
     bounds = [0]
     for rank, (events, calls) in enumerate(zip(trace.ranks, scratch.spans(met.bounds), strict=True)):
         waits = met.awaited[calls] != NOTHING

@@ -37,9 +37,9 @@ def match_messages(trace: Trace) -> Matches:
     first_send, first_receive = sizes.cumsum(axis=0).T.copy()
     sends, fast = int(first_send[-1]), jit.worth_compiling(int(sizes.sum()))
     # Each sender has a hash table of its envelopes, with a bucket for each of its sends.
-    buckets, following = scratch.zeros(np.int32, sends), scratch.zeros(np.int32, sends)
-    received = np.split(scratch.zeros(np.int32, int(first_receive[-1])), first_receive[1:-1])
-    envelopes = scratch.zeros(np.int32, sends, _FIELDS)
+    buckets, following = scratch.empty(np.int32, sends), scratch.empty(np.int32, sends)
+    received = np.split(scratch.empty(np.int32, int(first_receive[-1])), first_receive[1:-1])
+    envelopes = scratch.empty(np.int32, sends, _FIELDS)
     queues = first_send, buckets, envelopes, following
 
     post, take = _post.chosen(fast=fast), _take.chosen(fast=fast)

@@ -40,12 +40,12 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     otherwise = np.where(holds_loop & any(region.opens_team for region in tree.regions), 0.0, -1.0)
 
     inside, total, edges = np.zeros(len(counts)), np.zeros(len(counts)), []
-    for rank in trace.ranks:
+    for rank, whole in zip(trace.ranks, trace.totals(), strict=True):
         recurs = np.bincount(branch, seconds + trace.seconds(rank, *middle), len(counts))[branch] > 0
         weight = np.where(recurs & counts, 1.0, otherwise)
         start, end = _bounds(rank, rhythm, weight, is_call)
         inside += trace.seconds(rank, start, end)
-        total += trace.seconds(rank)
+        total += whole
         edges.append((start, end))
     # The loop starts when the last rank enters it, and ends when the last one leaves.
     start, end = np.max(edges, axis=0)

@@ -6,7 +6,7 @@ import mmap
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -29,7 +29,16 @@ class Scratch:
     def __reduce__(self) -> tuple[Any, ...]:
         return Scratch, (MEMORY_BYTES - self._room,)
 
+    def empty(self, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+        """What is never written to takes no memory."""
+        return self._allocate(np.empty, dtype, shape)
+
     def zeros(self, dtype: DTypeLike, *shape: int) -> NDArray[Any]:
+        return self._allocate(np.zeros, dtype, shape)
+
+    def _allocate(
+        self, make: Callable[..., NDArray[Any]], dtype: DTypeLike, shape: tuple[int, ...]
+    ) -> NDArray[Any]:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         alive = [array for each in self._in_memory if (array := each()) is not None]
         if size and size + sum(array.nbytes for array in alive) > self._room:
@@ -39,7 +48,7 @@ class Scratch:
                 content = mmap.mmap(file.fileno(), size)
                 self._maps.add(content)
                 return np.frombuffer(content, dtype).reshape(shape)
-        array = np.zeros(shape, dtype)
+        array = make(shape, dtype)
         self._in_memory = [weakref.ref(each) for each in (*alive, array)]
         return array
 

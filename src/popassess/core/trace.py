@@ -1,6 +1,6 @@
 """The events of a run that a replay needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -127,6 +127,17 @@ class Trace:
             return seconds
         lengths = np.maximum(np.minimum(time[1:], end) - np.maximum(time[:-1], start), 0)
         return np.asarray(np.bincount(path, lengths, len(self.tree.parent)), np.float64)
+
+    def totals(self) -> Iterator[Floats]:
+        """The whole time of each rank in each call path."""
+        for paths, seconds in self._totals:
+            total = np.zeros(len(self.tree.parent))
+            total[paths] = seconds
+            yield total
+
+    @cached_property
+    def _totals(self) -> list[tuple[Ints, Floats]]:
+        return [(np.flatnonzero(own), own[own != 0]) for own in map(self.seconds, self.ranks)]
 
     def steps_in(self, rank: RankEvents, paths: NDArray[np.bool_]) -> Ints:
         """The steps in which one of the ranks runs the marked call paths."""
