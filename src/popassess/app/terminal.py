@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.live import Live
 from rich.text import Text
 
 from popassess.core.record import Notice
@@ -41,6 +42,11 @@ FormatOption = Annotated[
 
 def one_line(text: str) -> str:
     return re.sub(r"[\t\n]", " ", _CONTROL_CODES.sub(" ", text))
+
+
+def while_working(message: str) -> Live:
+    """A line that goes away afterwards. A spinner would need a thread, beside which no work is forked."""
+    return Live(Text(message), console=err, auto_refresh=False, transient=True)
 
 
 def warn(notices: Iterable[Notice]) -> None:

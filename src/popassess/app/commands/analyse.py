@@ -31,12 +31,12 @@ def command(
 ) -> None:
     """Turn existing profiles into a report, and record it in the history."""
     from popassess.app.results import print_published
-    from popassess.app.terminal import err
+    from popassess.app.terminal import while_working
     from popassess.core.settings import Subject
     from popassess.service.reporting import assess_existing
 
     analysis = options.analysis(scaling, focus, model, reference, ranks, threads, opt_reports)
     subject = Subject(code=code, version=code_version, machine=machine, case=case)
-    with err.status("Analysing the profiles and writing the report"):
+    with while_working("Analysing the profiles and writing the report…"):
         published = assess_existing(paths, out, analysis, subject, site, question, quote_source)
     print_published(published)
