@@ -14,14 +14,18 @@ from popassess.profiles.cube.limits import DamageError
 from popassess.profiles.cube.measures import read_measures
 from popassess.profiles.cube.regions import mpi_by_name_notices
 from popassess.profiles.cube.tasks import count_tasks_once
+from popassess.support.heap import prepare_heap
 
 _DEVICE_QUANTITIES = (Quantity.KERNEL_MEAN, Quantity.KERNEL_MAX, Quantity.DEVICE_BUSY_MAX)
+_LARGE_BYTES = 64 << 20
 _DEFAULT_FORMAT = "Run again without setting SCOREP_PROFILING_FORMAT."
 
 
 def read_cube(path: Path) -> Profile:
     """The values stay in the file, which must remain in place while the Profile is in use."""
     try:
+        if path.stat().st_size > _LARGE_BYTES:
+            prepare_heap()
         with path.open("rb") as file:
             return _profile(path, CubeFile(path, file))
     except DamageError as damage:
