@@ -70,8 +70,8 @@ class CallPaths:
     """Follows one location at a time through a tree that all of them share."""
 
     def __init__(self, *, fast: bool, skips_stray_leaves: bool) -> None:
-        self._nodes = np.zeros((CALL_PATHS + 1, 3), np.int64)  # the last is the one too many
-        self._nodes[ROOT] = (-1, _OUTSIDE, 0)
+        self._nodes = np.zeros((3, CALL_PATHS + 1), np.int64)  # the last is the one too many
+        self._nodes[:, ROOT] = (-1, _OUTSIDE, 0)
         self._buckets = np.zeros(_BUCKETS, np.int32)
         self._state = np.array([1, ROOT, IDLE, DEPTH, skips_stray_leaves, False], np.int64)
         self._inner = np.empty(DEPTH, np.int64)
@@ -83,11 +83,11 @@ class CallPaths:
     @property
     def region(self) -> Ints:
         """The number of each path's region in the trace."""
-        return self._nodes[: len(self), _REGION]
+        return self._nodes[_REGION, : len(self)]
 
     @property
     def parent(self) -> Ints:
-        return self._nodes[: len(self), _PARENT]
+        return self._nodes[_PARENT, : len(self)]
 
     @property
     def overlapped(self) -> bool:
@@ -126,15 +126,15 @@ def _follow(
     for row in range(len(event)):
         kind = event[row]
         if kind in (ENTER, FLUSH_BEGIN):
-            if nodes[current, _DEPTH] == state[_DEEPEST]:
+            if nodes[_DEPTH, current] == state[_DEEPEST]:
                 return _TOO_DEEP
             current = _child(current, subject[row] if kind == ENTER else FLUSH, nodes, buckets, state)
-            if state[_COUNT] == len(nodes):
+            if state[_COUNT] == nodes.shape[1]:
                 return _TOO_MANY
         elif kind in (LEAVE, FLUSH_END):
             region = subject[row] if kind == LEAVE else FLUSH
-            if current != state[_BASE] and nodes[current, _REGION] == region:
-                current = nodes[current, _PARENT]
+            if current != state[_BASE] and nodes[_REGION, current] == region:
+                current = nodes[_PARENT, np.uint64(current)]
             else:
                 fault, current = _leave_outer(current, region, nodes, buckets, state, inner)
                 if fault != _FINE:
@@ -152,17 +152,17 @@ def _leave_outer(
 ) -> tuple[int, int]:
     """Leave a region that is not the innermost. Those that began inside it go on below its caller."""
     count, outer = 0, current
-    while outer not in (state[_BASE], ROOT) and nodes[outer, _REGION] != region:
-        inner[count] = nodes[outer, _REGION]
-        count, outer = count + 1, nodes[outer, _PARENT]
+    while outer not in (state[_BASE], ROOT) and nodes[_REGION, outer] != region:
+        inner[count] = nodes[_REGION, outer]
+        count, outer = count + 1, nodes[_PARENT, outer]
     if outer in (state[_BASE], ROOT):
         is_harmless = state[_SKIPS_STRAY_LEAVES] != 0 or region < 0
         return _FINE if is_harmless else _NEVER_ENTERED, current
     state[_OVERLAPPED] = 1
-    current = nodes[outer, _PARENT]
+    current = nodes[_PARENT, outer]
     for place in range(count - 1, -1, -1):
         current = _child(current, inner[place], nodes, buckets, state)
-        if state[_COUNT] == len(nodes):
+        if state[_COUNT] == nodes.shape[1]:
             return _TOO_MANY, current
     return _FINE, current
 
@@ -170,16 +170,16 @@ def _leave_outer(
 @jit.helper
 def _child(parent: int, region: int, nodes: Ints, buckets: Indices, state: Ints) -> int:
     """Find or add a path. `buckets` is a hash table in which ROOT, nobody's child, marks a free place."""
-    bucket = (parent * 1_000_003 + region * 40_503) % _BUCKETS
+    bucket = (parent * 1_000_003 + region * 40_503) & (_BUCKETS - 1)
     while buckets[bucket] != ROOT:
         known = np.int64(buckets[bucket])
-        if nodes[known, _PARENT] == parent and nodes[known, _REGION] == region:
+        if nodes[_PARENT, known] == parent and nodes[_REGION, known] == region:
             return known  # type: ignore[return-value]
-        bucket = (bucket + 1) % _BUCKETS
+        bucket = (bucket + 1) & (_BUCKETS - 1)
     added: int = state[_COUNT]
     state[_COUNT] += 1
     buckets[bucket] = added
-    nodes[added, _PARENT] = parent
-    nodes[added, _REGION] = region
-    nodes[added, _DEPTH] = nodes[parent, _DEPTH] + 1
+    nodes[_PARENT, added] = parent
+    nodes[_REGION, added] = region
+    nodes[_DEPTH, added] = nodes[_DEPTH, parent] + 1
     return added
