@@ -65,6 +65,7 @@ def test_it_loads_no_heavy_library_and_stores_nothing(tmp_path, monkeypatch):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"prefect", "pandas", "weasyprint", "sqlalchemy", "fastapi"}
+    assert not [name for name in loaded if name.startswith("popassess.profiles.vtune.")]
     assert not (tmp_path / "home").exists()
 
 

@@ -15,7 +15,7 @@ from popassess.core.kind import Kind
 from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import find_runs, read
-from popassess.profiles.readers import READERS, reader_of
+from popassess.profiles.readers import READERS, reader_of, readers
 from tests.helpers.other_tools import WRITERS
 from tests.helpers.paths import PUBLIC, RECORDED, ROOT, needs_public
 from tests.helpers.pytorch_trace import write_training
@@ -89,7 +89,7 @@ def profile(sample):
 
 
 def test_every_reader_has_a_sample():
-    assert set(SAMPLES) == {reader.__name__.rpartition(".")[2] for reader in READERS}
+    assert set(SAMPLES) == set(READERS)
 
 
 def test_a_run_has_one_reader_and_counts_once(sample):
@@ -145,5 +145,5 @@ def test_no_reader_claims_other_files(tmp_path, content):
     for suffix in ("", ".txt", ".csv", ".json", ".log", ".html"):
         (tmp_path / f"file{suffix}").write_bytes(content)
     assert not [
-        path for path in (tmp_path, *tmp_path.iterdir()) for reader in READERS if reader.recognises(path)
+        path for path in (tmp_path, *tmp_path.iterdir()) for reader in readers() if reader.recognises(path)
     ]

@@ -12,10 +12,10 @@ from popassess.profiles.folders import has_more_entries
 from popassess.profiles.readers import (
     KNOWN_INPUTS,
     MAX_ENTRIES,
-    READERS,
     Reader,
     reader_of,
     reader_of_share,
+    readers,
     share_of,
 )
 from popassess.profiles.scorep_failures import explain_failed_job
@@ -73,7 +73,7 @@ def find_results(paths: Iterable[Path]) -> list[Path]:
                 if is_another_part and (reader_of_share(whole) or reader_of(whole)):
                     runs[whole.resolve()] = whole
     results = list(runs.values())
-    for reader in READERS:
+    for reader in readers() if len(results) > 1 else ():
         if hasattr(reader, "without_copies") and len(results) > 1:
             results = reader.without_copies(results)
     return results
@@ -129,7 +129,7 @@ class _Search:
                 f"or {MAX_ENTRIES:,} entries outside its runs.",
                 "Give the runs, or the folder that holds only them.",
             )
-        for reader in READERS:
+        for reader in readers():
             if hasattr(reader, "runs_in"):
                 yield from (run for run in reader.runs_in(folder) if reader_of(run) is reader)
         for entry in sorted(entries):

@@ -1,28 +1,14 @@
 """The registry of readers, and the choice of one for a path."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from popassess.core.context import Shape
 from popassess.core.profile import Profile
-from popassess.profiles import (
-    aps,
-    builtin,
-    craypat,
-    ipm,
-    mpip,
-    nsys,
-    paraver,
-    pmpi,
-    pytorch,
-    scorep,
-    talp,
-    tau,
-    vtune,
-)
 from popassess.profiles.folders import children, has_more_entries
 
 
@@ -56,21 +42,21 @@ class Reader(Protocol):
         """
 
 
-# Each reader and what it reads, in the order in which they are asked.
-READERS: dict[Reader, str] = {
-    scorep: "Score-P and Scalasca experiments (.cubex, .otf2)",
-    builtin: "its built-in profiler's recordings",
-    pmpi: "pmpi folders",
-    paraver: "Paraver traces (.prv)",
-    talp: "TALP JSON",
-    nsys: "Nsight Systems SQLite exports",
-    pytorch: "PyTorch profiler traces",
-    tau: "TAU profiles",
-    ipm: "IPM XML",
-    mpip: "mpiP reports",
-    craypat: "CrayPat text reports",
-    aps: "APS reports",
-    vtune: "VTune results and reports",
+# Each reader's module and what it reads, in the order in which they are asked.
+READERS: dict[str, str] = {
+    "scorep": "Score-P and Scalasca experiments (.cubex, .otf2)",
+    "builtin": "its built-in profiler's recordings",
+    "pmpi": "pmpi folders",
+    "paraver": "Paraver traces (.prv)",
+    "talp": "TALP JSON",
+    "nsys": "Nsight Systems SQLite exports",
+    "pytorch": "PyTorch profiler traces",
+    "tau": "TAU profiles",
+    "ipm": "IPM XML",
+    "mpip": "mpiP reports",
+    "craypat": "CrayPat text reports",
+    "aps": "APS reports",
+    "vtune": "VTune results and reports",
 }
 KNOWN_INPUTS = f"popassess reads {', '.join(READERS.values())}. Text must be in UTF-8, not UTF-16."
 MAX_ENTRIES = 100_000
@@ -78,10 +64,15 @@ MAX_ENTRIES = 100_000
 _MAX_LEVELS, _MAX_FOLDERS_IN_LEVEL, _MAX_FILES = 3, 64, 256
 
 
+def readers(names: Iterable[str] = READERS) -> Iterator[Reader]:
+    """Each is loaded when its turn comes, since loading all takes longer than reading a small profile."""
+    return (cast(Reader, import_module(f"{__package__}.{name}")) for name in names)
+
+
 def reader_of(path: Path) -> Reader | None:
     """The reader for which this path is one run."""
     # Only the built-in profiler, with a file for each rank, fills a folder that is too large to search.
-    asked: list[Reader] = [builtin, pmpi] if has_more_entries(path, MAX_ENTRIES) else list(READERS)
+    asked = readers(["builtin", "pmpi"] if has_more_entries(path, MAX_ENTRIES) else READERS)
     return next((each for each in asked if each.recognises(path) and not _hides_other_runs(each, path)), None)
 
 
@@ -92,12 +83,16 @@ def share_of(reader: Reader, folder: Path) -> Path | None:
 
 
 def reader_of_share(path: Path) -> Reader | None:
-    named = (each for each in READERS if hasattr(each, "report_folder") and _share_name(each) == path.name)
+    named = (each for each in readers() if hasattr(each, "report_folder") and _share_name(each) == path.name)
     return None if os.path.lexists(path) else next(named, None)
 
 
+def name_of(reader: Reader) -> str:
+    return reader.__name__.rpartition(".")[2]
+
+
 def _share_name(reader: Reader) -> str:
-    return "#" + reader.__name__.rpartition(".")[2]
+    return f"#{name_of(reader)}"
 
 
 def _hides_other_runs(reader: Reader, path: Path) -> bool:

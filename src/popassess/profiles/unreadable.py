@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from popassess.core.errors import ProfileError
 from popassess.core.record import Notice
-from popassess.profiles import craypat, paraver, scorep, tau
 from popassess.profiles.folders import children
-from popassess.profiles.readers import Reader, reader_of
+from popassess.profiles.paraver_copies import COPY_NAME
+from popassess.profiles.readers import name_of, reader_of
 from popassess.profiles.report_text import head, head_and_tail
 
 _MAX_LEVELS, _MAX_ENTRIES, _MAX_TEXTS = 4, 5000, 50
@@ -28,7 +28,7 @@ class _Format(NamedTuple):
     step: str
     name: str  # a pattern for the whole name
     start: bytes = b""  # and one for its first bytes, where the name is not enough
-    source_of: Reader | None = None  # whose input is made from it, or with it
+    source_of: str = ""  # the reader whose input is made from it, or with it
 
 
 def _without(lack: str) -> str:
@@ -40,15 +40,15 @@ _FORMATS = (
         "a profile in the old Cube 3 format",
         "Convert it with cube3to4.",
         r".*\.cube(\.gz)?",
-        source_of=scorep,
+        source_of="scorep",
     ),
     _Format(
         "an Intel Trace Analyzer trace",
         "Its format is closed. Run the program again with Intel's `aps`, or under `popassess record`.",
         r".*\.stf(\.\w+)*",
     ),
-    _Format("CrayPat's processed data", _PAT_REPORT, r".*\.ap2", source_of=craypat),
-    _Format("CrayPat's raw data", _PAT_REPORT, r".*\.xf", source_of=craypat),
+    _Format("CrayPat's processed data", _PAT_REPORT, r".*\.ap2", source_of="craypat"),
+    _Format("CrayPat's raw data", _PAT_REPORT, r".*\.xf", source_of="craypat"),
     _Format("part of an HPCToolkit database", _NO_EXPORT, r"(meta|cct|profile)\.db", b"HPC"),
     _Format(
         "part of an HPCToolkit database",
@@ -57,34 +57,34 @@ _FORMATS = (
         rb"(?s).*HPCToolkit",
     ),
     _Format("an HPCToolkit measurement", _NO_EXPORT, r".*\.hpc(run|trace)"),
-    _Format("a packed TAU profile", _PARAPROF, r".*\.ppk", rb"\x1f\x8b", tau),
-    _Format("a merged TAU profile", _PARAPROF, r".*", rb"\s*<profile_xml>", tau),
-    _Format("a merged TAU profile", _PARAPROF, r"tauprofile\.xml(\.gz)?", source_of=tau),
+    _Format("a packed TAU profile", _PARAPROF, r".*\.ppk", rb"\x1f\x8b", "tau"),
+    _Format("a merged TAU profile", _PARAPROF, r".*", rb"\s*<profile_xml>", "tau"),
+    _Format("a merged TAU profile", _PARAPROF, r"tauprofile\.xml(\.gz)?", source_of="tau"),
     _Format(
         "part of a TAU trace",
         "Run again with TAU_PROFILE=1, and give the folder of profile.* files.",
         r"tau(trace[.\d]*)?\.trc|(tau|events\.\d+)\.edf",
-        source_of=tau,
+        source_of="tau",
     ),
     _Format(
         "part of an Extrae trace that has not been merged",
         "Run `mpi2prv -f TRACE.mpits -o trace.prv`, and give trace.prv.",
         r".*\.mpits?",
-        source_of=paraver,
+        source_of="paraver",
     ),
     _Format(
         "Dimemas's simulation of a run",
         "Give the trace that Extrae recorded.",
         r".+\.sim\.prv(\.\w+)?",
-        source_of=paraver,
+        source_of="paraver",
     ),
-    _Format("a cut or filtered copy of another trace", "Give it alone to assess it.", paraver.COPY_NAME),
+    _Format("a cut or filtered copy of another trace", "Give it alone to assess it.", COPY_NAME),
     _Format(
         "a Paraver trace's list of names",
         "Give the .prv file that belongs to it.",
         r".+\.(pcf|row)",
         rb"DEFAULT_OPTIONS|LEVEL ",
-        paraver,
+        "paraver",
     ),
     _Format("a Linaro MAP profile", _NO_EXPORT, r".*\.map", _BINARY),
     _Format("a Darshan log", f"It covers only file I/O. {_RECORD}", r".*\.darshan(\.gz|_partial)?"),
@@ -132,11 +132,11 @@ def known_but_unreadable(path: Path) -> ProfileError | None:
 
 def left_out(paths: Iterable[Path], runs: Collection[Path]) -> tuple[Notice, ...]:
     """A warning for each kind of known file among the paths that is in none of their runs."""
-    homes = {(reader_of(run), _home(run)) for run in runs}
+    homes = {(name_of(reader), _home(run)) for run in runs if (reader := reader_of(run))}
     found: dict[_Format, list[Path]] = {}
     for file in (file for path in paths for file in _files_at(path, set(runs))):
         known = _format_of(file)
-        if known and not (known.source_of and any((known.source_of, each) in homes for each in file.parents)):
+        if known and not any((known.source_of, each) in homes for each in file.parents):
             found.setdefault(known, []).append(file)
     return tuple(
         Notice(

@@ -7,14 +7,12 @@ from popassess.core.context import Shape
 from popassess.core.profile import Profile
 from popassess.profiles.paraver.files import holds_records, sibling
 from popassess.profiles.paraver.run import read_run
+from popassess.profiles.paraver_copies import COPY, COPY_NAME
 
 # What Dimemas predicts for a trace. BasicAnalysis and PyPOP leave these beside the measured ones.
 _SIMULATED = re.compile(r".+\.sim\.prv(\.gz|\.bz2|\.xz)?")
 
-# As Paraver's cutter and filter and the clustering suite name their copies.
-_COPY = r"(?:\.(?:chop|filter|sc)\d*|\.clustered)"
-_ENDING = re.compile(rf"{_COPY}*\.(prv|pcf|row)(\.\w+)?$")
-COPY_NAME = rf".+{_COPY}\.prv(\.\w+)?"
+_ENDING = re.compile(rf"{COPY}*\.(prv|pcf|row)(\.\w+)?$")
 
 
 def recognises(path: Path) -> bool:
