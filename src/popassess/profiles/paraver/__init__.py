@@ -7,7 +7,7 @@ from popassess.core.context import Shape
 from popassess.core.profile import Profile
 from popassess.profiles.paraver.files import holds_records, sibling
 from popassess.profiles.paraver.run import read_run
-from popassess.profiles.paraver_copies import COPY, COPY_NAME
+from popassess.profiles.paraver_copies import COPY
 
 # What Dimemas predicts for a trace. BasicAnalysis and PyPOP leave these beside the measured ones.
 _SIMULATED = re.compile(r".+\.sim\.prv(\.gz|\.bz2|\.xz)?")
