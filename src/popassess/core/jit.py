@@ -1,8 +1,8 @@
 """Loops that run as plain Python on small inputs and as machine code on large ones.
 
 numba compiles a loop once, and its machine code is kept on disk. Later runs link that code with llvmlite
-alone, since loading numba takes longer than reading millions of events. A loop is compiled again only when
-a file in its own folder changes, so pass it any value from elsewhere that may change.
+alone, since loading numba takes longer than reading millions of events. A loop is compiled again when it,
+its helpers or the constants that they read change. Those are numbers and tuples of them.
 
 A loop raises nothing and creates no array or list: it is given all that it fills, as contiguous arrays,
 numbers and tuples of them. Its code then needs neither Python nor numba.
@@ -11,6 +11,7 @@ numbers and tuples of them. Its code then needs neither Python nor numba.
 import ctypes
 import functools
 import struct
+import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -25,6 +26,7 @@ COMPILE_ABOVE = 100_000  # turns of a loop
 _RESULTS = {"none": None, "bool": ctypes.c_bool, "int64": ctypes.c_int64}
 _helpers: dict[Callable[..., Any], Callable[..., Any]] = {}  # what is compiled for each
 _sources: list[Source] = []
+_linking = threading.Lock()  # all loops share one linker, and their code lives only as long as it does
 
 
 def worth_compiling(turns: int) -> bool:
@@ -49,7 +51,9 @@ def compiled_for(plain: Function) -> Callable[[Function], Function]:
 
 class Loop(Generic[Function]):
     def __init__(self, plain: Function, signature: str, *, is_callback: bool = False) -> None:
-        self._plain, self._source = plain, Source(plain, signature, is_callback)
+        self._source = Source(plain, signature, is_callback, _helpers)
+        self._plain = plain
+        self._linked: tuple[int, dict[str, Any]] | None = None
         _sources.append(self._source)
 
     def chosen(self, *, fast: bool) -> Function:
@@ -58,17 +62,18 @@ class Loop(Generic[Function]):
     @property
     def address(self) -> int:
         """Of a callback, as a C function."""
-        return self._linked[0]
+        return self._link()[0]
 
-    @functools.cached_property
-    def _linked(self) -> tuple[int, dict[str, Any]]:
+    def _link(self) -> tuple[int, dict[str, Any]]:
         from popassess.core.machine_code.loading import load
 
-        return load(self._source, _sources, _helpers)
+        with _linking:
+            self._linked = self._linked or load(self._source, _sources)
+            return self._linked
 
     @functools.cached_property
     def compiled(self) -> Function:
-        address, interface = self._linked
+        address, interface = self._link()
         call = ctypes.CFUNCTYPE(_RESULTS[interface["result"]], ctypes.c_char_p)(address)
         kinds = [(np.dtype(name), dimensions) for name, dimensions in interface["arguments"]]
         layout = ("d" if (kind, ndim) == (np.float64, 0) else "q" * (1 + ndim) for kind, ndim in kinds)

@@ -1,8 +1,9 @@
 """A Python function as an object file with a C entry point. Only this module imports numba."""
 
+import contextlib
 import functools
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -27,9 +28,20 @@ class Compiled:
     stands_alone: bool  # if not, it links only where numba is loaded
 
 
-def compile_function(source: Source, helpers: Mapping[Any, Any]) -> Compiled:
-    function, signature, is_callback = source
-    for called, loop in helpers.items():
+@contextlib.contextmanager
+def _enabled() -> Iterator[None]:
+    """NUMBA_DISABLE_JIT is meant for the user's own functions."""
+    given, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, False
+    try:
+        yield
+    finally:
+        numba.config.DISABLE_JIT = given
+
+
+@_enabled()
+def compile_function(source: Source) -> Compiled:
+    function, signature, is_callback, helpers = source
+    for called, loop in list(helpers.items()):  # another thread may be importing more
         _register(called, loop)
     arguments, result = normalize_signature(signature)
     interface: dict[str, Any] = {}

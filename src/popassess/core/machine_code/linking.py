@@ -1,7 +1,6 @@
 """Machine code for this processor, linked into the running process."""
 
 import functools
-import hashlib
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -17,10 +16,9 @@ def _host() -> tuple[str, str]:
         return llvm.get_host_cpu_name(), ""
 
 
-@functools.cache
-def processor() -> str:
-    """A name that is the same only where the same machine code runs."""
-    return hashlib.sha256(repr((llvm.get_process_triple(), _host())).encode()).hexdigest()[:12]
+def processor() -> tuple[str, ...]:
+    """It is the same only where the same machine code runs."""
+    return llvm.get_process_triple(), *_host()
 
 
 def target_machine() -> Any:
