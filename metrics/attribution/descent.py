@@ -133,7 +133,7 @@ class _Search:
         candidates = places.below[place] & self._is_place
         candidates[place] = False
         fitting = []
-        uses_of = Counter(places.names[each][-1] for each in np.flatnonzero(candidates).tolist())
+        uses_of = Counter(places.tree[each].name for each in np.flatnonzero(candidates).tolist())
         for name in dict.fromkeys(
             places.tree[each].name for each in np.flatnonzero(candidates & (whole > 0)).tolist()
         ):

@@ -123,7 +123,7 @@ class PathReader:
     def recall(self, path: int) -> tuple[float, float, Balance] | None:
         """In place of `read`, from a digest: the sum, the critical main thread's time, and the balance."""
         time, columns = self._times.profile.values[Measure.TIME], self._times.layout.columns
-        if not (isinstance(time, Digests) and path in time.digests and columns.is_every_thread):
+        if not (isinstance(time, Digests) and path in time.digests and columns.has_every_thread):
             return None
         if self._at_critical is None:
             self._at_critical = time.at(self.critical)

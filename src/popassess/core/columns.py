@@ -9,7 +9,7 @@ import numpy as np
 
 from popassess.core.arrays import Floats, Ints, as_slice
 
-MAX_BANDS = 32
+_MAX_BANDS = 32
 _MAX_SAMPLED = 1024  # threads whose times are kept for the search for causes
 _FEW_THREADS = 32  # with up to so many, reduceat spends most of its time between the ranks
 _FOLD = 64  # ranks
@@ -48,7 +48,7 @@ class Bands:
     """Ranks or threads, in as many groups as a chart can show."""
 
     def __init__(self, members: int) -> None:
-        self.count = min(members, MAX_BANDS)
+        self.count = min(members, _MAX_BANDS)
         self._starts = np.arange(self.count) * members // self.count
         self._sizes = np.diff(self._starts, append=members)
 
@@ -74,7 +74,7 @@ class Columns:
         self.rank_bands = Bands(self.ranks)
 
     @cached_property
-    def is_every_thread(self) -> bool:
+    def has_every_thread(self) -> bool:
         return np.array_equal(self._sizes, self._cores)
 
     @cached_property
@@ -94,23 +94,21 @@ class Columns:
 
     def spread(self, row: Floats) -> Spread:
         by_rank = self.rank_bands.means(row[self._on_main].copy())
-        return Spread(float(row.sum()), row.take(self.sampled), by_rank, self._by_number(row))
+        return Spread(float(row.sum()), row.take(self.sampled), by_rank, self._by_thread_number(row))
 
     def balance(self, rows: Mapping[bool, Floats]) -> Balance:
         """From the time inside parallel regions (True), outside them, or both."""
         row = rows[True] + rows[False] if len(rows) == 2 else next(iter(rows.values()))
-        main_s = self._main_mean(row)
+        main_s = self._mean(row[self._on_main])
+        if False not in rows:  # the ranks' maxima are needed anyway, and spare a pass over the row
+            busiest = self.maxima(row)
+            rank = busiest.argmax()
+            return Balance(float(busiest[rank]), int(self.main[rank]), main_s, None, self._mean(busiest))
+        slowest = int(row.argmax())
         if True not in rows:
-            slowest = int(row.argmax())
             return Balance(float(row[slowest]), slowest, main_s, main_s, None)
-        busiest = self.maxima(rows[True])
-        is_plain = self._is_even and self._width < self.ranks
-        busiest_s = float(busiest.sum() / self.ranks if is_plain else (busiest * self._weights).sum())
-        if False in rows:
-            slowest = int(row.argmax())
-            return Balance(float(row[slowest]), slowest, main_s, self._main_mean(rows[False]), busiest_s)
-        rank = busiest.argmax()
-        return Balance(float(busiest[rank]), int(self.main[rank]), main_s, None, busiest_s)
+        serial_s, busiest_s = self._mean(rows[False][self._on_main]), self._mean(self.maxima(rows[True]))
+        return Balance(float(row[slowest]), slowest, main_s, serial_s, busiest_s)
 
     def maxima(self, row: Floats) -> Floats:
         """By rank."""
@@ -124,11 +122,11 @@ class Columns:
             np.maximum(most, row[thread::width], out=most)
         return most
 
-    def _main_mean(self, row: Floats) -> float:
-        on_main = row[self._on_main]
-        return float(on_main.sum()) / self.ranks if self._is_even else float((on_main * self._weights).sum())
+    def _mean(self, by_rank: Floats) -> float:
+        """A rank counts by its threads."""
+        return float(by_rank.sum() / self.ranks if self._is_even else (by_rank * self._weights).sum())
 
-    def _by_number(self, row: Floats) -> Floats:
+    def _by_thread_number(self, row: Floats) -> Floats:
         if self.threads == 1:  # nothing is drawn of it
             return np.zeros(1)
         if len(row) != self.ranks * self.threads:

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.cubex_writer import Call, Cubex, Metric
+from benchmarks.cubex_writer import Call, Cubex, Metric, write_archive
 from popassess.core.context import Shape
+from popassess.core.errors import ProfileError
 from popassess.core.profile import Measure
 from popassess.metrics import assess
 from popassess.profiles import read
@@ -133,6 +134,36 @@ def test_the_critical_rank_is_read_although_it_is_not_sampled(tmp_path, monkeypa
     seconds[1, 3], seconds[6] = 9, 0
     cube = Cubex(calls, [Metric("time", seconds, layout)], 20, 3, byte_order=order)
     assert_digests_change_nothing(monkeypatch, cube.write(tmp_path / "a.cubex"))
+
+
+def test_ranks_of_uneven_size_whose_threads_lie_apart_are_digested(tmp_path, monkeypatch):
+    calls = [*SMALL.calls, Call("!$omp parallel @a.c:1", 0, "openmp", "parallel"), Call("f", 3)]
+    chance = np.random.default_rng(1)
+    seconds = chance.uniform(1, 2, (len(calls), 27))
+    members = replace(JOB, calls=calls, metrics=[Metric("time", seconds)]).members()
+    ids = chance.permutation(27)
+    members["anchor.xml"] = re.sub(
+        rb'(?<=<location Id=")\d+',
+        lambda old: b"%d" % ids[int(old[0])],
+        THREAD.sub(b"", members["anchor.xml"]),
+    )
+    file = write_archive(tmp_path / "a.cubex", members)
+    assert_digests_change_nothing(monkeypatch, file)
+
+    region = next(each for each in assess([read(file)]).points[0].regions if each.name == "f")
+    row = seconds[-1, ids]
+    busiest = [*row[:26].reshape(13, 2).max(axis=1).repeat(2), row[26]]
+    assert (region.max_s, region.slowest_rank) == (row.max(), row.argmax() // 2)
+    assert region.thread_excess_s == pytest.approx(np.mean(busiest) - row.mean())
+
+
+def test_a_file_that_is_cut_off_after_it_was_digested_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("popassess.profiles.cube.rows._BLOCK_BYTES", 8)
+    file = SMALL.write(tmp_path / "a.cubex")
+    time = read(file).values[Measure.TIME]
+    file.write_bytes(file.read_bytes()[:520])
+    with pytest.raises(ProfileError, match="truncated"):
+        time.at(np.array([0]))
 
 
 def test_times_of_any_size_are_drawn_with_five_digits(tmp_path):

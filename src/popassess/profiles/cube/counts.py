@@ -28,7 +28,7 @@ class WholeCounts(PathCounts):
 
     stored: StoredValues
     main: Ints  # the columns of the main threads
-    _read: dict[int, _Row] = field(default_factory=dict, init=False, repr=False)
+    _known: dict[int, _Row] = field(default_factory=dict, init=False, repr=False)
 
     def total(self, paths: Ints) -> Floats:
         return self.stored.total(paths)
@@ -51,17 +51,17 @@ class WholeCounts(PathCounts):
         return any(row.has_wrapped for row in self._rows(range(len(self.stored.rows.positions))))
 
     def _rows(self, numbers: Sequence[int]) -> list[_Row]:
-        unread = [number for number in numbers if number not in self._read]
+        unread = [number for number in numbers if number not in self._known]
         for which, stored in self.stored.rows.scan(unread):
             block = stored.astype(np.int64, copy=False)
-            largest = np.maximum.reduce(block.view(np.uint64), axis=1).tolist()  # a negative one, if any
+            largest = np.maximum.reduce(block.view(np.uint64), axis=1).tolist()  # a wrapped one, if any
             chosen = self.stored.chosen(block)
             sums = np.add.reduce(chosen, axis=1).tolist()
             on_main = np.maximum.reduce(chosen[:, self._main], axis=1).tolist()
             for number, most, whole, main_max in zip(unread[which], largest, sums, on_main, strict=True):
                 is_exact = most < _EXACT and most * block.shape[1] < _WRAPPED
-                self._read[number] = _Row(whole, main_max, is_exact, most >= _WRAPPED)
-        return [self._read[number] for number in numbers]
+                self._known[number] = _Row(whole, main_max, is_exact, most >= _WRAPPED)
+        return [self._known[number] for number in numbers]
 
     @cached_property
     def _main(self) -> Ints | slice:

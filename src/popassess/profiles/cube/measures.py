@@ -52,7 +52,8 @@ class Measures:
 def read_measures(cube: CubeFile, file: object) -> Measures:
     found = Measures()
     time, survey = survey_time(cube)
-    by_path = _require_between(survey, _LONGEST_S, "time").by_path
+    _require_below(survey, _LONGEST_S, "time")
+    by_path = survey.by_path
     negative, total = -by_path[by_path < 0].sum(), by_path.sum()
     if total <= 0:
         raise DamageError("its time is zero everywhere")
@@ -97,7 +98,7 @@ def _counters(cube: CubeFile) -> list[str]:
 
 def _seconds(cube: CubeFile, name: str) -> StoredValues:
     values = cube.values(name)
-    _require_between(values.survey(), _LONGEST_S, name)
+    _require_below(values.survey(), _LONGEST_S, name)
     return values
 
 
@@ -105,7 +106,7 @@ def _counts(cube: CubeFile, name: str) -> PathValues:
     values = cube.values(name)
     if values.rows.dtype.kind != "f":  # whole numbers are finite, and need no pass over them
         return _whole(cube, values)
-    _require_between(values.survey(), 2.0**63, name)
+    _require_below(values.survey(), 2.0**63, name)
     return values
 
 
@@ -113,7 +114,6 @@ def _whole(cube: CubeFile, values: StoredValues) -> WholeCounts:
     return WholeCounts(values, np.flatnonzero(cube.system.thread == 0))
 
 
-def _require_between(survey: Survey, bound: float, name: str) -> Survey:
+def _require_below(survey: Survey, bound: float, name: str) -> None:
     if not survey.largest_mean < bound:
         raise DamageError(f"the metric {name} holds impossible values")
-    return survey

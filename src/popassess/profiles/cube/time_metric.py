@@ -31,8 +31,6 @@ class SurveyedTime(Digests):
 
     def total(self, paths: Ints) -> Floats:
         groups = self.group_of[paths]
-        if len(paths) == 1 and self._sizes[groups[0]] > 1:
-            return self.stored.total(paths)
         is_whole = np.bincount(groups, minlength=len(self._sizes)) == self._sizes
         total = self.stored.total(paths[~is_whole[groups]])
         for group in np.flatnonzero(is_whole):
@@ -64,7 +62,7 @@ def survey_time(cube: CubeFile) -> tuple[SurveyedTime, Survey]:
 
 def _is_worth_digesting(cube: CubeFile, rows: Rows) -> bool:
     is_corrected = len(cube.task_breakdowns) or cube.has("omp_idle_threads")  # the digests would not apply
-    is_in_order = bool((np.diff(rows.positions) > 0).all())
+    is_in_order = bool((np.diff(rows.positions) > 0).all())  # so that a parent comes before its children
     return rows.are_large and rows.packed_sizes is None and is_in_order and not is_corrected
 
 
@@ -86,7 +84,10 @@ def _digesting(
     columns: Columns,
     digests: dict[int, tuple[Spread, Balance]],
 ) -> Blocks:
-    """Passes on blocks of one row, and digests the wanted paths. A path's children come one after another."""
+    """Passes on blocks of one row, and digests the `wanted` paths: True for those in parallel code.
+
+    An inclusive row waits until its children, which come one after another, have been subtracted from it.
+    """
 
     def digest(path: int, seconds: NDArray[Any]) -> None:
         row = np.asarray(stored.chosen(seconds), np.float64)
