@@ -1,11 +1,13 @@
 """Which send each receive takes. Messages with the same envelope never overtake each other."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from popassess.core import jit
 from popassess.core.arrays import Ints
+from popassess.core.buckets import bucket_of
 from popassess.core.trace import Indices, Messages, Trace
 
 _NONE = -1
@@ -112,12 +114,12 @@ def _take(receiver: int, receives: tuple[Indices, Indices, Indices], queues: _Qu
 
 @jit.helper
 def _find(sender: _Rank, receiver: _Rank, communicator: int, tag: int, queues: _Queues) -> tuple[int, int]:
-    """An envelope's bucket and its number, or _NONE. Tags that count up stay close in memory."""
+    """An envelope's bucket and its number, or _NONE."""
     first_send, buckets, envelopes, _ = queues
     if not 0 <= sender < len(first_send) - 1 or first_send[sender] == first_send[sender + 1]:
         return _NONE, _NONE
-    mixed = np.int64(communicator) * 2_654_435_761 + receiver * 1_000_003 + tag
-    bucket = first_send[sender] + mixed % ((first_send[sender + 1] - first_send[sender] - 1) | 1)
+    key: Any = np.int64(communicator) * 2_654_435_761 + receiver * 1_000_003 + tag
+    bucket = first_send[sender] + bucket_of(key, first_send[sender + 1] - first_send[sender])
     found = buckets[bucket]
     while found != _NONE:
         known = envelopes[found]

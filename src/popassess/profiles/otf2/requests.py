@@ -6,6 +6,7 @@ import numpy as np
 
 from popassess.core import jit
 from popassess.core.arrays import Ints
+from popassess.core.buckets import bucket_of
 from popassess.core.trace import Indices
 
 _NONE = -1
@@ -21,7 +22,7 @@ class Requests:
     def partners(self, event: Indices, request: Ints) -> Indices:
         """For each row, the one at the other end of its request, or itself if there is none."""
         partner, earlier = np.empty(len(event), np.int32), np.empty(len(event), np.int32)
-        self._pair(event, request, *self._kinds, np.full(len(event) | 1, _NONE, np.int32), earlier, partner)
+        self._pair(event, request, *self._kinds, np.full(len(event), _NONE, np.int32), earlier, partner)
         return partner
 
 
@@ -36,10 +37,10 @@ def _pair(
     for row in range(len(event)):
         partner[row] = row
         if begins >> event[row] & 1:
-            bucket = request[row] % len(latest)
+            bucket = bucket_of(request[row], len(latest))
             earlier[row], latest[bucket] = latest[bucket], row
         elif ends >> event[row] & 1:
-            found = latest[request[row] % len(latest)]
+            found = latest[bucket_of(request[row], len(latest))]
             while found != _NONE and request[found] != request[row]:
                 found = earlier[found]
             if found != _NONE and partner[found] == found:
