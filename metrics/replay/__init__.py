@@ -83,13 +83,13 @@ def _seconds(trace: Trace, selections: list[Mask]) -> tuple[Floats, Floats]:
 
 def _waiting(trace: Trace, run: IdealRun, in_focus: Mask) -> tuple[Floats, Floats]:
     """Waiting inside the focus: by rank, and by call path for messages and for collective operations."""
-    counts = np.append(False, in_focus.repeat(2))  # by site
+    is_counted = np.append(False, in_focus.repeat(2))  # by site
     by_rank = []
     for own in trace.scratch.spans(run.bounds):
         site = run.site[own]
         in_calls = len(site) - int(END_OF_RUN in site[-1:])
-        by_rank.append((run.seconds[own] * counts.take(site))[:in_calls].sum())
-    return np.array(by_rank), (run.by_site * counts)[1:].reshape(-1, 2)
+        by_rank.append((run.seconds[own] * is_counted.take(site))[:in_calls].sum())
+    return np.array(by_rank), (run.by_site * is_counted)[1:].reshape(-1, 2)
 
 
 def _longest_waits(trace: Trace, by_path: Floats) -> tuple[Wait, ...]:

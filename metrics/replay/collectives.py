@@ -61,9 +61,8 @@ def _runs(communicator: Indices, rank: int, first: int) -> Ints:
 def _communicators(trace: Trace, runs: Ints) -> Iterator[tuple[Communicator, Ints, int]]:
     """Each one that is used, where the run of each of its members starts, and how long they all are."""
     runs = runs[:, runs[0].argsort(kind="stable")]
-    for index, callers, starts, lengths in np.split(runs, np.flatnonzero(np.diff(runs[0], prepend=-1)), 1)[
-        1:
-    ]:
+    firsts = np.flatnonzero(np.diff(runs[0], prepend=-1))
+    for index, callers, starts, lengths in np.split(runs, firsts, axis=1)[1:]:
         group = trace.communicators[index[0]]
         members = np.concatenate([group.local, group.remote])
         if not np.array_equal(callers, np.sort(members)) or (lengths != lengths[0]).any():

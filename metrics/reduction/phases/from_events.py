@@ -22,12 +22,10 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     is_call, counts = paths.of(Kind.MPI) & ~paths.nested, ~paths.of(Kind.MPI_STARTUP)
     searched = range(0, len(trace.ranks), -(-len(trace.ranks) // _RANKS_SEARCHED))
     marker = _markers(trace.tree, is_call)
-    found = [(rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace, trace.ranks[rank], marker))]
+    found = _rhythms(trace, searched, marker)
     if not found and len(trace.ranks) == 1:  # a lone rank's loop need not call MPI; its functions recur too
         marker = _named(trace.tree, np.where(counts, np.arange(len(counts)), -1))
-        found = [
-            (rhythm, rank) for rank in searched if (rhythm := main_rhythm(trace, trace.ranks[rank], marker))
-        ]
+        found = _rhythms(trace, searched, marker)
     if 2 * len(found) <= len(searched):
         return None
     rhythm, typical = sorted(found, key=lambda each: each[0].length)[len(found) // 2]
@@ -53,6 +51,10 @@ def split_by_events(trace: Trace, tree: CallTree) -> Split | None:
     outside = [[trace.seconds(rank, *span)[counts].sum() for span in spans] for rank in trace.ranks]
     before, after = np.max(outside, axis=0).tolist()
     return Split(_shares(trace, tree, inside, total), before + after, before)
+
+
+def _rhythms(trace: Trace, ranks: range, marker: Ints) -> list[tuple[Rhythm, int]]:
+    return [(rhythm, rank) for rank in ranks if (rhythm := main_rhythm(trace, trace.ranks[rank], marker))]
 
 
 def _markers(tree: CallTree, is_call: Mask) -> Ints:
