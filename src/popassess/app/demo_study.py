@@ -21,6 +21,7 @@ from popassess.support.permissions import make_folder
 from popassess.support.process_group import process_group
 
 _MAX_RANKS = 8
+_NO_NETWORK = {"OMPI_MCA_pml": "ob1"}  # else Open MPI spends 0.2 s of each run looking for one
 
 
 def write_demo_study(folder: Path) -> tuple[Path, Path]:
@@ -33,7 +34,7 @@ def write_demo_study(folder: Path) -> tuple[Path, Path]:
         "study.yaml": re.sub(
             r"(?m)^points:.*$", points, (example / "study.yaml").read_text(encoding="utf-8")
         ),
-        "site.yaml": yaml.safe_dump({"scheduler": "local", "mpicc": mpicc}),
+        "site.yaml": yaml.safe_dump({"scheduler": "local", "mpicc": mpicc, "environment": _NO_NETWORK}),
     }
     for name in OwnFiles(make_folder(folder), "demo").replace(contents):
         if (folder / name).read_bytes() != contents[name].encode():
@@ -44,7 +45,8 @@ def write_demo_study(folder: Path) -> tuple[Path, Path]:
 @contextmanager
 def compiling_ahead(scratch: Path) -> Iterator[None]:
     """The first demo compiles the profiler while Prefect starts. The study meets any error again."""
-    with ThreadPoolExecutor(1) as pool, process_group() as group:  # so that an interrupt need not wait for it
+    pool = ThreadPoolExecutor(1, initializer=os.nice, initargs=(10,))  # so that Prefect keeps a whole core
+    with pool, process_group() as group:  # an interrupt need not wait for the compilers
         pool.submit(cached_library, LocalTools(group), _find_mpicc(), scratch)
         yield
 
