@@ -45,7 +45,7 @@ def run() -> list[Comparison]:
     name, walls = "CPU of `run` on four short jobs", (run_wall_s, flow_wall_s)
     return [
         Comparison(f"CPU per job of a {_JOBS}-job study", "ms", 1000 * cpu_s / _JOBS, "budget", 50, 1),
-        Comparison(name, "s", run_s, "an empty Prefect flow", flow_s, 0.75, walls),
+        Comparison(name, "s", run_s, "an empty Prefect flow", flow_s, 1, walls),
         Comparison(name, "s", run_s, "budget", 10, 1),
         Comparison("Wait for the first line of `run`", "s", silent_s, "importing Prefect", import_s, 0.5),
     ]

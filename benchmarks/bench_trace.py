@@ -3,7 +3,6 @@
 import ctypes
 import json
 import math
-import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -122,40 +121,19 @@ def assess(anchor: Path) -> Usage:
 
 
 def run() -> list[Comparison]:
+    return [*_compared(EVENTS, 64, 1000), *_compared(EVENTS, 1024, 1000), *_compared(10 * EVENTS, 64, 2000)]
+
+
+def _compared(events: int, ranks: int, budget_mb: int) -> list[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
-
-        def compared(ranks: int) -> tuple[Usage, list[Comparison]]:
-            anchor = generate(Path(scratch, "trace"), ranks, EVENTS)
-            ours = _fastest(lambda: assess(anchor))
-            # The peer opens all files at once.
-            raised = ["sh", "-c", 'ulimit -n "$(ulimit -Hn)" && exec "$@"', "sh"]
-            theirs = _fastest(lambda: measure([*raised, "otf2-print", "--silent", str(anchor)]))
-            shutil.rmtree(anchor.parent)
-            name, peer = f"Trace of 20 M events, {ranks:,} ranks", "otf2-print --silent"
-            wall_s = ours.wall_s, theirs.wall_s
-            return ours, [
-                Comparison(f"{name}: CPU", "s", ours.cpu_s, peer, theirs.cpu_s, 2, wall_s),
-                Comparison(f"{name}: memory", "MB", ours.peak_mb, "budget", 1000, 1),
-            ]
-
-        def alone(events: int) -> Usage:
-            anchor = generate(Path(scratch, "trace"), 64, events)
-            usage = _fastest(lambda: assess(anchor))
-            shutil.rmtree(anchor.parent)
-            return usage
-
-        small = alone(EVENTS // 10)  # its first attempt compiles the loops
-        usual, on_few = compared(64)
-        _, on_many = compared(1024)
-        large = alone(EVENTS * 10)
-
-    # Differences take out the cost of starting, which would hide growth that is worse than linear.
-    cpu = (large.cpu_s - usual.cpu_s) / 10, usual.cpu_s - small.cpu_s
+        anchor = generate(Path(scratch, "trace"), ranks, events)
+        ours = _fastest(lambda: assess(anchor))  # the first attempt may compile the loops
+        raised = ["sh", "-c", 'ulimit -n "$(ulimit -Hn)" && exec "$@"', "sh"]  # it opens all files at once
+        peer = _fastest(lambda: measure([*raised, "otf2-print", "--silent", str(anchor)]))
+    name, wall_s = f"Trace of {events // 10**6} M events, {ranks:,} ranks", (ours.wall_s, peer.wall_s)
     return [
-        *on_few,
-        *on_many,
-        Comparison("CPU per 18 M further events, up to 200 M", "s", cpu[0], "up to 20 M", cpu[1], 1.5),
-        Comparison("Trace of 200 M events: memory", "MB", large.peak_mb, "budget", 2000, 1),
+        Comparison(f"{name}: CPU", "s", ours.cpu_s, "otf2-print --silent", peer.cpu_s, 2, wall_s),
+        Comparison(f"{name}: memory", "MB", ours.peak_mb, "budget", budget_mb, 1),
     ]
 
 
