@@ -3,12 +3,13 @@
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.cubex_writer import Call, Cubex, Metric
-from benchmarks.measure import Comparison, Usage, measure
+from benchmarks.measure import Comparison, Usage, fastest_in_turns, measure
 
 CALL_PATHS = 329
 THREADS = 12
@@ -41,17 +42,18 @@ useful_time(sys.argv[1])
 start, wall = time.process_time(), time.monotonic()
 print(useful_time(sys.argv[2]), time.process_time() - start, time.monotonic() - wall)
 """
-_REPEATS = 3
+_ROUNDS = 5
 
 
 def run() -> list[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "profile.cubex"
         write_profile(file, ranks=819)
-        tenth, _ = _time(_OURS, file)
+        ours_once, peer_once = partial(_time, _OURS, file), partial(_time, _PYCUBEXR, file)
+        (tenth,) = fastest_in_turns(ours_once, rounds=_ROUNDS)
         write_profile(file, ranks=8192)
-        ours, our_useful = _time(_OURS, file)
-        peer, peer_useful = _time(_PYCUBEXR, file)
+        ours, peer = fastest_in_turns(ours_once, peer_once, rounds=_ROUNDS)
+    our_useful, peer_useful = float(ours.stdout), float(peer.stdout)
     if not np.isclose(our_useful, peer_useful, rtol=1e-6):
         raise RuntimeError(f"The readers disagree on the useful time: {our_useful} and {peer_useful}")
     small = measure([sys.executable, "-m", "popassess", "metrics", SMALL_PROFILE])
@@ -89,16 +91,8 @@ def write_profile(file: Path, ranks: int) -> None:
     Cubex(calls, [Metric("time", seconds)], ranks, THREADS).write(file)
 
 
-def _time(program: str, file: Path) -> tuple[Usage, float]:
-    """The process at its fastest, timed for the large profile alone, and the useful time it found."""
-    command: list[str | Path] = [
-        sys.executable,
-        "-c",
-        program + _TIMING,
-        SMALL_PROFILE / "profile.cubex",
-        file,
-    ]
-    usages = [measure(command) for _ in range(_REPEATS)]
-    best = min(usages, key=lambda usage: float(usage.stdout.split()[1]))
-    useful, cpu_s, wall_s = map(float, best.stdout.split())
-    return replace(best, cpu_s=cpu_s, wall_s=wall_s), useful
+def _time(program: str, file: Path) -> Usage:
+    """The process, timed for the large profile alone. Its output is the useful time that it found."""
+    usage = measure([sys.executable, "-c", program + _TIMING, SMALL_PROFILE / "profile.cubex", file])
+    useful, cpu_s, wall_s = usage.stdout.split()
+    return replace(usage, cpu_s=float(cpu_s), wall_s=float(wall_s), stdout=useful)

@@ -2,11 +2,12 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import Comparison, measure
+from benchmarks.measure import Comparison, fastest_in_turns, measure
 from popassess import metrics
 from popassess.core.call_tree import CallTree, Region
 from popassess.core.kind import Kind
@@ -14,7 +15,7 @@ from popassess.core.profile import DenseValues, Measure, Profile
 
 _RANKS = (32, 64, 128, 256, 512, 1024)
 _FUNCTIONS = 200
-_REPEATS = 4  # the first also compiles the templates and creates the history
+_ROUNDS = 4  # the first also compiles the templates and creates the history
 _RENDER = """
 import pathlib, sys
 from popassess.core.assessment import Assessment
@@ -35,8 +36,8 @@ def run() -> list[Comparison]:
             ["-m", "popassess", "report", folder],
             ["-m", "weasyprint", "-q", f"{folder}/report.html", f"{folder}/peer.pdf"],
         )
-        rounds = [[measure([*own_home, *words]) for words in commands] for _ in range(_REPEATS)]
-    ours, command, peer = (min(runs, key=lambda run: run.cpu_s) for runs in zip(*rounds, strict=True))
+        attempts = [partial(measure, [*own_home, *words]) for words in commands]
+        ours, command, peer = fastest_in_turns(*attempts, rounds=_ROUNDS)
     alone = "WeasyPrint on its finished HTML"
     return [
         Comparison("Six-point report", "s", ours.cpu_s, alone, peer.cpu_s, 1.3, (ours.wall_s, peer.wall_s)),

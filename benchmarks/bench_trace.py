@@ -12,12 +12,11 @@ import numba
 import otf2
 from _otf2.Config import conf
 
-from benchmarks.measure import Comparison, Usage, measure
+from benchmarks.measure import Comparison, Usage, fastest_in_turns, measure
 
 EVENTS = 20_000_000
 EVENTS_PER_STEP = 32
 OPEN_FILES = 1024
-REPEATS = 3
 
 # In nanoseconds. Ranks take turns to be slow, and every MPI call costs CALL beyond its waiting.
 KERNEL, EXTRA, CALL = 10_000, 10_000, 1_000
@@ -121,21 +120,24 @@ def assess(anchor: Path) -> Usage:
 
 
 def run() -> list[Comparison]:
-    return [*_compared(EVENTS, 64, 1000), *_compared(EVENTS, 1024, 1000), *_compared(10 * EVENTS, 64, 2000)]
+    return [
+        *_compared(EVENTS, 64, budget_mb=1000, rounds=6),  # the first may compile the loops
+        *_compared(EVENTS, 1024, budget_mb=1000, rounds=3),
+        *_compared(10 * EVENTS, 64, budget_mb=2000, rounds=2),
+    ]
 
 
-def _compared(events: int, ranks: int, budget_mb: int) -> list[Comparison]:
+def _compared(events: int, ranks: int, *, budget_mb: int, rounds: int) -> list[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
         anchor = generate(Path(scratch, "trace"), ranks, events)
-        ours = _fastest(lambda: assess(anchor))  # the first attempt may compile the loops
         raised = ["sh", "-c", 'ulimit -n "$(ulimit -Hn)" && exec "$@"', "sh"]  # it opens all files at once
-        peer = _fastest(lambda: measure([*raised, "otf2-print", "--silent", str(anchor)]))
+        ours, peer = fastest_in_turns(
+            lambda: assess(anchor),
+            lambda: measure([*raised, "otf2-print", "--silent", anchor]),
+            rounds=rounds,
+        )
     name, wall_s = f"Trace of {events // 10**6} M events, {ranks:,} ranks", (ours.wall_s, peer.wall_s)
     return [
         Comparison(f"{name}: CPU", "s", ours.cpu_s, "otf2-print --silent", peer.cpu_s, 2, wall_s),
         Comparison(f"{name}: memory", "MB", ours.peak_mb, "budget", budget_mb, 1),
     ]
-
-
-def _fastest(attempt: Callable[[], Usage]) -> Usage:
-    return min((attempt() for _ in range(REPEATS)), key=lambda usage: usage.cpu_s)

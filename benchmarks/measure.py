@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,3 +54,9 @@ def measure(command: Sequence[str | Path]) -> Usage:
         done = subprocess.run([*starter, *command], stdout=subprocess.PIPE, text=True, check=True)
         cpu_s, peak_mb, wall_s = map(float, report.read().split())
     return Usage(cpu_s, peak_mb, done.stdout, wall_s)
+
+
+def fastest_in_turns(*attempts: Callable[[], Usage], rounds: int) -> list[Usage]:
+    """The least CPU time of each. They take turns, so that a slow minute of the machine meets them all."""
+    usages = [[attempt() for attempt in attempts] for _ in range(rounds)]
+    return [min(own, key=lambda usage: usage.cpu_s) for own in zip(*usages, strict=True)]
