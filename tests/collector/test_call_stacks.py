@@ -1,5 +1,6 @@
 """Samples of real programs become their functions, with call paths, files and lines."""
 
+import os
 import platform
 import subprocess
 from pathlib import Path
@@ -133,11 +134,16 @@ def test_pthreads_are_sampled_and_give_no_efficiency(tmp_path):
     assert "cannot be told from work" in point_of(profile).metrics["parallel_efficiency"].reason
 
 
-def test_counters_follow_the_useful_time(tmp_path):
+def test_counters_follow_the_useful_time_on_a_core(tmp_path):
     """Two software clocks stand in for instructions and cycles, so each counts a thread's nanoseconds."""
-    profile = profile_of(
-        tmp_path, compiled(tmp_path, KERNELS, "-O2", "-g", compiler="g++"), POPASSESS_COUNTERS="software"
-    )
+    program = compiled(tmp_path, KERNELS, "-O2", "-g", compiler="g++")
+    one_core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    # It takes a quarter of that core, and nothing is executed while the program waits for it.
+    with subprocess.Popen([*one_core, "nice", "-n5", "sh", "-c", "while :; do :; done"]) as rival:
+        try:
+            profile = profile_of(tmp_path, *one_core, program, POPASSESS_COUNTERS="software")
+        finally:
+            rival.kill()
     if Measure.CYCLES not in profile.values:
         pytest.skip("this kernel allows no perf events")
     assert by_region(profile, Measure.CYCLES)["smooth"] == pytest.approx([0.3e9], rel=0.3)

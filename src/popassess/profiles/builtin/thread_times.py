@@ -167,6 +167,7 @@ def _divide(
     own = np.bincount(group, cells["ns"] * ((nodes["role"] == Role.SAMPLE) & counted & ~in_runtime))
     divided *= np.where(own > 0, 1, weight / (weight + _SAMPLE_NS))
     scale = divided / np.maximum(weight, 1)
+    on_core = np.maximum(scale / stretch[column], np.minimum(scale, 1))  # without the wait for a core
     off_core = _by_column(column, np.maximum(exact - plausible, 0))
     # The kernel's own count of the wait confirms this, so it needs less room for chance.
     unsampled = np.maximum(exact - weight - 2 * np.sqrt(weight * _SAMPLE_NS) - _SAMPLE_NS, 0)
@@ -174,7 +175,7 @@ def _divide(
     rest = (exact - divided)[group] * cells["ns"] / np.maximum(exact[group], 1)
     return _Division(
         scale=scale[group],
-        cpu_scale=np.where(exact <= plausible, scale, 1)[group],
+        cpu_scale=np.where(exact <= plausible, on_core, 1)[group],
         rest=rest * (is_scope & counted),
         is_sampled=(weight > 0)[group] | (exact > plausible)[group],
         starved_ns=float(starved.max()),
